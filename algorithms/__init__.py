@@ -1,0 +1,1 @@
+"""The registries, the plugin contract, preprocessing and tuning."""

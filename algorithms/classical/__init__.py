@@ -1,0 +1,1 @@
+"""The classical machine-learning tier."""

@@ -1,0 +1,1 @@
+"""Metrics, and from a results table to tests, figures and the report."""

@@ -1,0 +1,1 @@
+"""Find out whether more advanced learning algorithms pay on tabular business data."""

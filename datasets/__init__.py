@@ -1,0 +1,1 @@
+"""From a source to a typed table, its split and its variants."""
