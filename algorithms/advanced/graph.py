@@ -1,0 +1,129 @@
+"""A recurrent net's training and prediction, compiled by XLA once for each shape."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tierbench.algorithms.stepwise import averaging_share
+from tierbench.algorithms.warmup import warming_up
+from tierbench.analysis.metrics import Array
+
+STEPS, UNITS, LAYERS = 4, 32, 3
+BATCH, BATCHES_A_CALL = 128, 8
+ROWS_A_PREDICTION = 256
+# Small first weights make the net begin by ignoring a feature, and take it up only if it helps.
+FIRST_WEIGHTS = 0.2
+
+
+class State(NamedTuple):
+    """All that a fit learns: the weights as one vector, Adam's moments, and the weights' running average."""
+
+    updates: Any
+    weights: Any
+    momentum: Any
+    variance: Any
+    average: Any
+
+
+class Settings(NamedTuple):
+    """Inputs of the graph, so that one graph serves every candidate and task. `classes` is 0 for regression."""
+
+    learning_rate: Any
+    weight_decay: Any
+    classes: Any
+
+
+class Graph:
+    """Holds nothing that is learned, so no fit can leave anything behind for the next."""
+
+    def __init__(self, cell: str, width: int, outputs: int) -> None:
+        self.width, self.outputs = width, outputs
+        self.net = build_net(cell, width, outputs)
+        self.shapes = [tuple(variable.shape) for variable in self.net.trainable_variables]
+        self.train = tf.function(self._train, jit_compile=True, autograph=False)
+        self.forward = tf.function(self._forward, jit_compile=True, autograph=False)
+        x = np.zeros((BATCHES_A_CALL, BATCH, STEPS, width), dtype=np.float32)
+        state = self.start(np.random.default_rng(0), width)
+        self.train(state, settings(0, 0, 0), x, x[:, :, 0, 0])
+        self.predict(state.weights, x[0])
+
+    def start(self, random: np.random.Generator, used_width: int) -> State:
+        parts = []
+        for variable in self.net.trainable_variables:
+            if variable.name == "bias":
+                parts.append(variable.numpy())
+            elif variable is self.net.layers[0].kernel:
+                parts.append(random.normal(0, FIRST_WEIGHTS / used_width**0.5, variable.shape))
+            else:
+                parts.append(random.normal(0, 1 / variable.shape[0] ** 0.5, variable.shape))
+        weights = tf.constant(np.concatenate([part.ravel() for part in parts], dtype=np.float32))
+        zeros = tf.zeros_like(weights)
+        return State(tf.constant(0.0), weights, zeros, zeros, weights)
+
+    def predict(self, weights: Any, x: Array) -> Array:
+        padded = np.zeros((len(x) + -len(x) % ROWS_A_PREDICTION, *x.shape[1:]), dtype=np.float32)
+        padded[: len(x)] = x
+        batches = padded.reshape(-1, ROWS_A_PREDICTION, *x.shape[1:])
+        return np.vstack([self.forward(weights, batch).numpy() for batch in batches])[: len(x)]
+
+    def unpack(self, weights: Any) -> list[Any]:
+        flat = tf.split(weights, [int(np.prod(shape)) for shape in self.shapes])
+        return [tf.reshape(part, shape) for part, shape in zip(flat, self.shapes, strict=True)]
+
+    def _forward(self, weights: Any, x: Any) -> Any:
+        unused_seeds = [variable.value for variable in self.net.non_trainable_variables]
+        return self.net.stateless_call(self.unpack(weights), unused_seeds, x)[0]
+
+    def _loss(self, output: Any, y: Any, classes: Any) -> Any:
+        logits = tf.where(tf.range(self.outputs, dtype=tf.float32) < classes, output, -1e9)
+        entropy = -tf.reduce_sum(tf.one_hot(tf.cast(y, tf.int32), self.outputs) * tf.nn.log_softmax(logits), axis=1)
+        return tf.reduce_mean(tf.where(classes > 0, entropy, tf.square(output[:, 0] - y)))
+
+    def _train(self, state: State, settings: Settings, x: Any, y: Any) -> Any:
+        def learn_batch(index: Any, state: State) -> tuple[Any, State]:
+            with tf.GradientTape() as tape:
+                tape.watch(state.weights)
+                loss = self._loss(self._forward(state.weights, x[index]), y[index], settings.classes)
+            return index + 1, _adam(state, tape.gradient(loss, state.weights), settings)
+
+        return tf.while_loop(lambda index, _: index < BATCHES_A_CALL, learn_batch, (0, state))[1]
+
+
+def build_net(cell: str, width: int, outputs: int) -> Any:
+    # Each step holds other features, so each gets its own projection into the shared cell.
+    project = keras.layers.EinsumDense("btw,twu->btu", (STEPS, UNITS), bias_axes="tu", activation="relu")
+    layer = getattr(keras.layers, cell)
+    stack = [layer(UNITS, return_sequences=depth < LAYERS - 1, unroll=True) for depth in range(LAYERS)]
+    return keras.Sequential([keras.Input((STEPS, width)), project, *stack, keras.layers.Dense(outputs)])
+
+
+def settings(learning_rate: float, weight_decay: float, classes: int) -> Settings:
+    return Settings(*(tf.constant(value, tf.float32) for value in (learning_rate, weight_decay, classes)))
+
+
+def _adam(state: State, gradient: Any, settings: Settings) -> State:
+    updates = state.updates + 1
+    momentum = 0.9 * state.momentum + 0.1 * gradient
+    variance = 0.99 * state.variance + 0.01 * gradient * gradient
+    direction = momentum / (1 - 0.9**updates) / (tf.sqrt(variance / (1 - 0.99**updates)) + 1e-7)
+    weights = state.weights - settings.learning_rate * (direction + settings.weight_decay * state.weights)
+    average = state.average + averaging_share(updates) * (weights - state.average)
+    return State(updates, weights, momentum, variance, average)
+
+
+@cache
+def _compiled(cell: str, width: int, outputs: int) -> Graph:
+    with warming_up():
+        return Graph(cell, width, outputs)
+
+
+def graph_for(cell: str, step_width: int, outputs: int) -> Graph:
+    """Sizes are rounded up in big strides, so that a whole study needs few graphs."""
+    return _compiled(cell, _padded(step_width, 32), _padded(outputs, 8))
+
+
+def _padded(size: int, smallest: int) -> int:
+    return smallest if size <= smallest else _padded(size, 4 * smallest)

@@ -1,0 +1,185 @@
+"""The parts that encodings are made of. Each is fitted on one fold's training rows, and gives some features."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from tierbench.algorithms.columns import Columns
+from tierbench.analysis.metrics import Array
+
+MOST_LEVELS = 32
+PRIOR_ROWS = 10
+CROSS_FITS = 5
+MOST_WORDS = 64
+SKEWED = 1.0
+LARGEST = 1e30
+
+
+class Block(ABC):
+    """`target` has a column for a numeric or binary target, and one a class otherwise."""
+
+    @abstractmethod
+    def fit(self, columns: Columns, target: Array) -> None: ...
+
+    @abstractmethod
+    def transform(self, columns: Columns) -> Array: ...
+
+    def fit_transform(self, columns: Columns, target: Array) -> Array:
+        self.fit(columns, target)
+        return self.transform(columns)
+
+
+class RawNumbers(Block):
+    """Numbers with their gaps, shifted so that float32 can still tell large ones apart."""
+
+    def fit(self, columns: Columns, target: Array) -> None:
+        self.median = _quartiles(columns.numbers)[1]
+
+    def transform(self, columns: Columns) -> Array:
+        return _shifted(columns.numbers, self.median)
+
+
+class ScaledNumbers(Block):
+    """Numbers with gaps filled and flagged, long tails pulled in, and unit variance."""
+
+    def fit(self, columns: Columns, target: Array) -> None:
+        lower, self.median, upper = _quartiles(columns.numbers)
+        self.gappy = np.isnan(columns.numbers).any(axis=0)
+        filled = self._fill(columns.numbers)
+        deviation = _nonzero(filled.std(axis=0))
+        standard = (filled - filled.mean(axis=0)) / deviation
+        self.skewed = np.abs((standard * standard * standard).mean(axis=0)) > SKEWED
+        self.spread = np.where(upper > lower, (upper - lower) / 2, deviation)
+        shaped = self._shape(filled)
+        self.mean, self.deviation = shaped.mean(axis=0), _nonzero(shaped.std(axis=0))
+        # A new value may lie a little beyond those seen, as the next date does, but a wild one must not decide.
+        lowest, highest = shaped.min(axis=0), shaped.max(axis=0)
+        self.bounds = lowest - (highest - lowest) / 2, highest + (highest - lowest) / 2
+
+    def transform(self, columns: Columns) -> Array:
+        shaped = np.clip(self._shape(self._fill(columns.numbers)), *self.bounds)
+        return np.hstack([(shaped - self.mean) / self.deviation, np.isnan(columns.numbers[:, self.gappy])])
+
+    def _fill(self, numbers: Array) -> Array:
+        return np.nan_to_num(_shifted(numbers, self.median), copy=False)
+
+    def _compress(self, filled: Array) -> Array:
+        compressed: Array = np.arcsinh(filled[:, self.skewed] / self.spread[self.skewed])
+        return compressed
+
+    def _shape(self, filled: Array) -> Array:
+        shaped = filled.copy()
+        shaped[:, self.skewed] = self._compress(filled)
+        return shaped
+
+
+class LinearNumbers(ScaledNumbers):
+    """A linear model cannot undo a transformation, so it gets a skewed number both as it is and pulled in."""
+
+    def fit(self, columns: Columns, target: Array) -> None:
+        numbers = columns.numbers
+        self.graded = ((numbers > np.fmin.reduce(numbers)) & (numbers < np.fmax.reduce(numbers))).any(axis=0)
+        super().fit(columns, target)
+
+    def _shape(self, filled: Array) -> Array:
+        return np.hstack([filled, self._compress(filled)[:, self.graded[self.skewed]]])
+
+
+class OneHot(Block):
+    """A 0/1 column for each of the commonest levels of categories, hours, weekdays and months."""
+
+    most_levels = MOST_LEVELS
+
+    def fit(self, columns: Columns, target: Array) -> None:
+        self.levels = []
+        for codes in (*columns.codes.T, *columns.calendar.T):
+            counts = np.bincount(codes)
+            self.levels.append(np.argsort(-counts, kind="stable")[: min(self.most_levels, np.count_nonzero(counts))])
+
+    def transform(self, columns: Columns) -> Array:
+        pairs = zip((*columns.codes.T, *columns.calendar.T), self.levels, strict=True)
+        return _join([codes[:, None] == levels for codes, levels in pairs], len(columns))
+
+
+class LevelMeans(Block):
+    """Each level's mean target, shrunk towards the overall mean, for categories with few levels.
+
+    Trees need only the order that this gives, in which a single split finds the best division of the levels.
+    """
+
+    def applies(self, levels: int) -> bool:
+        return levels <= MOST_LEVELS
+
+    def fit(self, columns: Columns, target: Array) -> None:
+        self.standard = (target - target.mean(axis=0)) / _nonzero(target.std(axis=0))
+        self.means = {
+            index: _level_means(codes, self.standard)
+            for index, codes in enumerate(columns.codes.T)
+            if self.applies(int(np.count_nonzero(np.bincount(codes))))
+        }
+
+    def transform(self, columns: Columns) -> Array:
+        parts = [means.take(columns.codes[:, index], axis=0, mode="clip") for index, means in self.means.items()]
+        return _join(parts, len(columns))
+
+
+class CrossFittedMeans(LevelMeans):
+    """The same for categories with many levels, where a training row's own target would give itself away."""
+
+    def applies(self, levels: int) -> bool:
+        return levels > MOST_LEVELS
+
+    def fit_transform(self, columns: Columns, target: Array) -> Array:
+        self.fit(columns, target)
+        parts = np.random.default_rng(0).permutation(len(columns)) % CROSS_FITS
+        return _join([self._cross_fit(columns.codes[:, index], parts) for index in self.means], len(columns))
+
+    def _cross_fit(self, codes: Array, parts: Array) -> Array:
+        encoded: Array = np.empty_like(self.standard)
+        for part in range(CROSS_FITS):
+            inside = parts == part
+            encoded[inside] = _level_means(codes[~inside], self.standard[~inside]).take(codes[inside], 0, mode="clip")
+        return encoded
+
+
+class Words(Block):
+    """A 0/1 column for each of the words that say most about the target."""
+
+    def fit(self, columns: Columns, target: Array) -> None:
+        if columns.words is not None:
+            counts = columns.words.sum(axis=0)
+            excess = columns.words.T @ (target - target.mean(axis=0))
+            strength = (excess**2).sum(axis=1) / (counts + PRIOR_ROWS) * (counts >= PRIOR_ROWS)
+            self.kept = np.argsort(-strength, kind="stable")[: min(MOST_WORDS, np.count_nonzero(strength))]
+
+    def transform(self, columns: Columns) -> Array:
+        return _join([] if columns.words is None else [columns.words[:, self.kept].toarray()], len(columns))
+
+
+def _level_means(codes: Array, standard: Array) -> Array:
+    """A row a code, and a last row of zeros for any higher code."""
+    size = codes.max(initial=0) + 2
+    sums = np.column_stack([np.bincount(codes, column, size) for column in standard.T])
+    means: Array = sums / (np.bincount(codes, minlength=size)[:, None] + PRIOR_ROWS)
+    return means
+
+
+def _quartiles(numbers: Array) -> Array:
+    # One sort for all columns: np.nanquantile loops over them in Python.
+    last_present = np.maximum((~np.isnan(numbers)).sum(axis=0) - 1, 0)
+    positions = np.outer([1, 2, 3], last_present) // 4
+    quartiles: Array = np.nan_to_num(np.take_along_axis(np.sort(numbers, axis=0), positions, axis=0))
+    return quartiles
+
+
+def _shifted(numbers: Array, median: Array) -> Array:
+    shifted: Array = np.clip(numbers - median, -LARGEST, LARGEST)
+    return shifted
+
+
+def _nonzero(scale: Array) -> Array:
+    return np.where(scale > 0, scale, 1.0)
+
+
+def _join(parts: list[Array], rows: int) -> Array:
+    return np.hstack(parts) if parts else np.empty((rows, 0))

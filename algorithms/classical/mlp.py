@@ -1,0 +1,55 @@
+"""The multilayer perceptron."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+
+from tierbench.algorithms.contract import Effort
+from tierbench.algorithms.samples import Predictor, Sample
+from tierbench.algorithms.space import Params, Space
+from tierbench.algorithms.stepwise import Stepwise, averaging_share, epochs
+from tierbench.analysis.metrics import Array
+from tierbench.datasets.view import DataView
+
+BATCH = 256
+# A call of `partial_fit` costs as much as several batches, so small tables take several passes in one.
+BATCHES_A_CALL = 8
+LEARNING_RATE = 0.006
+
+
+class MLP(Stepwise):
+    """A perceptron with one or two hidden layers, trained by Adam on scaled numbers and one-hot categories. It
+    predicts with a running average of its weights.
+    """
+
+    halving_steps = 3
+
+    def space(self, data: DataView) -> Space:
+        return {"layers": [(64,), (64, 32)], "alpha": [0.03, 1.0]}
+
+    def learn(self, train: Sample, params: Params, effort: Effort) -> Iterator[Predictor]:
+        net = (MLPClassifier if train.n_classes else MLPRegressor)(
+            hidden_layer_sizes=params["layers"],
+            alpha=params["alpha"],
+            batch_size=BATCH,
+            learning_rate_init=LEARNING_RATE,
+            shuffle=False,
+            random_state=np.random.RandomState(effort.seed),
+        )
+        y = train.y if train.n_classes else train.y.astype(np.float32)
+        classes = {"classes": np.arange(train.n_classes)} if train.n_classes else {}
+        passes = epochs(len(y), BATCH * BATCHES_A_CALL, np.random.default_rng(effort.seed))
+        for step, rows in enumerate(passes, start=1):
+            net.partial_fit(train.x[rows], y[rows], **classes)
+            if step == 1:
+                averaged = deepcopy(net)
+            for average, latest in zip(_weights(averaged), _weights(net), strict=True):
+                average += averaging_share(step) * (latest - average)
+            yield averaged.predict_proba if train.n_classes else averaged.predict
+
+
+def _weights(net: Any) -> list[Array]:
+    return [*net.coefs_, *net.intercepts_]

@@ -1,0 +1,84 @@
+"""The random forest."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from math import sqrt
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from tierbench.algorithms.contract import Algorithm, Effort
+from tierbench.algorithms.encoding import TREES
+from tierbench.algorithms.samples import Fold, Predictor, Sample
+from tierbench.algorithms.space import Params, Range, Space
+from tierbench.analysis.metrics import Array
+from tierbench.datasets.view import DataView
+
+TREES_REFITTED = 200
+TREES_A_FOLD = 64
+
+
+class RandomForest(Algorithm):
+    """200 bagged trees on raw numbers with their gaps, and categories ordered by their mean target."""
+
+    encoding = TREES
+    screening_budget = 0.25
+
+    def space(self, data: DataView) -> Space:
+        # `breadth` is the number of features tried at a split, as a multiple of the square root of all of them.
+        sizes = Range((2, 5, 10, 20, 40, 80, 160, 320), closed_below=True)
+        return {"breadth": [1, 2], "min_samples_split": sizes}
+
+    def fit(self, train: Sample, params: Params, effort: Effort) -> Predictor:
+        size = params["min_samples_split"]
+        trees = list(grow(train, params["breadth"], size, TREES_REFITTED, effort.seed))
+        return lambda x: _average(tree.value[tree.apply(x), 0] for tree in trees)
+
+    def predict_many(self, fold: Fold, candidates: Sequence[Params], effort: Effort) -> Iterator[Array]:
+        """One forest of the finest trees serves every `min_samples_split`, by cutting its trees back."""
+        for breadth, group in groupby(candidates, itemgetter("breadth")):
+            sizes = [params["min_samples_split"] for params in group]
+            trees = grow(fold.train, breadth, min(sizes), round(effort.budget * TREES_A_FOLD), effort.seed)
+            yield from _average(cut_back(tree, fold.held_out, sizes) for tree in trees)
+
+
+def grow(train: Sample, breadth: float, min_samples_split: int, count: int, seed: int) -> Iterator[Any]:
+    """Bagged trees. scikit-learn's forest spends longer on cloning and checks than on a small table's trees."""
+    random = np.random.RandomState(seed)
+    rows, features = train.x.shape
+    # For two classes, squared error chooses the same splits as Gini impurity.
+    model = (DecisionTreeClassifier if train.n_classes > 2 else DecisionTreeRegressor)(
+        max_features=min(round(breadth * sqrt(features)), features),
+        min_samples_split=min_samples_split,
+        random_state=random,
+    )
+    x, y = np.asfortranarray(train.x), train.y.astype(float)
+    has_gaps = bool(np.isnan(x).any())
+    for _ in range(count):
+        weights = np.bincount(random.randint(rows, size=rows), minlength=rows).astype(float)
+        with config_context(skip_parameter_validation=True):
+            # It is the input check that finds missing values.
+            model.fit(x, y, weights, check_input=has_gaps)
+        yield model.tree_
+
+
+def cut_back(tree: Any, x: Array, sizes: Sequence[int]) -> Array:
+    """The tree's predictions if it had not split nodes of fewer than each of `sizes` rows."""
+    splits = np.flatnonzero(tree.children_left >= 0)
+    parent_rows = np.full(tree.node_count, np.inf)
+    parent_rows[tree.children_left[splits]] = parent_rows[tree.children_right[splits]] = tree.n_node_samples[splits]
+    kept = parent_rows >= np.array(sizes)[:, None]
+    # Nodes are numbered depth first, so the last kept node before a cut one is its nearest kept ancestor.
+    ancestors = np.maximum.accumulate(kept * np.arange(tree.node_count), axis=1)
+    predictions: Array = tree.value[ancestors[:, tree.apply(x)], 0]
+    return predictions
+
+
+def _average(arrays: Iterable[Array]) -> Array:
+    total, count = np.zeros(()), 0
+    for array in arrays:
+        total, count = total + array, count + 1
+    return total / count

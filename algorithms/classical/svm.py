@@ -1,0 +1,69 @@
+"""The support vector machine."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
+from scipy.linalg import cholesky
+from scipy.linalg.blas import strmm
+from scipy.linalg.lapack import dtrtri
+
+from tierbench.algorithms.contract import Effort, ManyPredictor, PathAlgorithm
+from tierbench.algorithms.newton import PenaltyPath, margins, squared, squared_hinge
+from tierbench.algorithms.samples import Sample
+from tierbench.algorithms.space import Params, Range, Space
+from tierbench.analysis.metrics import Array
+from tierbench.datasets.view import DataView
+
+FEWEST_LANDMARKS, MOST_LANDMARKS = 512, 2048
+ROWS_A_LANDMARK = 6
+
+
+class SVM(PathAlgorithm):
+    """A Gaussian-kernel machine on scaled numbers and one-hot categories, through Nyström features of up to 2,048
+    landmark rows. It minimises the squared hinge loss for each class against the rest, or the squared error.
+    """
+
+    screening_budget = 0.25
+
+    def space(self, data: DataView) -> Space:
+        # `gamma` is relative to the features' total variance, so one range suits any table.
+        return {"gamma": Range((0.03, 0.15, 0.5, 1.5)), "C": Range((0.1, 1, 10, 100))}
+
+    def fit_many(self, train: Sample, candidates: Sequence[Params], effort: Effort) -> ManyPredictor:
+        count = round(effort.budget * np.clip(len(train.x) / ROWS_A_LANDMARK, FEWEST_LANDMARKS, MOST_LANDMARKS))
+        landmarks = train.x[np.random.default_rng(effort.seed).permutation(len(train.x))[:count]]
+        variance = float(train.x.var(axis=0).sum()) or 1.0
+        loss = squared_hinge if train.n_classes else squared
+        machines: list[tuple[Callable[[Array], Array], Array]] = []
+        for gamma, group in groupby(candidates, itemgetter("gamma")):
+            embed = nystroem(landmarks, gamma / variance)
+            features, penalties = embed(train.x), [1 / params["C"] for params in group]
+            paths = (PenaltyPath(features, column.astype(float), loss) for column in train.indicators().T)
+            solutions = [[path.solve(penalty) for penalty in penalties] for path in paths]
+            machines.append((embed, np.transpose(solutions, (1, 2, 0))))
+
+        def predict(x: Array) -> Iterator[Array]:
+            for embed, path in machines:
+                features = embed(x)
+                yield from (margins(features, weights) for weights in path)
+
+        return predict
+
+
+def nystroem(landmarks: Array, gamma: float) -> Callable[[Array], Array]:
+    """A map to features whose dot products approximate the kernel, and equal it where one row is a landmark."""
+    # A Cholesky factor serves as well as the usual eigenvectors, at a twentieth of the cost.
+    exact = landmarks.astype(float)
+    factor = cholesky(_kernel(exact, exact, gamma) + 1e-4 * np.eye(len(exact)), lower=True, check_finite=False)
+    whitening = dtrtri(factor, lower=True)[0].astype(np.float32)
+    return lambda x: strmm(1.0, whitening, _kernel(x, landmarks, gamma).T, lower=True, overwrite_b=True).T
+
+
+def _kernel(x: Array, landmarks: Array, gamma: float) -> Array:
+    exponent: Array = x @ (2 * gamma * landmarks.T)
+    exponent -= gamma * np.einsum("ij,ij->i", x, x)[:, None]
+    exponent -= gamma * np.einsum("ij,ij->i", landmarks, landmarks)
+    # Denormal floats would slow every product that follows.
+    return np.exp(np.clip(exponent, -20, 0, out=exponent), out=exponent)

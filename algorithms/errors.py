@@ -1,0 +1,9 @@
+"""What goes wrong with algorithms."""
+
+
+class PluginError(ValueError):
+    """An algorithm or tier that cannot be registered, found or used. The message is one line, for the user."""
+
+
+class Skip(Exception):
+    """Raise this, with the reason, from an algorithm that does not apply to the data. The job is `skipped`."""

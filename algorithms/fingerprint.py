@@ -1,0 +1,114 @@
+"""A hash of an algorithm's code and parameters, which is the same in every process."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from functools import cache
+from hashlib import sha256
+from importlib.util import find_spec
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from tierbench.algorithms.errors import PluginError
+
+PACKAGE = Path(__file__).parent
+# What every algorithm's result passes through.
+PIPELINE = ("blocks", "columns", "contract", "encoding", "samples", "space", "training", "tuning")
+OWN_PREFIX = "tierbench.algorithms."
+BOOKKEEPING = {"__dict__", "__doc__", "__firstlineno__", "__module__", "__slotnames__", "__weakref__", "_abc_impl"}
+
+
+def fingerprint(algorithm: object) -> str:
+    """`algorithm` is an instance, or the `module:Class` of one, which is not imported."""
+    digest = sha256(b"".join((PACKAGE / f"{name}.py").read_bytes() for name in PIPELINE))
+    if isinstance(algorithm, str):
+        digest.update(algorithm.encode() + _module_source(algorithm.partition(":")[0]))
+    else:
+        for part in _describe(algorithm, {}):
+            digest.update(repr(part).encode())
+    return digest.hexdigest()[:32]
+
+
+@cache
+def _module_source(name: str) -> bytes:
+    """A module's file, and for tierbench's own, the files of those beside it that it imports."""
+    if not name.startswith(OWN_PREFIX):
+        return _find_file(name).read_bytes()
+    source = PACKAGE.joinpath(*name.removeprefix(OWN_PREFIX).split(".")).with_suffix(".py").read_bytes()
+    imports = [line.split()[1] for line in source.decode().splitlines() if line.startswith(f"from {OWN_PREFIX}")]
+    return source + b"".join(map(_module_source, imports))
+
+
+def _find_file(name: str) -> Path:
+    try:
+        spec = find_spec(name)
+    except ImportError:
+        spec = None
+    if spec is None or spec.origin is None:
+        raise PluginError(f"There is no module {name!r} to load an algorithm from.")
+    return Path(spec.origin)
+
+
+def _describe(value: Any, seen: dict[int, Any]) -> Iterator[object]:
+    """What a value is made of, less what varies between runs: addresses, paths, line numbers and the order of sets."""
+    if value is None or isinstance(value, bool | int | float | complex | str | bytes):
+        yield value
+    elif isinstance(value, list | tuple | Mapping):
+        yield len(value)
+        for item in value.items() if isinstance(value, Mapping) else value:
+            yield from _describe(item, seen)
+    elif isinstance(value, set | frozenset):
+        yield sorted(repr(list(_describe(item, dict(seen)))) for item in value)
+    elif id(value) not in seen:
+        seen[id(value)] = value
+        yield from _describe(_parts(value), seen)
+
+
+def _parts(value: Any) -> object:
+    if isinstance(value, ModuleType):
+        return value.__name__, _file_of(value.__name__), _own_definitions(value)
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_consts, value.co_names
+    if isinstance(value, type | FunctionType) and _is_installed(value.__module__):
+        return value.__qualname__, _file_of(value.__module__)
+    if isinstance(value, type):
+        return value.__bases__, {name: part for name, part in vars(value).items() if name not in BOOKKEEPING}
+    if isinstance(value, FunctionType):
+        used = {name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__}
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        return value.__code__, value.__defaults__, value.__kwdefaults__, used, cells
+    if isinstance(value, property | staticmethod | classmethod):
+        return value.fget if isinstance(value, property) else value.__func__
+    try:
+        recipe = value.__reduce_ex__(4)
+    except (TypeError, ValueError):
+        return type(value).__qualname__
+    return recipe if isinstance(recipe, str) else recipe[:3]
+
+
+def _names(code: CodeType) -> list[str]:
+    return [
+        *code.co_names,
+        *(name for inner in code.co_consts if isinstance(inner, CodeType) for name in _names(inner)),
+    ]
+
+
+def _own_definitions(module: ModuleType) -> list[object]:
+    if _is_installed(module.__name__):
+        return []
+    return [value for name, value in vars(module).items() if not name.startswith("__")]
+
+
+def _is_installed(module_name: str) -> bool:
+    """Libraries are summed up by a file's hash. The user's own code is followed wherever it leads."""
+    top = str(module_name).partition(".")[0]
+    if top == "tierbench" or top in sys.stdlib_module_names:
+        return True
+    file = getattr(sys.modules.get(top), "__file__", None) or ""
+    return top != "__main__" and not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+
+
+def _file_of(module_name: str) -> str:
+    file = getattr(sys.modules.get(module_name), "__file__", None) or ""
+    hashed = file.endswith(".py") and module_name.partition(".")[0] not in sys.stdlib_module_names
+    return sha256(Path(file).read_bytes()).hexdigest() if hashed and _is_installed(module_name) else ""

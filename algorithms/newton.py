@@ -1,0 +1,122 @@
+"""Ridge-penalised linear models by Newton's method, along a warm-started path. The GLM and the SVM share it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.special import expit
+
+from tierbench.analysis.metrics import Array
+
+MOST_ITERATIONS = 50
+MOST_HALVINGS = 20
+# Stop when a step promises less than this much loss a row.
+TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class Loss:
+    """At some margins: the summed loss, and its first and second derivatives for each row."""
+
+    total: float
+    slope: Array
+    curvature: Array
+
+
+LossFunction = Callable[[Array, Array], Loss]
+
+
+def squared(y: Array, margin: Array) -> Loss:
+    error = margin - y
+    return Loss(error @ error / 2, error, np.ones_like(error))
+
+
+def squared_hinge(y: Array, margin: Array) -> Loss:
+    sign = 2 * y - 1
+    shortfall = np.maximum(1 - sign * margin, 0)
+    return Loss(shortfall @ shortfall / 2, -sign * shortfall, np.sign(shortfall))
+
+
+def logistic(y: Array, margin: Array) -> Loss:
+    chance = expit(margin)
+    return Loss(np.logaddexp(0, margin).sum() - y @ margin, chance - y, chance * (1 - chance))
+
+
+def poisson(y: Array, margin: Array) -> Loss:
+    mean = np.exp(margin)
+    return Loss(mean.sum() - y @ margin, mean - y, mean)
+
+
+def gamma(y: Array, margin: Array) -> Loss:
+    # The expected curvature is constant, so one matrix serves the whole path.
+    ratio = y * np.exp(-margin)
+    return Loss((ratio + margin).sum(), 1 - ratio, np.ones_like(ratio))
+
+
+class PenaltyPath:
+    """Minimises `loss + penalty × |weights|² / 2` for one penalty after another, each from the last solution."""
+
+    def __init__(self, x: Array, y: Array, loss: LossFunction) -> None:
+        self.design = np.hstack([x, np.ones((len(x), 1), dtype=x.dtype)])
+        self.y, self.loss = y, loss
+        self.weights = np.zeros(self.design.shape[1])
+        self.margin = np.zeros(len(x))
+        self.current = loss(y, self.margin)
+        self.curvature = np.zeros(len(x))
+        self.gram = np.zeros((len(self.weights), len(self.weights)))
+
+    def solve(self, penalty: float) -> Array:
+        """The weights, with the intercept last."""
+        penalties = np.append(np.full(len(self.weights) - 1, penalty), 0.0)
+        factor = None
+        for _ in range(MOST_ITERATIONS):
+            gradient = self.current.slope.astype(self.design.dtype) @ self.design + penalties * self.weights
+            if self._refresh_gram() or factor is None:
+                factor = self._factorise(penalties)
+            step = -cho_solve((factor, True), gradient, check_finite=False)
+            promised = -gradient @ step
+            if promised < TOLERANCE * len(self.y) or not self._descend(step, penalties):
+                break
+        return self.weights
+
+    def _refresh_gram(self) -> bool:
+        """The Hessian only steers, so rows whose curvature has hardly moved keep their old share of it."""
+        change = self.current.curvature - self.curvature
+        stale = np.abs(change) > 0.25 * np.maximum(self.curvature, 0.01 * self.current.curvature.mean())
+        for sign in (1, -1):
+            if len(rows := np.flatnonzero(stale & (sign * change > 0))):
+                weighted = self.design[rows] * np.sqrt(np.abs(change[rows]), dtype=self.design.dtype)[:, None]
+                self.gram += sign * (weighted.T @ weighted)
+        self.curvature[stale] = self.current.curvature[stale]
+        return bool(stale.any())
+
+    def _factorise(self, penalties: Array) -> Any:
+        # Damping covers float32's rounding in a singular matrix. It slows the steps, but does not move the solution.
+        damping = 1e-6
+        while True:
+            hessian = self.gram.copy()
+            hessian.flat[:: len(hessian) + 1] += penalties + damping * (np.abs(self.gram.diagonal()) + 1)
+            try:
+                return cho_factor(hessian.T, lower=True, overwrite_a=True)[0]
+            except np.linalg.LinAlgError:
+                damping *= 10
+
+    def _descend(self, step: Array, penalties: Array) -> bool:
+        before = self.current.total + penalties @ self.weights**2 / 2
+        shift = self.design @ step.astype(self.design.dtype)
+        for length in 0.5 ** np.arange(MOST_HALVINGS):
+            weights, margin = self.weights + length * step, self.margin + length * shift
+            with np.errstate(over="ignore", invalid="ignore"):
+                trial = self.loss(self.y, margin)
+            if trial.total + penalties @ weights**2 / 2 < before:
+                self.weights, self.margin, self.current = weights, margin, trial
+                return True
+        return False
+
+
+def margins(x: Array, weights: Array) -> Array:
+    """Apply weights from `PenaltyPath.solve`, or a column of them for each class."""
+    result: Array = x @ weights[:-1].astype(x.dtype) + weights[-1]
+    return result

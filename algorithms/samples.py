@@ -1,0 +1,104 @@
+"""Encoded rows, as an algorithm's methods receive them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from tierbench.algorithms.errors import PluginError
+from tierbench.analysis.metrics import AUC, NMSE, Array, Metric
+
+Predictor = Callable[[Array], Array]
+T = TypeVar("T")
+
+
+def metric_for(n_classes: int) -> Metric:
+    return AUC if n_classes else NMSE
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Training rows: float32 features, and a target that is scaled or numbers every class from 0.
+
+    `n_classes` is 0 for regression. Both arrays are read-only, because all candidates share them.
+    """
+
+    x: Array
+    y: Array
+    n_classes: int
+    _shared: dict[object, Any] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        self.x.flags.writeable = self.y.flags.writeable = False
+
+    def shared(self, derive: Callable[["Sample"], T]) -> T:
+        """`derive(self)`, computed once for all the candidates that ask."""
+        if derive not in self._shared:
+            self._shared[derive] = derive(self)
+        return cast(T, self._shared[derive])
+
+    def indicators(self) -> Array:
+        """The target as columns: itself if it is a number or binary, or else a 0/1 column a class."""
+        columns = self.y[:, None] == np.arange(self.n_classes) if self.n_classes > 2 else self.y[:, None]
+        return columns.astype(np.float32)
+
+
+@dataclass(frozen=True)
+class TargetCoding:
+    """Turns a target into what models are fitted to, and their output back into predictions of it.
+
+    A fold or a draw may lack a rare class, so the classes that are `present` are numbered afresh.
+    """
+
+    n_classes: int
+    present: Array
+    centre: float = 0.0
+    scale: float = 1.0
+
+    @classmethod
+    def fit(cls, target: Array, n_classes: int, centred: bool) -> "TargetCoding":
+        if n_classes:
+            return cls(n_classes, np.unique(target))
+        return cls(0, np.empty(0), target.mean() if centred else 0.0, target.std())
+
+    def encode(self, target: Array) -> Array:
+        return self.present.searchsorted(target) if self.n_classes else (target - self.centre) / self.scale
+
+    def decode(self, output: Array, rows: int) -> Array:
+        output = self._checked(np.asarray(output, dtype=float), rows)
+        if self.n_classes <= 2:
+            return output * self.scale + self.centre
+        scores = np.zeros((rows, self.n_classes))
+        scores[:, self.present] = output if output.ndim == 2 else np.column_stack([1 - output, output])
+        return scores
+
+    def _checked(self, output: Array, rows: int) -> Array:
+        classes = len(self.present)
+        if classes <= 2 and output.shape == (rows, max(classes, 1)):
+            output = output[:, -1]
+        elif classes == 2 and output.shape == (rows, 1):
+            output = output[:, 0]
+        expected = (rows, classes) if classes > 2 else (rows,)
+        if output.shape != expected:
+            raise PluginError(f"The predictions have shape {output.shape}, where {expected} was expected.")
+        if not np.isfinite(output).all():
+            raise PluginError("The predictions hold NaN or infinity.")
+        return output
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Rows to fit on, and the encoded features of the rows that are held out."""
+
+    train: Sample
+    held_out: Array
+    _actual: Array
+    _coding: TargetCoding
+
+    def skill(self, output: Array) -> float:
+        """Gini or R² of a model's output for `held_out`."""
+        metric = metric_for(self._coding.n_classes)
+        score = metric.measure(self._actual, self._coding.decode(output, len(self._actual)))
+        assert score is not None, "a fold whose target does not vary is never built"
+        return metric.skill(score)

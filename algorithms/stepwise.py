@@ -1,0 +1,103 @@
+"""Algorithms that learn step by step, whose number of steps is tuned on the folds."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from tierbench.algorithms.contract import Algorithm, Effort, Trial
+from tierbench.algorithms.samples import Fold, Predictor, Sample
+from tierbench.algorithms.space import Params
+from tierbench.datasets.view import Rows
+
+STEPS = "steps"
+LEAST_GAIN = 0.0005
+# A trailing candidate goes on only if this many more spells of its latest progress would put it in the lead.
+SPELLS_TO_CATCH_UP = 2
+
+
+class Stepwise(Algorithm):
+    """Subclasses write `space` and `learn`.
+
+    All candidates advance together on all folds, until they stop improving or cannot catch the leader. The refit
+    then runs for the best number of steps, so it holds no rows back to decide when to stop.
+    """
+
+    patience: int = 3
+    #: If set, only the more promising half of the candidates goes on after each spell of this many steps.
+    halving_steps: int | None = None
+    most_steps: int = 150
+    untuned_steps: int = 10
+
+    @abstractmethod
+    def learn(self, train: Sample, params: Params, effort: Effort) -> Iterator[Predictor]:
+        """Train without end, giving the model after each step. Each is used only until the next is asked for."""
+
+    def fit(self, train: Sample, params: Params, effort: Effort) -> Predictor:
+        steps = params.get(STEPS, self.untuned_steps)
+        return next(islice(self.learn(train, params, effort), steps - 1, None))
+
+    def evaluate(self, folds: Sequence[Fold], candidates: Sequence[Params], effort: Effort) -> list[Trial]:
+        runs = [_Run(params, [self.learn(fold.train, params, effort) for fold in folds]) for params in candidates]
+        running = runs
+        for step in range(1, self.most_steps + 1):
+            for run in running:
+                run.advance(folds)
+            lead = max(run.best[-1] for run in runs)
+            running = [run for run in running if run.is_promising(lead, self.patience)]
+            if self.halving_steps and step % self.halving_steps == 0:
+                running = sorted(running, key=_Run.outlook, reverse=True)[: ceil(len(running) / 2)]
+            if not running:
+                break
+        return [run.trial() for run in runs]
+
+
+def epochs(rows: int, multiple: int, random: np.random.Generator) -> Iterator[Rows]:
+    """Shuffled passes over the rows, each filled from further passes up to a `multiple`, so that no batch is short."""
+    size = ceil(rows / multiple) * multiple
+    while True:
+        yield np.concatenate([random.permutation(rows) for _ in range(ceil(size / rows))])[:size]
+
+
+def averaging_share(updates: Any) -> Any:
+    """The latest weights' share in a running average that spans about the last fifth of training.
+
+    It removes the noise of a constant learning rate, without a schedule that must know when training will end.
+    """
+    return 5 / (4 + updates)
+
+
+@dataclass
+class _Run:
+    """One candidate, learning on every fold."""
+
+    params: Params
+    learners: list[Iterator[Predictor]]
+    skills: list[list[float]] = field(default_factory=list)
+    best: list[float] = field(default_factory=list)
+
+    def advance(self, folds: Sequence[Fold]) -> None:
+        pairs = zip(folds, self.learners, strict=True)
+        self.skills.append([fold.skill(next(learner)(fold.held_out)) for fold, learner in pairs])
+        self.best.append(max([float(np.mean(self.skills[-1])), *self.best[-1:]]))
+
+    def is_promising(self, lead: float, patience: int) -> bool:
+        if len(self.best) <= patience:
+            return True
+        gain = self.best[-1] - self.best[-1 - patience]
+        return gain > LEAST_GAIN and self.best[-1] + SPELLS_TO_CATCH_UP * gain > lead
+
+    def outlook(self) -> float:
+        """Where the latest pace leads, so that a slow starter is not judged by its start."""
+        return self.best[-1] + SPELLS_TO_CATCH_UP * (self.best[-1] - self.best[-2:][0])
+
+    def trial(self) -> Trial:
+        by_fold = np.transpose(self.skills)
+        total = by_fold.sum(axis=0)
+        # Each fold is scored at the step that the other folds choose, so that stopping does not flatter it.
+        unflattered = [skills[np.argmax(total - skills) if len(by_fold) > 1 else -1] for skills in by_fold]
+        return Trial({**self.params, STEPS: int(total.argmax()) + 1}, float(np.mean(unflattered)))
