@@ -1,0 +1,5 @@
+"""`python -m tierbench` is `bench`."""
+
+from tierbench.cli.main import main
+
+main()

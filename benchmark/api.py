@@ -1,0 +1,97 @@
+"""The Python API, which the command line also goes through."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tierbench.errors import user_errors
+from tierbench.study import Study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tierbench.analysis.study import Analysis
+
+Names = str | Sequence[str] | None
+
+
+@user_errors()
+def run(
+    *data: "str | Path | pd.DataFrame | Sequence[Any] | Mapping[str, Any]",
+    suite: str | None = None,
+    only: Names = None,
+    tier: Names = None,
+    algorithm: Names = None,
+    plugin: str | Path | Sequence[str | Path] | None = None,
+    study: str | Path | None = None,
+    repeats: int | None = None,
+    seed: int | None = None,
+    time_limit: float | None = None,
+    memory_limit: str | int | None = None,
+    margin: float | None = None,
+    tier_score: str | None = None,
+    out: str | Path | None = None,
+    jobs: int | None = None,
+    retry_failed: bool = False,
+    replace: bool = False,
+    mix_machines: bool = False,
+    quiet: bool = False,
+    **reading: Any,
+) -> Study:
+    """Run a study, or the part of it that is not yet done, and write its results and report.
+
+    The arguments are those of `bench run`. `data` also takes DataFrames, and dicts that name them. `reading` is
+    `target`, `drop`, `task` or any other field of a dataset card. A job that fails is recorded, not raised.
+    """
+    from tierbench.display import Display
+    from tierbench.runner import RunOptions, run_study
+    from tierbench.settings import resolve
+
+    options = _given(
+        suite=suite,
+        only=only,
+        tiers=tier,
+        algorithms=algorithm,
+        plugins=plugin,
+        repeats=repeats,
+        seed=seed,
+        time_limit=time_limit,
+        memory_limit=memory_limit,
+        margin=margin,
+        tier_score=tier_score,
+    )
+    settings, registry = resolve(data, options, _given(**reading), Path(study) if study else None)
+    folder = Path(out).expanduser() if out else Path("results", settings.folder_name)
+    return run_study(settings, registry, RunOptions(folder, jobs, retry_failed, replace, mix_machines), Display(quiet))
+
+
+@user_errors()
+def load(folder: str | Path) -> Study:
+    """Open a study folder. No code in it is run."""
+    return Study(Path(folder).expanduser())
+
+
+@user_errors()
+def analyze(
+    results: "Study | pd.DataFrame | str | Path",
+    *,
+    out: str | Path | None = None,
+    tier_score: str | None = None,
+    margin: float | None = None,
+    format: str = "html",
+) -> "Analysis":
+    """Analyse a study, its folder, or a table of results. With `out`, also write the tables and the report there."""
+    from tierbench.analysis import study as analysis
+    from tierbench.analysis.reading import read_table
+
+    if isinstance(results, str | Path):
+        results = load(results) if Path(results).is_dir() else read_table(Path(results))
+    choices = _given(tier_score=tier_score, margin=margin)
+    found = results.analyze(**choices) if isinstance(results, Study) else analysis.analyze(results, **choices)
+    if out is not None:
+        found.write(Path(out), format)
+    return found
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}

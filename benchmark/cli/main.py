@@ -1,0 +1,33 @@
+"""The `bench` command: its subcommands and its exit statuses."""
+
+import sys
+
+import typer
+
+from tierbench.analysis.wording import printable
+from tierbench.cli import plugins, run, studies
+from tierbench.errors import TierbenchError, user_errors
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Find out whether more advanced learning algorithms pay on tabular business data.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(run.run)
+for command in (studies.status, studies.report, studies.analyze, studies.export):
+    app.command()(command)
+app.command("list")(plugins.list_available)
+app.command()(plugins.check)
+
+
+def main() -> None:
+    try:
+        with user_errors():
+            app(prog_name="bench")
+    except TierbenchError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,12 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Folder = Annotated[Path, Argument(metavar="DIR", help="A study folder.")]
+Plugins = Annotated[list[Path] | None, Option(metavar="FILE.py", help="Load the algorithms that a file registers.")]
+Margin = Annotated[float | None, Option(metavar="GAIN", help="The least gain in Gini or R² that matters: 0.01.")]
+TierScore = Annotated[str | None, Option(metavar="best|mean", help="Score a tier by its best algorithm, or the mean.")]
+Format = Annotated[str, Option(metavar="html|markdown|latex", help="The form of the report.")]

@@ -1,0 +1,70 @@
+"""The commands that read a study: `status`, `report`, `analyze` and `export`."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from tierbench import api
+from tierbench.analysis.wording import printable
+from tierbench.cli.options import Folder, Format, Margin, TierScore
+from tierbench.display import Display, describe_status
+
+if TYPE_CHECKING:
+    from tierbench.analysis.study import Analysis
+
+MOST_CAUSES_SHOWN = 20
+
+
+def status(folder: Folder) -> None:
+    """Show how far a study has come, and why any jobs failed."""
+    study = api.load(folder)
+    outline = study.outline
+    lines = [
+        "Study:      {name} (seed {seed}, repeats {repeats})".format_map(outline.settings),
+        f"Datasets:   {', '.join(outline.datasets)}",
+        f"Algorithms: {', '.join(outline.algorithms)}",
+        f"Jobs:       {len(study.jobs):,} planned: {describe_status(study)}",
+    ]
+    causes = Counter((job.algorithm, job.record.status, job.record.error) for job in study.failures if job.record)
+    lines += [
+        f"  {count} × {name}: {end}. {error}" for (name, end, error), count in causes.most_common(MOST_CAUSES_SHOWN)
+    ]
+    print(*map(printable, lines), sep="\n")
+
+
+def report(folder: Folder, tier_score: TierScore = None, margin: Margin = None, format: Format = "html") -> None:
+    """Analyse a study, finished or not, and write its tables and report."""
+    study = api.load(folder)
+    analysis = study.analyze(tier_score=tier_score, margin=margin)
+    study.save_results()
+    _present(analysis, folder, format)
+
+
+def analyze(
+    table: Annotated[Path, Argument(metavar="TABLE.csv", help="A results.csv, or a table of tiers.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Where to write the tables and the report.")],
+    tier_score: TierScore = None,
+    margin: Margin = None,
+    format: Format = "html",
+) -> None:
+    """Analyse a table of results from anywhere."""
+    _present(api.analyze(table, tier_score=tier_score, margin=margin), out, format)
+
+
+def export(
+    folder: Folder,
+    predictions: Annotated[bool, Option("--predictions", help="Write the test predictions instead.")] = False,
+) -> None:
+    """Write a study's results as CSV on standard output."""
+    study = api.load(folder)
+    (study.export_predictions if predictions else study.export_results)(sys.stdout)
+
+
+def _present(analysis: "Analysis", folder: Path, format: str) -> None:
+    path = analysis.write(folder, format)
+    display = Display()
+    display.verdict(analysis)
+    display.say(f"Report: {path}")

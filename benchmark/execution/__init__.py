@@ -1,0 +1,1 @@
+"""Running jobs in isolated, timed worker processes."""

@@ -1,0 +1,79 @@
+"""The executor that runs jobs on this machine's cores."""
+
+import sys
+from collections import deque
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
+from multiprocessing.connection import wait
+from pathlib import Path
+from typing import Protocol
+
+from tierbench.execution.slot import Limits, Slot
+from tierbench.execution.worker import Assignment
+from tierbench.records import Job, Outcome
+
+SECONDS_BETWEEN_LOOKS = 0.05
+
+Finished = Generator[tuple[Job, Outcome], None, None]
+
+
+class Executor(Protocol):
+    @property
+    def workers(self) -> int:
+        """How many jobs run at a time."""
+
+    def run(self, batches: Sequence[Sequence[Job]], entries: Mapping[str, bytes]) -> Finished:
+        """Start each batch's jobs before the next one's, and give each outcome as it comes.
+
+        `entries` holds each algorithm's pickled registry entry. Closing the generator stops every job.
+        """
+
+
+@dataclass(frozen=True)
+class LocalExecutor:
+    workers: int
+    limits: Limits
+    log: Path
+
+    def run(self, batches: Sequence[Sequence[Job]], entries: Mapping[str, bytes]) -> Finished:
+        slots = [Slot(self.limits, self.log) for _ in range(self.workers)]
+        queue = _Queue(batches)
+        busy: dict[Slot, Job] = {}
+
+        def feed(slot: Slot) -> None:
+            if job := queue.take(slot):
+                slot.start(Assignment(job, entries[job.algorithm], sys.path))
+                busy[slot] = job
+
+        try:
+            for slot in slots:
+                feed(slot)
+            while busy:
+                wait([slot.worker.connection for slot in busy if slot.worker], SECONDS_BETWEEN_LOOKS)
+                for slot in list(busy):
+                    if outcome := slot.poll():
+                        yield busy.pop(slot), outcome
+                        feed(slot)
+        finally:
+            for slot in slots:
+                slot.close()
+
+
+class _Queue:
+    """Within a batch, keeps an algorithm on the workers that have already imported and compiled it."""
+
+    def __init__(self, batches: Sequence[Sequence[Job]]) -> None:
+        self.batches = deque(list(batch) for batch in batches if batch)
+        self.warm: dict[str, set[Slot]] = {}
+
+    def take(self, slot: Slot) -> Job | None:
+        if not self.batches:
+            return None
+        batch = self.batches[0]
+        # Batches begin with their slowest jobs, so the last is the cheapest to warm up for.
+        job = next((job for job in batch if slot in self.warm.get(job.algorithm, {slot})), batch[-1])
+        self.warm.setdefault(job.algorithm, set()).add(slot)
+        batch.remove(job)
+        if not batch:
+            self.batches.popleft()
+        return job

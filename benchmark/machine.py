@@ -1,0 +1,38 @@
+"""The machine that jobs are timed on."""
+
+import platform
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import joblib
+import psutil
+
+
+def physical_cores() -> int:
+    """The cores that this process may use, not counting their second threads."""
+    return int(min(joblib.cpu_count(), psutil.cpu_count(logical=False) or 1))
+
+
+def usable_memory() -> int:
+    """Bytes that all workers together may grow by, unless the user sets a limit."""
+    return int(0.8 * psutil.virtual_memory().total)
+
+
+@cache
+def machine_type() -> str:
+    """Machines of one type run a job equally fast."""
+    return f"{_processor()}, {platform.machine()}, {psutil.cpu_count(logical=False)} cores"
+
+
+def _processor() -> str:
+    if sys.platform == "darwin":
+        return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()
+    first = Path("/proc/cpuinfo").read_text().split("\n\n")[0]
+    facts = {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in first.splitlines())}
+    # Cloud machines give several generations one name, and Arm machines give none.
+    generation = "-".join(
+        facts[name] for name in ("cpu family", "model", "CPU implementer", "CPU part") if name in facts
+    )
+    return f"{facts.get('model name', 'CPU')} ({generation})"

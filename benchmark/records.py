@@ -1,0 +1,86 @@
+"""A job, and what becomes of it."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from hashlib import sha256
+from typing import Any
+
+from tierbench.datasets.variants import Variant
+
+# Raise this when a change outside the algorithms, as to the splits or the draws, would change a score.
+PROTOCOL = 1
+
+
+@dataclass(frozen=True)
+class Job:
+    """One algorithm on one variant. It names its data by content, so it can run on any machine that has them."""
+
+    dataset: str
+    algorithm: str
+    variant: Variant
+    content_hash: str
+    fingerprint: str
+    seed: int
+    split: int = 0
+
+    @property
+    def key(self) -> str:
+        """Equal keys give equal scores."""
+        parts = (PROTOCOL, self.content_hash, self.split, self.variant, self.seed, self.algorithm, self.fingerprint)
+        return sha256("/".join(map(str, parts)).encode()).hexdigest()[:32]
+
+    def __str__(self) -> str:
+        return f"{self.algorithm} on {self.dataset} ({self.variant})"
+
+
+class Status(StrEnum):
+    OK = "ok"
+    FAILED = "failed"
+    TIMEOUT = "timeout"
+    OUT_OF_MEMORY = "out_of_memory"
+    SKIPPED = "skipped"
+
+    @property
+    def is_failure(self) -> bool:
+        return self not in (Status.OK, Status.SKIPPED)
+
+
+@dataclass(frozen=True)
+class Record:
+    """How a job ended. What could not be measured is None."""
+
+    status: Status
+    score: float | None = None
+    cv_score: float | None = None
+    seconds: float | None = None
+    cpu_seconds: float | None = None
+    warmup_seconds: float | None = None
+    predict_seconds: float | None = None
+    peak_mb: float | None = None
+    n_train: int | None = None
+    rows_used: int | None = None
+    n_test: int | None = None
+    n_features: int | None = None
+    params: str | None = None
+    machine: str | None = None
+    error: str | None = None
+    # For the report: what the pipeline was, how much of it was tuned, and which settings ended at an edge.
+    pipeline: str = ""
+    settings: int = 0
+    candidates: int = 0
+    edges: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """The full variant's test rows: their place in the source, their target, and the model's output."""
+
+    rows: Any
+    actual: Any
+    predicted: Any
+
+
+@dataclass(frozen=True)
+class Outcome:
+    record: Record
+    predictions: Predictions | None = None

@@ -1,0 +1,131 @@
+"""The study's SQLite store: what is planned, and a record of every job that has ended."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from tierbench.datasets.variants import Axis, Variant
+from tierbench.errors import TierbenchError
+from tierbench.records import Job, Record, Status
+
+FORMAT_VERSION = 1
+
+# Records are only ever added. The plan says which belong to the study now, and a job's last record is its result.
+SCHEMA = f"""
+BEGIN;
+CREATE TABLE outline (json TEXT NOT NULL);
+CREATE TABLE plan (
+    dataset TEXT, algorithm TEXT, axis TEXT, fraction REAL, repeat INTEGER, split INTEGER, key TEXT NOT NULL,
+    PRIMARY KEY (dataset, algorithm, axis, fraction, repeat, split)
+);
+CREATE TABLE records (
+    id INTEGER PRIMARY KEY, dataset TEXT NOT NULL, key TEXT NOT NULL, job TEXT NOT NULL, json TEXT NOT NULL
+);
+CREATE INDEX records_by_job ON records (dataset, key);
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+PLANNED = """
+SELECT dataset, algorithm, axis, fraction, repeat, split, key,
+    (SELECT json FROM records WHERE records.dataset = plan.dataset AND records.key = plan.key ORDER BY id DESC LIMIT 1)
+FROM plan
+"""
+
+
+@dataclass(frozen=True)
+class DatasetFacts:
+    content_hash: str
+    task: str
+    size: str
+    rows: int
+    classes: list[str]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class AlgorithmFacts:
+    fingerprint: str
+    tier: str
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What the study is now. `settings` is the content of study.toml."""
+
+    settings: dict[str, Any]
+    tiers: list[str]
+    datasets: dict[str, DatasetFacts]
+    algorithms: dict[str, AlgorithmFacts]
+    versions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Planned:
+    """A job of the study, with its result if it has one."""
+
+    dataset: str
+    algorithm: str
+    variant: Variant
+    split: int
+    key: str
+    record: Record | None
+
+
+class Store:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def outline(self) -> Outline | None:
+        if (row := self._connection.execute("SELECT json FROM outline").fetchone()) is None:
+            return None
+        fields = json.loads(row[0])
+        fields["datasets"] = {name: DatasetFacts(**facts) for name, facts in fields["datasets"].items()}
+        fields["algorithms"] = {name: AlgorithmFacts(**facts) for name, facts in fields["algorithms"].items()}
+        return Outline(**fields)
+
+    def planned(self) -> list[Planned]:
+        return [
+            Planned(dataset, algorithm, Variant(Axis(axis), fraction, repeat), split, key, record and _record(record))
+            for dataset, algorithm, axis, fraction, repeat, split, key, record in self._connection.execute(PLANNED)
+        ]
+
+    def replan(self, outline: Outline, outdated: Iterable[Planned], jobs: Iterable[Job]) -> None:
+        """Take `outdated` out of the plan and put `jobs` in it, all or nothing."""
+        with self._connection as change:
+            change.execute("DELETE FROM outline")
+            change.execute("INSERT INTO outline VALUES (?)", [json.dumps(asdict(outline))])
+            change.executemany(
+                "DELETE FROM plan WHERE (dataset, algorithm) = (?, ?)",
+                {(old.dataset, old.algorithm) for old in outdated},
+            )
+            change.executemany("INSERT OR REPLACE INTO plan VALUES (?, ?, ?, ?, ?, ?, ?)", map(_plan_row, jobs))
+
+    def add(self, job: Job, record: Record) -> None:
+        row = (job.dataset, job.key, json.dumps(asdict(job)), json.dumps(asdict(record)))
+        with self._connection as change:
+            change.execute("INSERT INTO records (dataset, key, job, json) VALUES (?, ?, ?, ?)", row)
+
+
+@contextmanager
+def open_store(path: Path) -> Iterator[Store]:
+    with closing(sqlite3.connect(path, timeout=60)) as connection:
+        version = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version == 0:
+            connection.executescript(SCHEMA)
+        elif version > FORMAT_VERSION:
+            raise TierbenchError(f"{path} has format {version}, and this tierbench reads {FORMAT_VERSION}. Upgrade it.")
+        yield Store(connection)
+
+
+def _plan_row(job: Job) -> tuple[object, ...]:
+    variant = job.variant
+    return job.dataset, job.algorithm, variant.axis, variant.fraction, variant.repeat, job.split, job.key
+
+
+def _record(text: str) -> Record:
+    fields = json.loads(text)
+    return Record(**fields | {"status": Status(fields["status"])})

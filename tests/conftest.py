@@ -1,0 +1,102 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+import numpy as np
+import pandas as pd
+import pytest
+
+BENCH = str(Path(sys.executable).with_name("bench"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TIERBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_ACCESS_KEY_ID", "dummy")
+        patch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
+        yield
+
+
+class Bench:
+    """The installed command, run in a folder of its own. A command is split at spaces."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.started = []
+
+    def __call__(self, command, *more, status=0, env=None, **options):
+        done = subprocess.run(
+            [BENCH, *command.split(), *map(str, more)],
+            cwd=self.folder,
+            env=os.environ | (env or {}),
+            capture_output=True,
+            text=True,
+            timeout=500,
+            **options,
+        )
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def start(self, command):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        self.started.append(subprocess.Popen([BENCH, *command.split()], cwd=self.folder, process_group=0, **pipes))
+        return self.started[-1]
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content.to_csv(index=False) if isinstance(content, pd.DataFrame) else dedent(content))
+        return path
+
+    def results(self, out="out"):
+        return pd.read_csv(self.folder / out / "results.csv", float_precision="round_trip")
+
+    def scores(self, out="out"):
+        columns = ["dataset", "algorithm", "axis", "fraction", "repeat", "status", "score", "cv_score", "params"]
+        return self.results(out)[columns].sort_values(columns[:5], ignore_index=True)
+
+
+@pytest.fixture
+def bench(tmp_path):
+    command = Bench(tmp_path)
+    yield command
+    for process in command.started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture(scope="module")
+def module_bench(tmp_path_factory):
+    return Bench(tmp_path_factory.mktemp("module"))
+
+
+@pytest.fixture(scope="session")
+def customers():
+    """Makes a table with gaps, a skewed number and categories, whose target `y` depends on several of them."""
+
+    def make(task="binary", rows=300, seed=0):
+        random = np.random.default_rng(seed)
+        table = pd.DataFrame(
+            {
+                "age": random.normal(40, 10, rows).round(1),
+                "spend": random.lognormal(3, 1, rows).round(2),
+                "visits": np.where(random.random(rows) < 0.1, np.nan, random.poisson(4, rows)),
+                "plan": random.choice(["basic", "plus", "pro"], rows),
+                "region": random.choice(["north", "south", "east", "west", None], rows),
+            }
+        )
+        latent = (table["age"] - 40) / 8 + np.log(table["spend"] / 20) / 2 + (table["plan"] == "pro")
+        latent += random.normal(0, 0.6, rows)
+        targets = {
+            "binary": np.where(latent > 0.5, "yes", "no"),
+            "multiclass": np.array(["low", "mid", "top"])[np.digitize(latent, [-0.3, 1])],
+            "regression": (500 + 40 * latent).round(2),
+        }
+        return table.assign(y=targets[task])
+
+    return make

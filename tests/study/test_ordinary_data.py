@@ -1,0 +1,108 @@
+"""Awkward but ordinary tables work, and nothing leaks into a score."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tierbench
+
+
+def test_awkward_columns_and_rare_classes_work_for_every_algorithm(tmp_path, customers):
+    random = np.random.default_rng(1)
+    rare = customers("multiclass", 200).rename(columns={"age": "age [years] <new>"})
+    rare.loc[:2, "y"] = "rare"
+    rare.loc[3, "y"] = "once"
+    rare["plan"] = np.where(np.arange(200) % 9, rare["plan"], [f"unseen {row}" for row in range(200)])
+    rare["joined"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(0, 9000, 200), unit="h")
+    rare["comment"] = [" ".join(random.choice(["late", "kind", "very", "rude", "staff", "box"], 9)) for _ in range(200)]
+    # Each column is empty or constant in most 20% draws of the rows.
+    sparse = pd.DataFrame({"gap": [1.0, 2.0, 3.0] + [np.nan] * 97, "flat": ["b"] * 3 + ["a"] * 97})
+    sparse["y"] = random.normal(size=100)
+
+    results = tierbench.run({"rare": rare, "sparse": sparse}, target="y", out=tmp_path, quiet=True).results
+
+    assert len(results) == 90
+    assert set(results["status"]) == {"ok"}, results["error"].dropna().tolist()
+    assert results.query("dataset == 'rare' and axis == 'full'")["score"].min() > 0.6
+    assert results.query("dataset == 'sparse'")["score"].between(0.8, 2).all()
+
+
+def test_a_draw_with_one_class_is_skipped_and_one_with_a_lone_case_is_left_untuned(tmp_path, customers):
+    table = customers(rows=200).assign(y=["yes"] * 4 + ["no"] * 196)
+    study = tierbench.run(table, target="y", algorithm=["glm", "mlp"], repeats=5, out=tmp_path, quiet=True)
+    small = study.results.query("axis == 'rows' and fraction == 0.2")
+    assert small["status"].value_counts().to_dict() == {"ok": 6, "skipped": 4}
+    assert small["cv_score"].isna().all()
+    assert list(small["score"].isna()) == list(small["status"] == "skipped")
+    assert not study.failures
+
+
+def test_a_shuffled_target_gives_chance_even_beside_many_levels(tmp_path, customers):
+    random = np.random.default_rng(2)
+    tables = {}
+    for task in ("binary", "regression"):
+        table = customers(task, 3000)
+        shops = [f"shop {number}" for number in random.integers(0, 1200, 3000)]
+        tables[task] = table.assign(y=random.permutation(table["y"].to_numpy()), shop=shops)
+
+    results = tierbench.run(tables, target="y", repeats=0, out=tmp_path, quiet=True).results
+
+    assert set(results["n_features"]) == {6}
+    # The standard error of AUC on 900 test rows is 0.02.
+    for column in ("score", "cv_score"):
+        assert results.query("metric == 'auc'")[column].between(0.44, 0.56).sum() == 9
+        assert results.query("metric == 'nmse'")[column].between(0.98, 1.06).sum() == 9
+
+
+def test_a_column_of_18000_levels_is_used(tmp_path):
+    random = np.random.default_rng(3)
+    shops = random.permutation(np.arange(54_000) % 18_000)
+    table = pd.DataFrame({"shop": [f"shop {number}" for number in shops], "noise": random.normal(size=54_000)})
+    table["y"] = random.normal(size=18_000)[shops] + random.normal(size=54_000)
+    study = tierbench.run(
+        table, target="y", algorithm=["glm", "xgboost"], repeats=0, memory_limit="300MB", out=tmp_path, quiet=True
+    )
+    assert (study.results["score"] < 0.85).sum() == 2
+
+
+def test_changing_test_rows_changes_no_fitted_model(tmp_path, customers):
+    table = customers("regression").assign(shop=[f"shop {row % 70}" for row in range(300)])
+    before = tierbench.run(table, target="y", repeats=0, out=tmp_path / "before", quiet=True)
+    test_rows = before.predictions()["row"].unique()
+    changed, untouched = test_rows[::2], test_rows[1::2]
+    table.loc[changed, ["age", "spend", "y"]] *= 1000
+    table.loc[changed, ["plan", "shop"]] = "a new level"
+    table.loc[changed, "visits"] = np.nan
+
+    after = tierbench.run(table, target="y", repeats=0, out=tmp_path / "after", quiet=True)
+
+    pd.testing.assert_frame_equal(after.results[["cv_score", "params"]], before.results[["cv_score", "params"]])
+    assert (after.results["score"] != before.results["score"]).all()
+    old, new = (study.predictions().query("row in @rows", local_dict={"rows": untouched}) for study in (before, after))
+    assert len(new) == 9 * 45
+    assert list(new["prediction"]) == pytest.approx(list(old["prediction"]), rel=1e-6)
+
+
+def test_a_linear_model_gets_hours_as_categories(tmp_path):
+    random = np.random.default_rng(4)
+    hours = random.integers(0, 24, 1500)
+    demand = np.isin(hours, [8, 17]) * 3 + random.normal(size=1500) / 2
+    stamps = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(0, 300, 1500) * 24 + hours, unit="h")
+    noise = random.normal(size=1500)
+    tables = {
+        "numbers": pd.DataFrame({"PickupHour": hours, "noise": noise, "y": demand}),
+        "dates": pd.DataFrame({"picked_up": stamps, "noise": noise, "y": demand}),
+    }
+    results = tierbench.run(tables, target="y", algorithm="glm", repeats=0, out=tmp_path, quiet=True).results
+    assert (results["score"] < 0.35).sum() == 2
+
+
+def test_words_in_free_text_are_used(tmp_path):
+    random = np.random.default_rng(5)
+    vocabulary = [f"word{number}" for number in range(300)]
+    angry = random.random(600) < 0.4
+    said = np.where(angry ^ (random.random(600) < 0.1), "refund", "thanks")
+    notes = [" ".join([*random.choice(vocabulary, 8), word]) for word in said]
+    table = pd.DataFrame({"note": notes, "noise": random.normal(size=600), "y": angry})
+    results = tierbench.run(table, target="y", tier="statistical", repeats=0, out=tmp_path, quiet=True).results
+    assert (results["score"] > 0.8).sum() == 2
