@@ -40,7 +40,7 @@ class RawNumbers(Block):
 
 
 class ScaledNumbers(Block):
-    """Numbers with gaps filled and flagged, long tails pulled in, and unit variance."""
+    """Numbers with gaps filled and flagged, long tails pulled in, and a typical departure from the median of 1."""
 
     def fit(self, columns: Columns, target: Array) -> None:
         lower, self.median, upper = _quartiles(columns.numbers)
@@ -51,7 +51,9 @@ class ScaledNumbers(Block):
         self.skewed = np.abs((standard * standard * standard).mean(axis=0)) > SKEWED
         self.spread = np.where(upper > lower, (upper - lower) / 2, deviation)
         shaped = self._shape(filled)
-        self.mean, self.deviation = shaped.mean(axis=0), _nonzero(shaped.std(axis=0))
+        self.mean = shaped.mean(axis=0)
+        # Only rows that leave the median count. A rare flag's tiny variance would let it outweigh every other column.
+        self.deviation = _nonzero(np.sqrt((shaped**2).sum(axis=0) / _nonzero(np.count_nonzero(shaped, axis=0))))
         # A new value may lie a little beyond those seen, as the next date does, but a wild one must not decide.
         lowest, highest = shaped.min(axis=0), shaped.max(axis=0)
         self.bounds = lowest - (highest - lowest) / 2, highest + (highest - lowest) / 2

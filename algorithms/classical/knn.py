@@ -1,6 +1,8 @@
 """Nearest neighbours."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
@@ -15,26 +17,36 @@ SAME_POINT = 1e-6
 
 
 class KNN(PathAlgorithm):
-    """The mean target of the nearest training rows, by Euclidean distance over scaled numbers and one-hot
-    categories, weighted equally or by inverse distance.
+    """The mean target of the nearest training rows, weighted equally or by inverse distance. Distance is Euclidean
+    over scaled numbers and one-hot categories, which count equally or by their correlation with the target.
     """
 
     def space(self, data: DataView) -> Space:
-        return {"weights": ["uniform", "distance"], "neighbours": Range((3, 5, 9, 15, 31, 63, 127))}
+        neighbours = Range((3, 5, 9, 15, 31, 63, 127), closed_below=True)
+        return {"features": ["equal", "by_relevance"], "weights": ["uniform", "distance"], "neighbours": neighbours}
 
     def fit_many(self, train: Sample, candidates: Sequence[Params], effort: Effort) -> ManyPredictor:
         most = min(max(params["neighbours"] for params in candidates), len(train.x))
         target = train.indicators()
+        stretches = {"equal": np.ones(1, dtype=np.float32), "by_relevance": _relevance(train.x, target)}
 
         def predict(x: Array) -> Iterator[Array]:
-            distances, nearest = _nearest(x, train.x, most)
-            weightings = {"uniform": np.ones_like(distances), "distance": 1 / np.maximum(distances, SAME_POINT)}
-            votes = target[nearest]
-            for params in candidates:
-                weights = weightings[params["weights"]][:, None, : params["neighbours"]]
-                yield (weights @ votes[:, : params["neighbours"]])[:, 0] / weights.sum(axis=2)
+            for features, group in groupby(candidates, itemgetter("features")):
+                distances, nearest = _nearest(x * stretches[features], train.x * stretches[features], most)
+                weightings = {"uniform": np.ones_like(distances), "distance": 1 / np.maximum(distances, SAME_POINT)}
+                votes = target[nearest]
+                for params in group:
+                    weights = weightings[params["weights"]][:, None, : params["neighbours"]]
+                    yield (weights @ votes[:, : params["neighbours"]])[:, 0] / weights.sum(axis=2)
 
         return predict
+
+
+def _relevance(x: Array, target: Array) -> Array:
+    """Stretches under which a feature's share of the squared distance follows its correlation with the target."""
+    covariances = x.T @ (target - target.mean(axis=0)) / len(x)
+    stretches: Array = np.sqrt(np.linalg.norm(covariances, axis=1) / (x.std(axis=0) + 1e-6))
+    return stretches
 
 
 def _nearest(x: Array, known: Array, count: int) -> tuple[Array, Array]:

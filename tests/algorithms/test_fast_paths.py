@@ -13,6 +13,7 @@ from tierbench.algorithms.classical.mlp import MLP
 from tierbench.algorithms.classical.svm import SVM, nystroem
 from tierbench.algorithms.contract import Effort
 from tierbench.algorithms.samples import Fold, Sample, TargetCoding
+from tierbench.algorithms.space import grid
 from tierbench.algorithms.statistical.glm import GLM
 from tierbench.algorithms.statistical.naive_bayes import NaiveBayes
 from tierbench.analysis.metrics import auc
@@ -63,7 +64,7 @@ def test_the_glm_path_equals_separate_fits(family, n_classes, model):
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 def test_one_neighbour_query_equals_one_for_each_k(n_classes):
     fold = make_fold(n_classes)
-    candidates = [{"neighbours": k, "weights": weights} for k in (3, 31) for weights in ("uniform", "distance")]
+    candidates = grid({"features": ["equal"], "neighbours": [3, 31], "weights": ["uniform", "distance"]})
     model = neighbors.KNeighborsClassifier if n_classes else neighbors.KNeighborsRegressor
     for params, predicted in zip(candidates, KNN().predict_many(fold, candidates, EFFORT), strict=True):
         expected = plain(model(params["neighbours"], weights=params["weights"]), fold)
