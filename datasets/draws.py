@@ -35,7 +35,7 @@ def draw(content_hash: str, variant: Variant, seed: int) -> Draw:
         in_part = deal(table.strata[train], PARTS, draw_seed) == part
         train = train[in_part if small else ~in_part]
     elif variant.axis is Axis.COLUMNS:
-        features = features.select(_draw_columns(features.num_columns, part, small, draw_seed))
+        features = features.select(_draw_columns(features.num_columns, part, small, draw_seed).tolist())
     return Draw(
         train=DataView(features, train, table.target[train], table.n_classes),
         folds=splitter.folds(train, derive_seed(seed, "folds", str(variant))),
