@@ -1,0 +1,150 @@
+"""Run every analysis that the data support, and keep the results together."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tierbench.analysis.comparison import Comparison, compare
+from tierbench.analysis.context import DatasetInfo, StudyContext
+from tierbench.analysis.jobs import Jobs
+from tierbench.analysis.sample import Sample, select_sample
+from tierbench.analysis.scores import Panel, Scores, TierScore, score_tiers
+from tierbench.analysis.single import Predictions, Resampled, resample_dataset
+from tierbench.analysis.standings import goodness_grid
+from tierbench.analysis.stats.records import FEWEST_FOR_TESTS, Contrast, Manova, Ranking, RankTest
+
+_SIZES = ("small", "medium", "large")
+
+
+@dataclass(frozen=True)
+class Tests:
+    """The tests across datasets."""
+
+    manova: Manova
+    richness: Manova | None
+    contrasts: tuple[Contrast, ...]
+    ranks: tuple[RankTest, ...]
+    ranking: Ranking | None
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """The main comparison again, under another reasonable rule."""
+
+    comparison: Comparison
+    manova: Manova | None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The tiers compared: overall, in each group of datasets, on each dataset when they are few, and on less data."""
+
+    scores: Scores
+    overall: Comparison
+    tasks: tuple[Comparison, ...]
+    sizes: tuple[Comparison, ...]
+    datasets: tuple[Comparison, ...]
+    scarce: tuple[Comparison, ...]
+    reruns: tuple[Rerun, ...]
+    resampled: tuple[Resampled, ...]
+    tests: Tests | None
+
+    @property
+    def situations(self) -> tuple[Comparison, ...]:
+        return (*(self.datasets or (*self.tasks, *self.sizes)), *self.scarce)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Everything that the tables, the verdict and the report draw on. Without a finished dataset, no `evidence`."""
+
+    jobs: Jobs
+    sample: Sample
+    context: StudyContext | None
+    rule: TierScore
+    margin: float
+    evidence: Evidence | None
+
+    def info(self, dataset: str) -> DatasetInfo | None:
+        return next((info for info in self.context.datasets if info.name == dataset), None) if self.context else None
+
+
+def find(
+    jobs: Jobs, predictions: Predictions | None, context: StudyContext | None, rule: TierScore, margin: float
+) -> Findings:
+    sample = select_sample(jobs, context.unfinished if context else ())
+    evidence = None if sample.rows["failed"].all() else _evidence(sample, predictions, rule, margin)
+    return Findings(jobs, sample, context, rule, margin, evidence)
+
+
+def _evidence(sample: Sample, predictions: Predictions | None, rule: TierScore, margin: float) -> Evidence:
+    scores = score_tiers(sample, rule)
+    main, few = scores.main, len(scores.main) < FEWEST_FOR_TESTS
+    resampled = {
+        name: resample_dataset(jobs, rule, predictions)
+        for name, jobs in sample.main.groupby("dataset")
+        if predictions and few
+    }
+    each = [compare(name, main.where("dataset", name), margin, resampled.get(name)) for name in sample.datasets if few]
+    return Evidence(
+        scores=scores,
+        overall=each[0] if len(each) == 1 else compare("all datasets", main, margin),
+        tasks=_groups(main, "task", "{}", margin),
+        sizes=_groups(main, "size", "{} datasets", margin),
+        datasets=tuple(each) if len(each) > 1 else (),
+        scarce=tuple(_scarce(scores, margin)),
+        reruns=tuple(_reruns(sample, main, rule, margin)),
+        resampled=tuple(filter(None, resampled.values())),
+        tests=_tests(sample, scores) if _testable(main) else None,
+    )
+
+
+def _groups(panel: Panel, factor: str, label: str, margin: float) -> tuple[Comparison, ...]:
+    present = set(panel.subjects[factor])
+    levels = [level for level in _SIZES if level in present] + sorted(present - set(_SIZES))
+    return tuple(
+        compare(label.format(level), panel.where(factor, level), margin) for level in levels if len(levels) > 1
+    )
+
+
+def _scarce(scores: Scores, margin: float) -> Iterator[Comparison]:
+    least = scores.conditions.groupby("axis")["fraction"].min()
+    for axis in ("rows", "columns"):
+        if axis in least:
+            yield compare(f"{least[axis]:.0%} of the {axis}", scores.condition(axis, least[axis]), margin)
+
+
+def _reruns(sample: Sample, main: Panel, rule: TierScore, margin: float) -> Iterator[Rerun]:
+    panels = {}
+    if sample.main["algorithm"].nunique() > len(sample.tiers):
+        panels[f"tiers scored by their {rule.other} algorithm"] = score_tiers(sample, rule.other).main
+    clean = set(sample.datasets) - set(sample.main.loc[sample.main["failed"], "dataset"])
+    if 0 < len(clean) < len(main):
+        panels["only datasets with no failure"] = main.where("dataset", *clean)
+    for label, panel in panels.items():
+        yield Rerun(compare(label, panel, margin), _manova(panel, only=("tier",)))
+
+
+def _testable(panel: Panel) -> bool:
+    return len(panel) >= FEWEST_FOR_TESTS and len(panel.tiers) > 1
+
+
+def _manova(panel: Panel | None, only: tuple[str, ...] | None = None) -> Manova | None:
+    if panel is None or not _testable(panel):
+        return None
+    from tierbench.analysis.stats.manova import run_manova
+
+    return run_manova(panel, only)
+
+
+def _tests(sample: Sample, scores: Scores) -> Tests:
+    from tierbench.analysis.stats.contrasts import tier_contrasts
+    from tierbench.analysis.stats.manova import run_manova
+    from tierbench.analysis.stats.ranks import rank_algorithms, tier_ranks
+
+    return Tests(
+        manova=run_manova(scores.main),
+        richness=_manova(scores.richness),
+        contrasts=tuple(tier_contrasts(scores.main)),
+        ranks=tuple(tier_ranks(scores.main)),
+        ranking=rank_algorithms(goodness_grid(sample.main)),
+    )

@@ -1,0 +1,148 @@
+"""Check a results table, and give every job its goodness."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tierbench.analysis.errors import AnalysisError
+from tierbench.analysis.metrics import AUC, METRICS, NMSE
+
+TASK_METRICS = {"classification": AUC, "regression": NMSE}
+FAILURES = ("failed", "timeout", "out_of_memory")
+AXES = ("full", "rows", "columns")
+SHORTEST_SECONDS = 0.001
+RESAMPLE = ["dataset", "split", "axis", "fraction", "repeat"]
+NUMBER_COLUMNS = [
+    *("tier_rank", "fraction", "repeat", "score", "cv_score", "goodness", "seconds"),
+    *("n_train", "rows_used", "n_test"),
+]
+
+_USUAL_TIERS = ("statistical", "classical", "advanced")
+_TEXT_DEFAULTS = {"size": "unknown", "split": "0", "axis": "full", "status": "ok", "machine": "", "error": ""}
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """A checked table, a row a job. In a tier-level table each tier stands as its own only algorithm."""
+
+    rows: pd.DataFrame
+    tiers: tuple[str, ...]
+    tier_level: bool
+
+
+def check_jobs(table: pd.DataFrame) -> Jobs:
+    """Accept a `results.csv` or a tier-level table, or say what is wrong with it."""
+    tier_level = "goodness" in table and "score" not in table
+    needed = ["dataset", "task", "tier", *(["goodness"] if tier_level else ["algorithm", "score"]), "seconds"]
+    if missing := [name for name in needed if name not in table]:
+        raise AnalysisError(
+            f"The table has no column {', '.join(map(repr, missing))}. It needs dataset, task, tier and seconds, "
+            "with either algorithm and score, or goodness."
+        )
+    if table.empty:
+        raise AnalysisError("The table has no results.")
+    rows = _typed(table.assign(algorithm=table["tier"]) if tier_level else table)
+    _check_labels(rows)
+    _check_numbers(rows)
+    _check_consistency(rows)
+    tiers = _tier_order(rows)
+    rows = _with_goodness(rows.assign(tier_rank=rows["tier"].map(tiers.index)), tier_level)
+    return Jobs(rows.sort_values([*RESAMPLE, "tier_rank", "algorithm"], ignore_index=True), tiers, tier_level)
+
+
+def as_numbers(column: pd.Series) -> pd.Series:
+    """The column as floats, with an error that quotes any cell that is neither a number nor empty."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.astype(float)
+    numbers = []
+    for label, cell in column.items():
+        try:
+            numbers.append(math.nan if pd.isna(cell) or cell in ("", "NA", "N/A", "#N/A", "NULL") else float(cell))
+        except (TypeError, ValueError):
+            raise AnalysisError(f"{_place(column, label)}: {column.name} is {cell!r}, which is no number.") from None
+    return pd.Series(numbers, index=column.index, dtype=float)
+
+
+def _typed(table: pd.DataFrame) -> pd.DataFrame:
+    defaults = dict.fromkeys(["dataset", "task", "tier", "algorithm", "metric"], "") | _TEXT_DEFAULTS
+    given = table.reindex(columns=[*defaults, *NUMBER_COLUMNS])
+    text = {name: given[name].astype("str").replace("", None).fillna(blank) for name, blank in defaults.items()}
+    text |= {name: text[name].str.lower() for name in ("task", "size", "axis", "status", "metric")}
+    rows = pd.DataFrame(text | {name: as_numbers(given[name]) for name in NUMBER_COLUMNS})
+    return rows.assign(fraction=rows["fraction"].where(rows["axis"] != "full", 1.0), repeat=rows["repeat"].fillna(0))
+
+
+def _check_labels(rows: pd.DataFrame) -> None:
+    for name in ("dataset", "tier", "algorithm"):
+        _refuse(rows[name], rows[name] == "", "but every row needs one")
+    allowed: dict[str, Collection[str]] = {"task": TASK_METRICS, "axis": AXES, "status": ("ok", *FAILURES, "skipped")}
+    for name, labels in allowed.items():
+        _refuse(rows[name], ~rows[name].isin(list(labels)), f"but must be one of {', '.join(labels)}")
+    fitting = rows["task"].map(lambda task: TASK_METRICS[task].name)
+    wrong = (rows["metric"] != "") & (rows["metric"] != fitting)
+    _refuse(rows["metric"], wrong, "but must be auc for classification and nmse for regression")
+
+
+def _check_numbers(rows: pd.DataFrame) -> None:
+    seconds, goodness = rows["seconds"], rows["goodness"]
+    scored = (rows["status"] == "ok") & (rows["score"].notna() | goodness.notna())
+    _refuse(seconds, (seconds < 0) | np.isinf(seconds) | (scored & seconds.isna()), "but must be 0 or more")
+    _refuse(rows["fraction"], ~rows["fraction"].between(0, 1, inclusive="right"), "but must be a share, such as 0.2")
+    _refuse(goodness, (goodness > 1) | np.isinf(goodness), "but must be a Gini or an R², which is at most 1")
+    for name in ("score", "cv_score"):
+        impossible = (rows[name] < 0) | ((rows["task"] == "classification") & (rows[name] > 1))
+        _refuse(rows[name], impossible, "but an AUC lies between 0 and 1, and an NMSE is never negative")
+
+
+def _check_consistency(rows: pd.DataFrame) -> None:
+    for owner, name in (("dataset", "task"), ("dataset", "size"), ("algorithm", "tier"), ("tier", "tier_rank")):
+        differs = rows[name].notna() & (rows[name] != rows.groupby(owner)[name].transform("first"))
+        _refuse(rows[name], differs, f"but an earlier row gives this {owner} another")
+    repeated = rows.duplicated([*RESAMPLE, "algorithm"])
+    _refuse(rows["algorithm"], repeated, "which already has a result for this dataset and variant")
+
+
+def _refuse(column: pd.Series, wrong: pd.Series, reason: str) -> None:
+    if wrong.any():
+        label, cell = next(iter(column[wrong].items()))
+        shown = "empty" if pd.isna(cell) or cell == "" else repr(cell)
+        raise AnalysisError(f"{_place(column, label)}: {column.name} is {shown}, {reason}.")
+
+
+def _place(column: pd.Series, label: object) -> str:
+    return f"{'Line' if column.index.name == 'line' else 'Row'} {label}"
+
+
+def _tier_order(rows: pd.DataFrame) -> tuple[str, ...]:
+    """By `tier_rank`. Without it, the usual tiers come first and any others follow from fastest to slowest."""
+    tiers = rows.groupby("tier").agg(rank=("tier_rank", "first"), seconds=("seconds", "median"))
+    tiers["usual"] = tiers.index.str.lower().map({tier: place for place, tier in enumerate(_USUAL_TIERS)})
+    return tuple(tiers.sort_values(["rank", "usual", "seconds"]).index)
+
+
+def _with_goodness(rows: pd.DataFrame, tier_level: bool) -> pd.DataFrame:
+    rows = rows.reset_index(drop=True)
+    ok, failed = rows["status"] == "ok", rows["status"].isin(FAILURES)
+    metric = rows["task"].map(lambda task: TASK_METRICS[task].name)
+
+    def skill(name: str) -> pd.Series:
+        return pd.concat([scale.skill(rows.loc[metric == key, name]) for key, scale in METRICS.items()]).sort_index()
+
+    goodness = (rows["goodness"] if tier_level else skill("score").clip(lower=0)).where(ok).mask(failed, 0.0)
+    return rows.assign(
+        metric=metric,
+        score=rows["score"].where(ok),
+        goodness=goodness,
+        cv_skill=skill("cv_score"),
+        failed=failed,
+        counts=goodness.notna(),
+        seconds=rows["seconds"].fillna(0.0),
+    )
+
+
+def log_seconds(seconds: pd.Series) -> pd.Series:
+    """The time response. The floor keeps an instant job from deciding a test."""
+    return np.log(seconds.clip(lower=SHORTEST_SECONDS))

@@ -1,0 +1,33 @@
+"""Table cells for the kinds of value that recur."""
+
+import math
+from collections.abc import Callable
+
+from tierbench.analysis.estimate import ALPHA, Estimate
+from tierbench.analysis.report.document import Cell
+from tierbench.analysis.wording import BLANK, duration, number, p_value, rounded
+
+
+def figure(value: float | None, decimals: int = 3) -> Cell:
+    return Cell(BLANK) if value is None or math.isnan(value) else Cell(number(value, decimals), value)
+
+
+def probability(p: float | None, *, decisive: bool = False) -> Cell:
+    return Cell(p_value(p), p, strong=decisive and p is not None and p < ALPHA)
+
+
+def time(seconds: float) -> Cell:
+    return Cell(duration(seconds, short=True), seconds)
+
+
+def ratio(value: float) -> str:
+    return f"×{rounded(value, 2)}"
+
+
+def degrees(numerator: float, denominator: float) -> Cell:
+    return Cell(f"{round(numerator, 1):g}, {round(denominator, 1):g}", numerator)
+
+
+def with_interval(estimate: Estimate, text: Callable[[float], str], unit: str = "") -> Cell:
+    interval = f"{text(estimate.low)} to {text(estimate.high)}" if estimate.has_interval else ""
+    return Cell(f"{text(estimate.value)} {unit}".strip(), estimate.value, interval)

@@ -1,0 +1,47 @@
+"""The report's order: the answer, then the evidence, then how it was made."""
+
+from tierbench.analysis.findings import Findings
+from tierbench.analysis.report.answer import key_to_measures, side_by_side, situations, tier_cards
+from tierbench.analysis.report.canvas import Palette
+from tierbench.analysis.report.charts import charts
+from tierbench.analysis.report.document import Document, sections
+from tierbench.analysis.report.provenance import method, pipelines, sources
+from tierbench.analysis.report.results import cautions, failures, result_tables
+from tierbench.analysis.report.statistics import statistical_tests
+from tierbench.analysis.verdict import Verdict
+from tierbench.analysis.wording import count
+
+
+def compose(findings: Findings, verdict: Verdict) -> Document:
+    evidence, context = findings.evidence, findings.context
+    planned_tiers = [info.tier for info in context.algorithms] if context else []
+    palette = Palette(list(dict.fromkeys([*findings.jobs.tiers, *planned_tiers])))
+    return Document(
+        title=context.name if context else "Results table",
+        scope=_scope(findings),
+        verdict=verdict,
+        cards=list(tier_cards(findings, evidence, palette, verdict.tier)) if evidence else [],
+        key=key_to_measures(findings) if evidence else "",
+        sections=sections(
+            {
+                "Side by side": side_by_side(findings, evidence, palette) if evidence else (),
+                "Where it changes": situations(evidence, palette) if evidence else (),
+                "Figures": charts(findings, evidence, palette) if evidence else (),
+                "Tests": statistical_tests(findings),
+                "Results": result_tables(findings, palette),
+                "Failures": failures(findings, palette),
+                "Cautions": cautions(findings),
+                "Pipelines": pipelines(findings, palette),
+                "Data": sources(findings),
+                "Method": method(findings),
+            }
+        ),
+    )
+
+
+def _scope(findings: Findings) -> str:
+    rows = findings.jobs.rows
+    parts = [count(rows["dataset"].nunique(), "dataset"), count(len(findings.jobs.tiers), "tier")]
+    if not findings.jobs.tier_level:
+        parts += [count(rows["algorithm"].nunique(), "algorithm"), count(len(rows), "job")]
+    return " · ".join(parts)

@@ -1,0 +1,115 @@
+"""The parts of a report. They hold plain text only, and each format escapes it in its own way."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from matplotlib.figure import Figure
+
+from tierbench.analysis.verdict import Verdict
+from tierbench.analysis.wording import BLANK
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`value` makes the cell a number to align and sort by, `colour` marks a tier, and `detail` is set smaller."""
+
+    text: str
+    value: float | None = None
+    detail: str = ""
+    colour: str = ""
+    strong: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table, introduced by the sentence that it supports. A page shows a `folded` one on request."""
+
+    title: str
+    sentence: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    sortable: bool = False
+    folded: bool = False
+
+    @cached_property
+    def numeric(self) -> list[bool]:
+        return [any(row[place].value is not None for row in self.rows) for place in range(len(self.header))]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A figure that is drawn when it is rendered. `name` is its file name."""
+
+    name: str
+    title: str
+    sentence: str
+    draw: Callable[[], Figure]
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str
+
+
+Block = Table | Chart | Paragraph | Bullets | Command
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class TierCard:
+    """A tier at a glance: its winner or its algorithms, and labelled `facts`."""
+
+    tier: str
+    colour: str
+    chosen: bool
+    members: str
+    facts: Sequence[Cell]
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    scope: str
+    verdict: Verdict
+    cards: Sequence[TierCard]
+    key: str
+    sections: Sequence[Section]
+
+    @property
+    def linear_sections(self) -> list[Section]:
+        """For formats without cards: the same sections, after one that holds the cards as a table."""
+        labels = list(dict.fromkeys(fact.detail for card in self.cards for fact in card.facts))
+        rows = []
+        for card in self.cards:
+            facts = {fact.detail: Cell(fact.text) for fact in card.facts}
+            name = Cell(card.tier, detail=card.members, strong=card.chosen)
+            rows.append([name, *(facts.get(label, Cell(BLANK)) for label in labels)])
+        return [*sections({"The tiers": [Table("", self.key, ["Tier", *labels], rows)]}), *self.sections]
+
+    @property
+    def charts(self) -> list[Chart]:
+        return [block for section in self.sections for block in section.blocks if isinstance(block, Chart)]
+
+
+def sections(parts: dict[str, Iterable[Block]]) -> list[Section]:
+    """Those of the titled parts that have anything to show."""
+    filled = {
+        title: [block for block in part if not isinstance(block, Table) or block.rows] for title, part in parts.items()
+    }
+    return [Section(title, blocks) for title, blocks in filled.items() if blocks]

@@ -1,0 +1,55 @@
+"""Put the tables, figures and report in a folder."""
+
+import io
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from tierbench.analysis.errors import AnalysisError
+from tierbench.analysis.findings import Findings
+from tierbench.analysis.report.charts import CHART_NAMES
+from tierbench.analysis.report.compose import compose
+from tierbench.analysis.report.render import Format, render
+from tierbench.analysis.spreadsheet import write_csv
+from tierbench.analysis.tables import TABLE_NAMES
+from tierbench.analysis.verdict import Verdict
+
+
+def write_report(
+    findings: Findings, verdict: Verdict, tables: Mapping[str, pd.DataFrame], folder: Path, format: Format
+) -> Path:
+    """Write this analysis, and remove those of an earlier one's tables and figures that it does not have."""
+    files = {f"tables/{name}.csv": _csv(table) for name, table in tables.items()}
+    files |= render(compose(findings, verdict), format)
+    ours = {f"tables/{name}.csv" for name in TABLE_NAMES}
+    ours |= {f"figures/{name}.{kind}" for name in CHART_NAMES for kind in format.figure_files}
+    try:
+        _replace({folder / name: content for name, content in files.items()})
+        for name in ours - files.keys():
+            (folder / name).unlink(missing_ok=True)
+    except OSError as error:
+        raise AnalysisError(f"Cannot write the report in {folder}: {error.strerror}.") from error
+    return folder / format.file_name
+
+
+def _csv(table: pd.DataFrame) -> bytes:
+    stream = io.StringIO(newline="")
+    write_csv(stream, table.columns, table.itertuples(index=False))
+    return stream.getvalue().encode()
+
+
+def _replace(files: Mapping[Path, bytes]) -> None:
+    """Draft every file before replacing any, so that a full disk leaves the earlier analysis whole."""
+    drafts = {}
+    try:
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            drafts[path] = path.with_name(f".{path.name}.{os.getpid()}.draft")
+            drafts[path].write_bytes(content)
+        for path, draft in drafts.items():
+            draft.replace(path)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,91 @@
+"""How the results were made: pipelines, sources, the method, and how to make them again."""
+
+from collections.abc import Iterator
+
+from tierbench.analysis.findings import Findings
+from tierbench.analysis.report import cells
+from tierbench.analysis.report.canvas import Palette
+from tierbench.analysis.report.document import Block, Bullets, Cell, Command, Paragraph, Table
+from tierbench.analysis.report.results import machines
+from tierbench.analysis.scores import TierScore
+from tierbench.analysis.stats.bootstrap import DRAWS
+from tierbench.analysis.wording import count, listing
+
+_TIER_RULES = {
+    TierScore.BEST: "A tier scores the test goodness of its algorithm with the best cross-validation score, and is "
+    "charged the time of all its algorithms, which is what finding that one cost.",
+    TierScore.MEAN: "A tier scores the mean goodness and the mean time of its algorithms.",
+}
+
+
+def pipelines(findings: Findings, palette: Palette) -> Iterator[Block]:
+    algorithms = findings.context.algorithms if findings.context else ()
+    effort = [
+        f"{sum(info.settings for info in algorithms if info.tier == tier)} for {tier}"
+        for tier in dict.fromkeys(info.tier for info in algorithms)
+    ]
+    rows = [
+        [
+            Cell(info.name, colour=palette.colour(info.tier)),
+            *(cells.figure(info.settings, 0), cells.figure(info.candidates, 0), Cell(info.pipeline)),
+        ]
+        for info in algorithms
+    ]
+    sentence = f"The settings that need tuning are the effort that a tier asks of a person: {listing(effort)}."
+    yield Table("", sentence, ["Algorithm", "Settings", "Candidates", "Before and after fitting"], rows)
+
+
+def sources(findings: Findings) -> Iterator[Block]:
+    rows = [
+        [
+            Cell(info.name, detail=info.description),
+            Cell(info.target, detail=f"{len(info.classes)} classes" if info.classes else "a number"),
+            *(cells.figure(info.rows, 0), Cell(info.source, detail=info.credit)),
+        ]
+        for info in (findings.context.datasets if findings.context else ())
+    ]
+    yield Table("", "", ["Dataset", "Target", "Rows", "Source"], rows, sortable=True)
+
+
+def method(findings: Findings) -> Iterator[Block]:
+    yield Bullets(list(_steps(findings)))
+    context = findings.context
+    if names := machines(findings):
+        yield Paragraph(f"Machine: {'; '.join(names)}.")
+    if context:
+        yield Paragraph(f"Versions: {', '.join(f'{name} {version}' for name, version in context.versions.items())}.")
+        yield Paragraph(f"This command runs the study again, with seed {context.seed}:")
+        yield Command(context.command)
+    yield Paragraph("This one repeats the analysis:")
+    source = "report FOLDER" if context else "analyze TABLE.csv --out FOLDER"
+    yield Command(f"bench {source} --tier-score {findings.rule} --margin {findings.margin:g}")
+
+
+def _steps(findings: Findings) -> Iterator[str]:
+    context, evidence = findings.context, findings.evidence
+    if context:
+        yield (
+            "Every algorithm gets the same training and test rows. It is tuned by cross-validation on the training "
+            "rows, with its own preprocessing fitted inside each fold, and is then refitted and scored once."
+        )
+    if context and context.repeats:
+        yield f"That is repeated on {count(context.repeats, 'draw')} each of 20% and 80% of the rows and of the columns."
+    if not findings.jobs.tier_level:
+        yield "Goodness is 2·AUC − 1 or 1 − NMSE, and never less than 0. A job that fails scores 0."
+        yield _TIER_RULES[findings.rule]
+    yield (
+        f"One tier beats another when it gains more than {findings.margin:g} in goodness, and the gain's interval, if "
+        "it has one, is above zero. The choice is the fastest tier that none beats. Near ties go to the simpler tier."
+    )
+    if evidence and evidence.tests:
+        yield (
+            "The dataset is the unit of every test: algorithms and draws are averaged or selected away first. The "
+            "MANOVA repeats goodness and log time over the tiers, with Type III tests. Each task and size in its model "
+            "weighs the same in a gain, however many datasets it has."
+        )
+    if evidence and evidence.resampled:
+        yield (
+            f"Intervals come from {DRAWS:,} paired bootstrap draws of the test rows, stratified by class, and those "
+            "between tiers have Bonferroni's correction. They speak for these fitted models on new, independent rows. "
+            "Draws of the training data share one test set, so they get no intervals."
+        )

@@ -1,0 +1,72 @@
+"""From a document to the files of one format."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import jinja2
+from markupsafe import Markup, escape
+
+from tierbench.analysis.report import escaping
+from tierbench.analysis.report.canvas import export
+from tierbench.analysis.report.document import Chart, Document, Table
+from tierbench.analysis.wording import printable
+
+_LONGEST_UNWRAPPED = 14
+
+
+@dataclass(frozen=True)
+class Format:
+    """A report's file, which also names its template, how text is escaped in it, and the figure files beside it."""
+
+    file_name: str
+    escape: Callable[[str], str]
+    figure_files: tuple[str, ...] = ()
+
+
+FORMATS = {
+    "html": Format("report.html", lambda text: escape(printable(text))),
+    "markdown": Format("report.md", escaping.markdown, ("svg", "pdf")),
+    "latex": Format("report.tex", escaping.latex, ("svg", "pdf")),
+}
+
+
+def render(document: Document, format: Format) -> dict[str, bytes]:
+    """Each file's content, by its path within the output folder."""
+    # Every value is escaped on its way out, so no template can forget to. Only `Markup` passes as it is.
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tierbench.analysis.report"),
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else format.escape(str(value)),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"kind": lambda block: type(block).__name__, "svg": _inline_svg, "columns": _latex_columns}
+    environment.filters["printable"] = printable
+    text = environment.get_template(f"{format.file_name}.jinja").render(document=document)
+    figures = {
+        f"figures/{chart.name}.{kind}": content
+        for chart in document.charts
+        if format.figure_files
+        for kind, content in export(chart, format.figure_files).items()
+    }
+    return figures | {format.file_name: text.encode()}
+
+
+def _inline_svg(chart: Chart) -> Markup:
+    svg = export(chart, ("svg",))["svg"].decode()
+    # Matplotlib numbers its groups from one in every figure, and ids must be unique in a page.
+    return Markup(re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :]))
+
+
+def _latex_columns(table: Table) -> Markup:
+    """Short columns keep their natural width, and columns of long text share the rest of the line."""
+    widths = [
+        max(len(f"{row[place].text} {row[place].detail}") for row in table.rows) for place in range(len(table.header))
+    ]
+    wraps = [not numeric and width > _LONGEST_UNWRAPPED for numeric, width in zip(table.numeric, widths, strict=True)]
+    share = max(0.3, 0.95 - 0.11 * wraps.count(False)) / max(1, wraps.count(True))
+    wrapped = rf">{{\raggedright\arraybackslash}}p{{{share:.2f}\linewidth}}"
+    kinds = zip(table.numeric, wraps, strict=True)
+    return Markup("".join(wrapped if wrap else "r" if numeric else "l" for numeric, wrap in kinds))

@@ -1,0 +1,49 @@
+"""CSV whose text a spreadsheet cannot run as a formula."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable
+from numbers import Real
+from typing import TextIO
+
+# Text that already starts with apostrophes gets one more, so that `restore` is an exact inverse.
+_FORMULA = re.compile(r"'*([\t\r\n]|\s*[=+\-@])")
+_SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
+
+
+def write_csv(stream: TextIO, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write a table. None and NaN become empty cells, and numbers keep every digit. Open files with `newline=""`."""
+    writer = csv.writer(_UnixLines(stream))
+    writer.writerow(map(_cell, header))
+    writer.writerows(map(_cell, row) for row in rows)
+
+
+def defuse(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    return f"'{text}" if _needs_apostrophe(text) else text
+
+
+def restore(text: str) -> str:
+    """Undo `defuse`."""
+    return text[1:] if text.startswith("'") and _needs_apostrophe(text[1:]) else text
+
+
+def _needs_apostrophe(text: str) -> bool:
+    return bool(_FORMULA.match(text)) and not _SIGNED_NUMBER.fullmatch(text)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return defuse(value)
+    return None if isinstance(value, Real) and math.isnan(value) else value
+
+
+class _UnixLines:
+    """Ends rows with a line feed. Told to do that itself, Python 3.11's writer leaves a carriage return unquoted."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, row: str) -> int:
+        return self._stream.write(row.removesuffix("\r\n") + "\n")

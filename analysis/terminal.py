@@ -1,0 +1,83 @@
+"""Results for the terminal. Every name goes in as `Text`, so Rich never reads it as markup."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from rich import box
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from tierbench.analysis.explain import model_sentence, tier_sentence, why_no_manova
+from tierbench.analysis.jobs import check_jobs
+from tierbench.analysis.metrics import METRICS
+from tierbench.analysis.standings import standings
+from tierbench.analysis.stats.records import Manova
+from tierbench.analysis.wording import BLANK, count, duration, number, p_value, printable
+
+if TYPE_CHECKING:
+    from tierbench.analysis.study import Analysis
+
+
+def leaderboard(table: pd.DataFrame) -> RenderableType:
+    """Each algorithm's mean AUC and NMSE, time and failures, on the full variants."""
+    jobs = None if table.empty else check_jobs(table).rows.query("axis == 'full' and counts")
+    if jobs is None or jobs.empty:
+        return _text("No job on a full dataset has finished.")
+    rows = standings(jobs)
+    metrics = [metric for metric in METRICS.values() if rows[metric.name].notna().any()]
+    best = {metric.name: rows[metric.name].agg("max" if metric.higher_is_better else "min") for metric in metrics}
+    scores = [f"{metric.name.upper()} {'↑' if metric.higher_is_better else '↓'}" for metric in metrics]
+    board = _table(["Tier", "Algorithm"], [*scores, "Time", "Failed"])
+    for tier, members in rows.groupby("tier", sort=False):
+        for place, row in enumerate(members.to_dict("records")):
+            board.add_row(
+                _text("" if place else tier),
+                _text(row["algorithm"]),
+                *(_text(number(row[name]), "bold green" if row[name] == top else "") for name, top in best.items()),
+                duration(row["seconds"], short=True),
+                _text(str(row["failures"]), "red") if row["failures"] else BLANK,
+            )
+    datasets = jobs["dataset"].nunique()
+    title = _text(f"Leaderboard: test scores on {count(datasets, 'dataset')}", "bold")
+    footnote = _text("Scores are means, with a failure counted as chance. Times are geometric means.", "dim")
+    return Group(title, board, *([footnote] if datasets > 1 else []))
+
+
+def summary(analysis: "Analysis") -> RenderableType:
+    """The MANOVA for tier, or the reason that there is none, and then the verdict."""
+    evidence, answer = analysis.findings.evidence, analysis.answer
+    tests = _manova(evidence.tests.manova) if evidence and evidence.tests else [_text(why_no_manova(analysis.findings))]
+    points = Table.grid(padding=(0, 1))
+    for mark, style, sentences in (("•", "", answer.reasons), ("!", "yellow", answer.caveats)):
+        for sentence in sentences:
+            points.add_row(_text(mark, style), _text(sentence, style))
+    return Group(*tests, Padding(_text(answer.headline, "bold"), (1, 0, 0, 0), expand=False), points)
+
+
+def _manova(manova: Manova) -> Iterator[RenderableType]:
+    yield _text("Repeated-measures MANOVA: goodness and log time by tier", "bold")
+    table = _table(["Effect"], ["Pillai", "F", "df", "p (Pillai)", "p (sign-flip)"])
+    for effect in manova.effects:
+        if effect.effect.endswith("tier"):
+            row = manova.pillai(effect.effect)
+            cells = [number(row.statistic), number(row.approx_f, 2), f"{row.num_df:g}, {row.den_df:g}"] if row else []
+            table.add_row(effect.effect, *(cells or [BLANK] * 3), p_value(effect.p_pillai), p_value(effect.p_sign_flip))
+    yield table
+    yield _text(" ".join([model_sentence(manova), *manova.notes]), "dim")
+    yield _text(tier_sentence(manova))
+
+
+def _table(labels: list[str], numbers: list[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for header in labels:
+        table.add_column(header, overflow="fold")
+    for header in numbers:
+        table.add_column(header, justify="right", no_wrap=True)
+    return table
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
