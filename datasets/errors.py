@@ -10,8 +10,12 @@ class DataError(ValueError):
     """A source, a card or a column that cannot be used as given. The message is one line, for the user."""
 
 
+class AmbiguousError(DataError):
+    """A column that can be read in more than one way. The message names the option that settles it."""
+
+
 class UnavailableError(DataError):
-    """A remote source that cannot be had now. A suite goes on without it."""
+    """A source that cannot be had now, or on this machine. A suite goes on without it."""
 
 
 class RulesError(UnavailableError):

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tierbench.datasets.cache import cache_folder
 from tierbench.datasets.errors import DataError
+from tierbench.datasets.folders import cache_folder, publishing
 
 
 def store_frame(frame: pd.DataFrame) -> Path:
@@ -19,7 +19,8 @@ def store_frame(frame: pd.DataFrame) -> Path:
     pq.write_table(frame_table(frame), sink)
     content = sink.getvalue()
     path = cache_folder() / f"{sha256(content).hexdigest()[:32]}.parquet"
-    path.write_bytes(content)
+    with publishing(path) as partial:
+        partial.write_bytes(content)
     return path
 
 

@@ -1,6 +1,7 @@
-"""The one splitter, from which the test rows and the folds both come."""
+"""Splitters. A table has one, from which its test rows and its folds both come."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ from tierbench.datasets.view import Rows
 
 TEST_SHARE = 0.3
 FOLDS = 3
+FEWEST_BLOCKS = FOLDS + 2  # groups or times: enough for the test rows, the folds and a first fit
 
 
 class Splitter(Protocol):
@@ -31,13 +33,79 @@ class RandomSplitter:
     def holdout(self, seed: int) -> tuple[Rows, Rows]:
         order = _shuffle_within(self.strata, seed)
         in_test = np.zeros(len(order), dtype=bool)
-        for members in np.split(order, np.flatnonzero(np.diff(self.strata[order])) + 1):
+        for members in _by_stratum(order, self.strata):
             in_test[members[: round(TEST_SHARE * len(members))]] = True
         return np.flatnonzero(~in_test), np.flatnonzero(in_test)
 
     def folds(self, rows: Rows, seed: int) -> list[tuple[Rows, Rows]]:
-        parts = deal(self.strata[rows], FOLDS, seed)
-        return [(np.flatnonzero(parts != fold), np.flatnonzero(parts == fold)) for fold in range(FOLDS)]
+        return _folds_of(deal(self.strata[rows], FOLDS, seed))
+
+
+@dataclass(frozen=True)
+class GroupSplitter:
+    """Splits whole groups at random, as near to the shares of each stratum as their sizes allow."""
+
+    strata: NDArray[Any]
+    groups: Rows
+
+    def holdout(self, seed: int) -> tuple[Rows, Rows]:
+        groups, sizes, strata = _summarise(self.groups, self.strata)
+        order = _shuffle_within(strata, seed)
+        # Along the strata laid end to end, a group is tested on when that brings the test share nearer its aim.
+        in_test = np.zeros(len(sizes), dtype=bool)
+        owed = 0.0
+        for members in _by_stratum(order, strata):
+            owed += TEST_SHARE * sizes[members].sum()
+            chosen = members[np.cumsum(sizes[members]) - sizes[members] / 2 < owed][: len(members) - 1]
+            in_test[chosen] = True
+            owed -= sizes[chosen].sum()
+        if not in_test.any():
+            in_test[sizes.argmin()] = True
+        return np.flatnonzero(~in_test[groups]), np.flatnonzero(in_test[groups])
+
+    def folds(self, rows: Rows, seed: int) -> list[tuple[Rows, Rows]]:
+        groups, sizes, strata = _summarise(self.groups[rows], self.strata[rows])
+        # Groups of like size are dealt round together, which keeps the folds even.
+        like = strata * 64 - np.log2(sizes).astype(np.intp)
+        return _folds_of(deal(like, FOLDS, seed)[groups])
+
+
+@dataclass(frozen=True)
+class CopySplitter(GroupSplitter):
+    """Takes training rows at random, each with all its copies, until there are enough.
+
+    Copies are known by their values, so the choice must never look at the rows that it leaves for the test.
+    """
+
+    def holdout(self, seed: int) -> tuple[Rows, Rows]:
+        sizes = np.bincount(self.groups)
+        in_train = np.zeros(len(sizes), dtype=bool)
+        for members in _by_stratum(_shuffle_within(self.strata, seed), self.strata):
+            met = self.groups[members[::-1]]
+            met = met[np.sort(np.unique(met, return_index=True)[1])]
+            wanted = len(members) - round(TEST_SHARE * len(members))
+            in_train[met[np.cumsum(sizes[met]) - sizes[met] < wanted]] = True
+        return np.flatnonzero(in_train[self.groups]), np.flatnonzero(~in_train[self.groups])
+
+
+@dataclass(frozen=True)
+class TimeSplitter:
+    """Tests on the latest rows, and scores each fold on rows later than those it fits. Equal times stay together."""
+
+    times: Rows
+
+    def holdout(self, seed: int) -> tuple[Rows, Rows]:
+        (start,) = _cuts(self.times, [1 - TEST_SHARE])
+        return np.flatnonzero(self.times < start), np.flatnonzero(self.times >= start)
+
+    def folds(self, rows: Rows, seed: int) -> list[tuple[Rows, Rows]]:
+        times = self.times[rows]
+        # Only the later half is scored, so that even the first fold fits on a fair share of the rows.
+        starts = _cuts(times, [(FOLDS + fold) / (2 * FOLDS) for fold in range(FOLDS)])
+        spans = pairwise([*starts, times.max() + 1])
+        return [
+            (np.flatnonzero(times < start), np.flatnonzero((times >= start) & (times < end))) for start, end in spans
+        ]
 
 
 def deal(strata: NDArray[Any], parts: int, seed: int) -> Rows:
@@ -50,3 +118,34 @@ def deal(strata: NDArray[Any], parts: int, seed: int) -> Rows:
 def _shuffle_within(strata: NDArray[Any], seed: int) -> Rows:
     shuffled = np.random.default_rng(seed).permutation(len(strata))
     return shuffled[np.argsort(strata[shuffled], kind="stable")]
+
+
+def _by_stratum(order: Rows, strata: NDArray[Any]) -> list[Rows]:
+    return np.split(order, np.flatnonzero(np.diff(strata[order])) + 1)
+
+
+def _folds_of(parts: Rows) -> list[tuple[Rows, Rows]]:
+    return [(np.flatnonzero(parts != fold), np.flatnonzero(parts == fold)) for fold in np.unique(parts)]
+
+
+def _summarise(groups: Rows, strata: NDArray[Any]) -> tuple[Rows, Rows, Rows]:
+    """The groups numbered from zero, each one's size, and each one's stratum: the rarest among its rows."""
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    rarity = np.bincount(strata).argsort(kind="stable").argsort()
+    rarest = np.full(len(sizes), len(rarity))
+    np.minimum.at(rarest, groups, rarity[strata])
+    return groups, sizes, rarest
+
+
+def _cuts(times: Rows, shares: list[float]) -> list[int]:
+    """For each share, a different time before which about that share of the rows lie."""
+    values, counts = np.unique(times, return_counts=True)
+    before = np.cumsum(counts)[:-1] / len(times)
+    starts = values[1:]
+    cuts: list[int] = []
+    for position, share in enumerate(shares[: len(starts)]):
+        to_come = min(len(shares) - position, len(starts)) - 1
+        nearest = np.abs(before[: len(starts) - to_come] - share).argmin()
+        cuts.append(int(starts[nearest]))
+        before, starts = before[nearest + 1 :], starts[nearest + 1 :]
+    return cuts

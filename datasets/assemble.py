@@ -1,0 +1,111 @@
+"""From a reading to the typed table of a study, with everything that decides its splits."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tierbench.datasets.cache import TypedTable
+from tierbench.datasets.copies import codes_of, find_copies, joined, least_within
+from tierbench.datasets.errors import DataError, listed
+from tierbench.datasets.leaks import find_leaks
+from tierbench.datasets.limits import FEWEST_ROWS
+from tierbench.datasets.reading import Reading
+from tierbench.datasets.roles import is_repeating_id
+from tierbench.datasets.seeds import derive_seed
+from tierbench.datasets.splits import FEWEST_BLOCKS, TEST_SHARE
+from tierbench.datasets.target import Target
+from tierbench.datasets.view import Rows
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """`leak` is the reason why no study should run on this table, if there is one."""
+
+    table: TypedTable
+    target: Target
+    notes: tuple[str, ...]
+    leak: str | None
+
+
+def assemble(reading: Reading, seed: int) -> Assembly:
+    card, target = reading.card, reading.target
+    if target is None:
+        raise DataError(f"Name the column of {card.name} to predict, with --target. It has {listed(reading.values)}.")
+    if len(target.rows) < FEWEST_ROWS:
+        raise DataError(f"{card.name} has {len(target.rows)} rows with a target, and a study needs {FEWEST_ROWS}.")
+    features = {column.name: reading.values[column.name] for column in reading.columns if column.role == "feature"}
+    if not features:
+        raise DataError(
+            f"{card.name} has no column left to learn from. `bench inspect` shows why; --keep restores one."
+        )
+    table = TypedTable(pa.table(features), target.values, target.rows, len(target.classes))
+    table, notes = _with_split_rules(table, reading)
+    train, test = table.splitter().holdout(derive_seed(seed, "split"))
+    for side, rows in (("training", train), ("test", test)):
+        if len(np.unique(table.target[rows])) < 2:
+            raise DataError(
+                f"The target {card.target!r} has too few different rows: the {side} rows would all be alike."
+            )
+    verdict = find_leaks(table, train, trusted=features.keys() & {*card.keep, card.time_column})
+    return Assembly(table, target, (*notes, *suggestions(reading), *filter(None, [verdict.doubt])), verdict.leak)
+
+
+def suggestions(reading: Reading) -> list[str]:
+    card, notes = reading.card, []
+    if card.time_column or card.group_column:
+        return []
+    columns = [column for column in reading.columns if column.role != "target"]
+    if dates := [each.name for each in columns if each.kind == "date" and each.reason not in ("constant", "empty")]:
+        notes.append(
+            f"There are dates in {listed(dates)}. To predict later rows from earlier ones, pass --time-column."
+        )
+    if ids := [each.name for each in columns if is_repeating_id(each.name, each.kind, reading.values[each.name])]:
+        notes.append(f"IDs repeat in {listed(ids)}. To predict for new subjects, pass --group-column.")
+    return notes
+
+
+def _with_split_rules(table: TypedTable, reading: Reading) -> tuple[TypedTable, list[str]]:
+    card, notes = reading.card, []
+    times = _times(card.time_column, reading) if card.time_column else None
+    groups = _groups(reading.values[card.group_column]) if card.group_column else None
+    compared = [pa.array(each) for each in (table.target, times) if each is not None]
+    copies = find_copies([*compared, *(column.chunk(0) for column in table.features.columns)])
+    if not copies.by_chance:
+        table = replace(table, copies=copies.sets)
+        groups = None if groups is None else joined(groups, copies.sets)
+        notes.append(f"{copies.count:,} rows are copies of others. Copies stay on one side of every split.")
+    elif copies.count:
+        notes.append(f"{copies.count:,} rows equal others, which is no surprise among so few different values.")
+    if groups is not None:
+        count = _count_blocks(groups, card.group_column, "separate groups")
+        notes.append(f"Each of the {count:,} groups in {card.group_column!r} stays on one side of every split.")
+    if times is not None:
+        times = times if groups is None else least_within(groups, times)
+        what = "times" if groups is None else "times at which a group starts"
+        _count_blocks(times, card.time_column, f"different {what}")
+        note = f"The test rows are the latest {TEST_SHARE:.0%} by {card.time_column!r}, and the folds run forward."
+        notes.append(note if groups is None else f"{note} A group counts from its first row.")
+    return replace(table, groups=groups, times=times), notes
+
+
+def _count_blocks(blocks: Rows, column: str | None, what: str) -> int:
+    if (count := len(np.unique(blocks))) < FEWEST_BLOCKS:
+        raise DataError(f"Column {column!r} has {count} {what}, and the splits need {FEWEST_BLOCKS}.")
+    return count
+
+
+def _times(name: str, reading: Reading) -> Rows:
+    values = reading.values[name]
+    if not (pa.types.is_timestamp(values.type) or pa.types.is_floating(values.type)):
+        raise DataError(f"The time column {name!r} must hold dates or numbers.")
+    if values.null_count:
+        raise DataError(f"The time column {name!r} has no value in {values.null_count:,} rows. Fill or remove them.")
+    return np.array(pc.rank(values, tiebreaker="dense"), dtype=np.intp)
+
+
+def _groups(values: pa.Array) -> Rows:
+    """A row without a group is one of its own."""
+    codes = codes_of(values)
+    return np.where(values.is_null(), codes.max() + 1 + np.arange(len(codes)), codes)

@@ -1,0 +1,210 @@
+"""Finds the table in a grid of cells: below any title, under its header, and without empty or totals rows."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tierbench.datasets.cards import Card
+from tierbench.datasets.cells import NO_VALUE, Cells, fold
+from tierbench.datasets.errors import DataError
+from tierbench.datasets.limits import MOST_COLUMNS
+from tierbench.datasets.numerals import Numerals
+
+HEAD_ROWS = 200
+MOST_HEADER_ROWS = 3
+VALUE = re.compile(r"[-+−–( $€£¥₹.]*\d([\d.,:/'’ \u00a0\u202f)%$€£TZ+-]|[eE][-+]?\d)*( [^\W\d]+)?")
+TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal|average|mean|合计|合計|итого)\b.{0,12}")
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """Columns as the file has them, with sentences on anything that was passed over."""
+
+    table: pa.Table
+    notes: tuple[str, ...] = ()
+    delimiter: str | None = None
+    text_bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class Line:
+    """A row that is not empty, with the number of its first line, from 1, and its cells without outer spaces."""
+
+    number: int
+    cells: tuple[str, ...]
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns' names, which are empty without a header, and the line on which the data start."""
+
+    names: tuple[str, ...]
+    start: int
+    notes: tuple[str, ...]
+
+
+def find_layout(lines: Sequence[Line], card: Card) -> Layout:
+    """The layout that a table's first lines show."""
+    if len(lines) < 2:
+        raise DataError(f"{card.name} has no data rows.")
+    width = Counter(len(line.cells) for line in lines[len(lines) // 2 :]).most_common(1)[0][0]
+    check_width(card.name, width)
+    header, body = _named_header(lines, card.header) if card.header is not None else _find_header(lines, width, card)
+    if not body:
+        raise DataError(f"{card.name} has no data rows.")
+    notes = [] if header or card.header == 0 else ["There is no header, so the columns are column1, column2 and so on."]
+    if skipped := [line for line in lines if line.number < body[0].number and line is not header]:
+        numbers, example = ", ".join(str(line.number) for line in skipped), " ".join(skipped[0].cells).strip()[:40]
+        notes.append(
+            f"Passed over as titles, not data: line {numbers} ({example!r}). --header names the header's line."
+        )
+    return Layout(_names(header, body, width) if header else ("",) * width, body[0].number, tuple(notes))
+
+
+def check_width(name: str, width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise DataError(f"{name} has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
+
+
+def _named_header(lines: Sequence[Line], number: int) -> tuple[Line | None, Sequence[Line]]:
+    header = next((line for line in lines if line.number == number), None)
+    if number and not header:
+        raise DataError(f"Line {number} cannot be the header: it is empty, or not among the first {HEAD_ROWS} rows.")
+    return header, [line for line in lines if line.number > number]
+
+
+def _find_header(lines: Sequence[Line], width: int, card: Card) -> tuple[Line | None, Sequence[Line]]:
+    sample = _Sample([line for line in lines[len(lines) // 4 + 1 :] if len(line.cells) == width] or lines[-1:])
+    target = fold(card.target or "")
+
+    def names_target(line: Line) -> bool:
+        return bool(target) and target in map(fold, line.cells)
+
+    first = next((at for at, line in enumerate(lines) if sample.is_wide(line)), 0)
+    headers = [lines[first]] if sample.is_header(lines[first]) or names_target(lines[first]) else []
+    if not headers:
+        # Whatever is above may be a sparse row of data. Only a title that is alone on its line is passed over.
+        return None, lines[next(at for at, line in enumerate(lines) if at == first or line.filled > 1) :]
+    for line in lines[first + 1 : first + MOST_HEADER_ROWS]:
+        if not sample.is_only_words(line):
+            break
+        headers.append(line)
+    # Beside the names there may be a row of codes, groups or units. The names say the most.
+    header = max(headers, key=lambda line: (len(set(line.cells) - {""}), names_target(line), len("".join(line.cells))))
+    return header, lines[first + len(headers) :]
+
+
+class _Sample:
+    """Rows from well inside the table, with which the first lines are compared."""
+
+    def __init__(self, lines: Sequence[Line]) -> None:
+        self.lines = lines
+        self.columns = [Counter(filter(None, cells)) for cells in zip(*(line.cells for line in lines), strict=True)]
+        self.numeric = [_holds_values(column) for column in self.columns]
+
+    def is_wide(self, line: Line) -> bool:
+        return 2 * line.filled > sum(map(bool, self.columns)) and not (
+            line.cells[0].startswith("#") and len(line.cells) < len(self.columns) - 1
+        )
+
+    def is_header(self, line: Line) -> bool:
+        """Whether more of its cells are out of place in their columns than in place."""
+        numbers = [int(cell) for cell in line.cells if cell.isdecimal() and len(cell) < 5]
+        if len(numbers) > 2 and len(numbers) >= line.filled - 2 and all(b == a + 1 for a, b in pairwise(numbers)):
+            return all(line.cells != other.cells for other in self.lines)
+        repeats = sum(line.cells == other.cells for other in self.lines)
+        evidence = 0
+        for cell, column, numeric in zip(line.cells, self.columns, self.numeric, strict=False):
+            if numeric and _is_word(cell):
+                evidence += 1
+            elif column[cell] > repeats or (numeric and "." in cell):
+                evidence -= 1
+            elif cell and not numeric and 4 * len(column) < column.total():
+                evidence += 1
+        return evidence > 0 or (evidence == 0 and not any(self.numeric))
+
+    def is_only_words(self, line: Line) -> bool:
+        """Whether it has words where the numbers belong, and nothing that the data have."""
+        placed = list(zip(line.cells, self.columns, self.numeric, strict=False))
+        if any(cell in column or (numeric and VALUE.fullmatch(cell)) for cell, column, numeric in placed):
+            return False
+        return any(numeric and _is_word(cell) for cell, _, numeric in placed)
+
+
+def _is_word(cell: str) -> bool:
+    return bool(cell) and not VALUE.fullmatch(cell) and not re.match(NO_VALUE, cell)
+
+
+def _holds_values(column: Counter[str]) -> bool:
+    return (
+        any(map(VALUE.fullmatch, column))
+        and 5 * sum(column[cell] for cell in column if _is_word(cell)) < column.total()
+    )
+
+
+def _names(header: Line, body: Sequence[Line], width: int) -> tuple[str, ...]:
+    names = header.cells
+    if not any(names[width:]):
+        names = names[:width]
+    if len(names) == width - 1:
+        # R leaves out the name of its row names, and some programs end each data row with a delimiter.
+        return ("", *names) if any(line.cells[-1] for line in body) else (*names, "")
+    if len(names) != width:
+        raise DataError(f"The header on line {header.number} has {len(names)} cells, but the rows below have {width}.")
+    return names
+
+
+def tidy(columns: Sequence[pa.ChunkedArray], layout: Layout) -> RawTable:
+    """The cells below the header as a table, without the rows and columns that are no part of it."""
+    blank = np.ones(len(columns[0]), dtype=bool)
+    repeated = np.full(len(blank), any(layout.names))
+    kept = []
+    for name, column in zip(layout.names, columns, strict=True):
+        if blank.any() or repeated.any() or not name:
+            text = pc.utf8_trim_whitespace(column.cast(pa.large_string())).fill_null("")
+            empty = np.array(pc.equal(text, ""))
+            blank &= empty
+            repeated &= np.array(pc.equal(text, name))
+        if name or not empty.all() or (not any(layout.names) and column is not columns[-1] and kept):
+            kept.append((name, column))
+    table = pa.table([column for _, column in kept], names=[name for name, _ in kept])
+    table = table.filter(~blank & ~repeated) if (blank | repeated).any() else table
+    notes = list(layout.notes)
+    if repeated.any():
+        notes.append(f"Left out {repeated.sum():,} rows that repeat the header.")
+    if label := _totals_label(table):
+        table = table.slice(0, len(table) - 1)
+        notes.append(f"Left out the last row, which holds totals ({label!r}).")
+    return RawTable(table, tuple(notes))
+
+
+def _totals_label(table: pa.Table) -> str | None:
+    """What marks the last row as one of totals: a word that no other row has, or its being the sum of the others."""
+    if len(table) < 3:
+        return None
+    last = [str(column[-1].as_py() or "").strip() for column in table.columns]
+    for cell, column in zip(last, table.columns, strict=True):
+        if TOTAL.fullmatch(fold(cell)) and pc.index(column, column[-1]).as_py() == len(table) - 1:
+            return cell if "" in last or cell == last[0] or _sums_up(table) else None
+    return "no label" if "" in last and _sums_up(table) else None
+
+
+def _sums_up(table: pa.Table) -> bool:
+    for column in [column for column in table.columns if VALUE.fullmatch(str(column[-1].as_py()).strip())][:3]:
+        cells = Cells.of(column)
+        numerals = Numerals.of(cells.values)
+        for by_value in (numerals.values("."), numerals.values(",")):
+            values = np.nan_to_num(cells.spread(by_value).to_numpy(zero_copy_only=False))
+            if values[-1] > 3 * np.abs(values[:-1]).max() and np.isclose(values[-1], values[:-1].sum()):
+                return True
+    return False

@@ -1,0 +1,14 @@
+"""The bounds past which a source is refused. All are far beyond ordinary use."""
+
+FEWEST_ROWS = 30
+MOST_COLUMNS = 20_000
+MOST_CLASSES = 200
+LONGEST_LINE = 2_000_000  # bytes in a line of text, and so in a cell
+
+# An archive may always unpack to the first bound, and beyond it to the second times its own size.
+FREE_EXPANSION = 200_000_000
+MOST_EXPANSION = 500
+MOST_MEMBERS = 2_000_000
+MOST_NESTING = 4
+
+MEMORY_PER_BYTE = 5  # preparation needs up to this many bytes of memory for each byte of text

@@ -1,0 +1,131 @@
+"""How a source reads: every column's kind and role, and the target."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from tierbench.datasets.cards import Card
+from tierbench.datasets.cells import fold
+from tierbench.datasets.downloads import DEFAULT_TARGET
+from tierbench.datasets.errors import DataError, listed, unknown_name
+from tierbench.datasets.inference import TypedColumn, type_columns
+from tierbench.datasets.layout import RawTable
+from tierbench.datasets.readers import check_memory, read_files
+from tierbench.datasets.recognise import Hints
+from tierbench.datasets.roles import why_useless
+from tierbench.datasets.schema import Column
+from tierbench.datasets.target import Target, read_target
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`card` names the columns as the table does. `values` hold the rows that have a target, or all without one."""
+
+    card: Card
+    rows: int
+    text_bytes: int
+    columns: tuple[Column, ...]
+    values: dict[str, pa.Array]
+    target: Target | None
+    notes: tuple[str, ...]
+
+
+def read(card: Card, files: dict[str, list[Path]]) -> Reading:
+    """Read the card's `files`, as `sources.card_files` finds them."""
+    raw = read_raw(card, files)
+    rows, text_bytes, notes = len(raw.table), raw.text_bytes or 0, list(raw.notes)
+    if not rows:
+        raise DataError(f"{card.name} has no data rows.")
+    card = _with_exact_names(card, raw.table)
+    hints = Hints(card.missing, card.decimal, card.date_order, raw.delimiter)
+    typed = type_columns(raw.table, hints, card.kinds, unused=set(card.drop) - {card.time_column})
+    del raw
+    notes += [
+        f"In {each.column.name!r}, {each.column.reason}."
+        for each in typed
+        if each.column.reason and each.column.name not in card.drop
+    ]
+    target = next((read_target(each, card) for each in typed if each.column.name == card.target), None)
+    if target:
+        notes.append(target.note)
+        if unlabelled := rows - len(target.rows):
+            notes.append(f"Left out {unlabelled:,} of {rows:,} rows, which have no target.")
+            typed = [replace(each, values=each.values.take(np.asarray(target.rows))) for each in typed]
+    columns = tuple(_with_role(each, card, rows) for each in typed)
+    values = {each.column.name: each.values for each in typed}
+    return Reading(card, rows, text_bytes, columns, values, target, (*notes, *_column_notes(columns)))
+
+
+def read_raw(card: Card, files: dict[str, list[Path]]) -> RawTable:
+    """The card's table as it is written, on which `convert.replay` can apply a stored schema."""
+    check_memory([path for paths in files.values() for path in paths], card)
+    if card.query is None:
+        (paths,) = files.values()
+        return read_files(paths, card)
+    from tierbench.datasets.query import run_query
+
+    return run_query(card.query, files, card)
+
+
+def _with_exact_names(card: Card, table: pa.Table) -> Card:
+    names = dict.fromkeys(table.column_names)
+    target = card.target or (table.schema.metadata or {}).get(DEFAULT_TARGET, b"").decode() or None
+    single = {"target": target, "time_column": card.time_column, "group_column": card.group_column}
+    exact = card.model_copy(
+        update={field: _find(name, names) for field, name in single.items() if name is not None}
+        | {
+            "drop": tuple(_find(name, names) for name in card.drop),
+            "keep": tuple(_find(name, names) for name in card.keep),
+        }
+        | {"kinds": {_find(name, names): kind for name, kind in card.kinds.items()}}
+    )
+    if both := [name for name in exact.drop if name in (*exact.keep, exact.target)]:
+        raise DataError(
+            f"{listed(both)} cannot be both dropped and {'the target' if exact.target in both else 'kept'}."
+        )
+    if exact.target is not None and exact.target in (exact.time_column, exact.group_column):
+        raise DataError(f"The target {exact.target!r} cannot also be the time or group column.")
+    return exact
+
+
+def _find(name: str, names: Collection[str]) -> str:
+    """The column of that name, or the one that differs from it only in case, spaces and underscores."""
+    if name in names:
+        return name
+    for loosen in (fold, lambda text: re.sub(r"[\s_]", "", fold(text))):
+        alike = [each for each in names if loosen(each) == loosen(name)]
+        if len(alike) == 1:
+            return alike[0]
+        if alike:
+            raise DataError(f"{name!r} could be any of the columns {listed(alike)}. Write it exactly.")
+    raise DataError(unknown_name("column", name, names))
+
+
+def _with_role(typed: TypedColumn, card: Card, rows: int) -> Column:
+    column = typed.column
+    if column.name == card.target:
+        return replace(column, role="target", missing=rows - len(typed.values))
+    if column.name in card.keep:
+        return column
+    if column.name in card.drop:
+        reason: str | None = "as asked"
+    elif column.name == card.group_column:
+        reason = "group column"
+    else:
+        reason = why_useless(column.name, column.kind, typed.values)
+    return replace(column, role="dropped", reason=reason) if reason else column
+
+
+def _column_notes(columns: tuple[Column, ...]) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for column in columns:
+        if column.role == "dropped":
+            by_reason.setdefault(column.reason, []).append(column.name)
+    parts = [f"{listed(names)} ({reason})" for reason, names in by_reason.items()]
+    notes = [f"Left out the columns {'; '.join(parts)}. --keep restores one."] if parts else []
+    merged = [each.name for each in columns if each.role == "feature" and each.spellings.keys() - {"true", "false"}]
+    return notes + ([f"In {listed(merged)}, levels that differ only in case or spaces are one."] if merged else [])

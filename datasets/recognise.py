@@ -1,0 +1,157 @@
+"""Tells whether a column of text holds numbers or dates, and stops where it could be read two ways."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from tierbench.datasets.cells import NO_VALUE, Cells, Mask, matches
+from tierbench.datasets.dates import BY_ORDER, COMPACT, UNMISTAKABLE, Dates
+from tierbench.datasets.errors import AmbiguousError, DataError, listed
+from tierbench.datasets.numerals import CURRENCY, Decimal, Numerals
+from tierbench.datasets.schema import Column
+
+NEARLY_ALL = 0.9
+ALL_BUT_SLIPS = 0.99
+FEW_LEVELS = 20
+FEW_WORDS = 3
+FEW_UNITS = 4
+ENOUGH_GROUPED = 10
+DATE_LIKE = r"(?i)\d[-/. ]\d+[-/. ]+\d|^(19|20)\d{6}|^\d{4}[-/年]|^\d\d?[-/]\d{4}$|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user said about the table, its delimiter, and then the conventions that its other columns show."""
+
+    markers: tuple[str, ...] = ()
+    decimal: Decimal | None = None
+    date_order: str | None = None
+    delimiter: str | None = None
+    others_known: bool = False
+    others_decimal: Decimal | None = None
+    others_date_order: str | None = None
+
+
+def as_number(name: str, cells: Cells, hints: Hints, forced: bool) -> Column | None:
+    if not forced and not cells.matching(r"\d").any():
+        return None
+    numerals = Numerals.of(cells.values)
+    fit = numerals.fits["."] | numerals.fits[","]
+    if not forced and (_are_codes(cells, fit) or not _is_most(cells, fit) or not _is_one_unit(name, cells, numerals)):
+        return None
+    decimal = _decimal_mark(name, cells, numerals, hints)
+    reason = _strays(name, cells, numerals.fits[decimal or "."], "number", forced)
+    return Column(name, "number", decimal=decimal, reason=reason)
+
+
+def as_date(name: str, cells: Cells, hints: Hints, forced: bool) -> Column | None:
+    if not forced and not _is_most(cells, cells.matching(DATE_LIKE)):
+        return None
+    dates = Dates.of(cells.values)
+    orders = [hints.date_order] if hints.date_order else ["dmy", "mdy"]
+    fits = {each: dates.fits(each) for each in (*UNMISTAKABLE, *(each for order in orders for each in BY_ORDER[order]))}
+    any_fit = np.any(list(fits.values()), axis=0)
+    # Eight digits are a date only if all of them are, and 1.2.10 is a version.
+    doubtful = (cells.matching(COMPACT) & ~any_fit).any() or cells.matching(r"^(\d\.\d+|\d+\.\d)\.\d\d?$").any()
+    if not forced and (doubtful or not _is_most(cells, any_fit)):
+        return None
+    most = max(map(cells.rows, fits.values()))
+    if not most:
+        raise DataError(f"Column {name!r} has no dates in a known spelling. Write them as 2024-12-31.")
+    best = [each for each, fit in fits.items() if cells.rows(fit) == most]
+    date_format = best[0] if len(best) == 1 else _by_order(name, cells, dates, best, hints)
+    return Column(name, "date", date_format=date_format, reason=_strays(name, cells, fits[date_format], "date", forced))
+
+
+def _is_most(cells: Cells, fit: Mask) -> bool:
+    """Whether the values that do not fit are strays among measurements, and not levels of a category."""
+    others = ~fit & ~cells.matching(NO_VALUE)
+    if not fit.any() or not others.any():
+        return bool(fit.any())
+    share = cells.rows(fit) / cells.rows(fit | others)
+    if fit.sum() <= FEW_LEVELS:
+        return share >= ALL_BUT_SLIPS
+    return share >= NEARLY_ALL or bool(others.sum() <= FEW_WORDS and not (others & cells.matching(r"\d")).any())
+
+
+def _are_codes(cells: Cells, fit: Mask) -> bool:
+    """Whole numbers with leading zeros, too long to be amounts, or mixed with the likes of C536379."""
+    if cells.matching(r"^\d*[.,]\d").any():
+        return False
+    lettered = cells.matching(r"^[A-Za-z]+[-_]?\d[\w-]*$|^\d{5}-\d+$|^\d{4,}[A-Z]$")
+    return bool(cells.matching(r"^0\d+$|^-?\d{16,}$").any() or lettered.sum() > 1 or (lettered & fit).any())
+
+
+def _is_one_unit(name: str, cells: Cells, numerals: Numerals) -> bool:
+    """False for labels such as 1st and 2nd. Measurements in several units stop the run."""
+    if not matches(numerals.units, ".").any():
+        return True
+    sized = matches(numerals.digits, "[1-9]")
+    units = pc.unique(numerals.units.filter(sized))
+    signs = matches(units, f"(?i)^({CURRENCY}|)$")
+    if len(units) <= 1 or (len(units) == 2 and signs.all() and "" in units.to_pylist()):
+        return True
+    if len(units) > FEW_UNITS or (sized.sum() <= FEW_LEVELS and not _is_most(cells, matches(numerals.units, "^$"))):
+        return False
+    raise AmbiguousError(
+        f"Column {name!r} has numbers in different units: {listed(unit or 'none' for unit in units.to_pylist())}. "
+        f"Convert them, or pass --kind {_option(name, 'number')} to ignore the units or {_option(name, 'category')}."
+    )
+
+
+def _decimal_mark(name: str, cells: Cells, numerals: Numerals, hints: Hints) -> Decimal | None:
+    point, comma = numerals.fits["."], numerals.fits[","]
+    if hints.decimal:
+        return hints.decimal
+    if (point != comma).any():
+        return "." if cells.rows(point) >= cells.rows(comma) else ","
+    marked = point & matches(numerals.digits, "[.,]")
+    if not marked.any():
+        return None
+    # Every mark is followed by three digits, as in 1,234.
+    if hints.others_known and (decimal := hints.others_decimal or _likely_mark(numerals, marked, hints.delimiter)):
+        return decimal
+    raise AmbiguousError(
+        f"Column {name!r} has {cells.example(marked)}, whose mark could be a decimal mark or separate thousands. "
+        "Give the decimal mark with --decimal . or --decimal ,"
+    )
+
+
+def _likely_mark(numerals: Numerals, marked: Mask, delimiter: str | None) -> Decimal | None:
+    has_commas = matches(numerals.digits, ",").any()
+    if delimiter == "," or (delimiter != ";" and not has_commas):
+        return "."
+    # Decimals that are sometimes absent, but never one or two digits long, are thousands.
+    if marked.sum() >= ENOUGH_GROUPED and matches(numerals.digits, r"^\d{2,3}$").any():
+        return "." if has_commas else ","
+    return None
+
+
+def _by_order(name: str, cells: Cells, dates: Dates, formats: list[str], hints: Hints) -> str:
+    first, second = dates.values(formats[0]), dates.values(formats[1])
+    differ = (first != second) & ~np.isnat(first) & ~np.isnat(second)
+    order = hints.others_date_order or ("dmy" if cells.matching(r"^\d+\.\d+\.").any() else "")
+    if not differ.any() or order:
+        return next((each for each in formats if each in BY_ORDER.get(order, ())), formats[0])
+    raise AmbiguousError(
+        f"Column {name!r} has {cells.example(differ)}, which could have the day or the month first. "
+        "Say which with --date-order dmy or --date-order mdy."
+    )
+
+
+def _strays(name: str, cells: Cells, fit: Mask, kind: str, forced: bool) -> str:
+    """Words among the values mean that there is none. A stray with digits says something that would be lost."""
+    strays = ~fit & ~cells.matching(NO_VALUE)
+    if not strays.any():
+        return ""
+    if not forced and (lost := strays & cells.matching(r"\d")).any():
+        raise AmbiguousError(
+            f"Column {name!r} holds {kind}s, but {cells.example(lost)} is not written as the others are. Correct it, "
+            f"or pass --kind {_option(name, kind)} to read such cells as missing, or {_option(name, 'category')}."
+        )
+    return f"{cells.rows(strays):,} of its cells are not {kind}s and count as missing, such as {cells.example(strays)}"
+
+
+def _option(name: str, kind: str) -> str:
+    return repr(f"{name}={kind}")
