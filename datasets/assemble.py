@@ -70,16 +70,16 @@ def _with_split_rules(table: TypedTable, reading: Reading) -> tuple[TypedTable, 
     card, notes = reading.card, []
     times = _times(card.time_column, reading) if card.time_column else None
     groups = _groups(reading.values[card.group_column]) if card.group_column else None
-    compared = [pa.array(each) for each in (table.target, times) if each is not None]
-    copies = find_copies([*compared, *(column.chunk(0) for column in table.features.columns)])
+    compared = [column.chunk(0) for column in table.features.columns] + ([] if times is None else [pa.array(times)])
+    copies = find_copies(compared, pa.array(table.target))
     if not copies.by_chance:
         table = replace(table, copies=copies.sets)
         groups = None if groups is None else joined(groups, copies.sets)
-        notes.append(f"{copies.count:,} rows are copies of others. Copies stay on one side of every split.")
+        notes.append(f"Duplicate rows: {copies.count:,}. Copies stay on one side of every split.")
     elif copies.count:
-        notes.append(f"{copies.count:,} rows equal others, which is no surprise among so few different values.")
+        notes.append(f"Duplicate rows: {copies.count:,}. Coincidence can explain them, so they split like any others.")
     if groups is not None:
-        count = _count_blocks(groups, card.group_column, "separate groups")
+        count = _count_blocks(groups, card.group_column, "groups that share no duplicate rows")
         notes.append(f"Each of the {count:,} groups in {card.group_column!r} stays on one side of every split.")
     if times is not None:
         times = times if groups is None else least_within(groups, times)

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from tierbench.datasets.view import Rows
 
-BEYOND_CHANCE = 10
+BEYOND_CHANCE = 10  # times as many copies as among shuffled columns
+CONFLICTING = 0.6  # of the conflicts that a shuffled target has
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,18 @@ class Copies:
     by_chance: bool
 
 
-def find_copies(columns: Sequence[pa.Array]) -> Copies:
-    """Chance explains them if shuffling each column on its own leaves a good share of as many."""
-    rows = len(columns[0])
-    sets = _equal_rows(map(codes_of, columns), rows)
-    count = rows - int(sets.max()) - 1
+def find_copies(features: Sequence[pa.Array], target: pa.Array) -> Copies:
+    """Rows that merely happen to be alike are common among shuffled columns too, or often differ in their target."""
+    random = np.random.default_rng(0)
+    alike = _equal_rows(map(codes_of, features))
+    sets = _equal_rows([alike, codes_of(target)])
+    count = _repeats(sets)
     if not count:
         return Copies(0, sets, by_chance=True)
-    random = np.random.default_rng(0)
-    shuffled = _equal_rows((random.permutation(codes_of(column)) for column in columns), rows)
-    return Copies(count, sets, by_chance=count <= BEYOND_CHANCE * (rows - int(shuffled.max()) - 1))
+    among_shuffled = _repeats(_equal_rows(random.permutation(codes_of(column)) for column in (target, *features)))
+    conflicts = _repeats(alike) - count
+    chance_conflicts = _repeats(alike) - _repeats(_equal_rows([alike, random.permutation(codes_of(target))]))
+    return Copies(count, sets, count <= BEYOND_CHANCE * among_shuffled or conflicts > CONFLICTING * chance_conflicts)
 
 
 def joined(groups: Rows, sets: Rows) -> Rows:
@@ -54,10 +57,15 @@ def codes_of(values: pa.Array) -> Rows:
     return np.array(plain.dictionary_encode(null_encoding="encode").indices, dtype=np.intp)
 
 
-def _equal_rows(columns: Iterable[Rows], rows: int) -> Rows:
-    sets = np.zeros(rows, dtype=np.intp)
-    for codes in columns:
+def _equal_rows(columns: Iterable[Rows]) -> Rows:
+    remaining = iter(columns)
+    sets = next(remaining)
+    for codes in remaining:
+        if not _repeats(sets):
+            break
         sets = codes_of(pa.array(sets * (codes.max() + 1) + codes))
-        if sets[-1] == rows - 1:
-            break  # every row is already different
     return sets
+
+
+def _repeats(sets: Rows) -> int:
+    return len(sets) - int(sets.max()) - 1

@@ -62,7 +62,7 @@ class Dates:
         days = np.full(len(self.days), "NaT", dtype="datetime64[us]")
         if shaped.any():
             days[shaped] = pd.to_datetime(self.days.filter(shaped).to_pandas(), format=date_format, errors="coerce")
-        return days[self.positions] + self.time_of_day
+        return np.asarray(days[self.positions] + self.time_of_day)
 
 
 def _time_of_day(part: dict[str, pa.Array]) -> NDArray[np.timedelta64]:
@@ -72,4 +72,4 @@ def _time_of_day(part: dict[str, pa.Array]) -> NDArray[np.timedelta64]:
     hour = np.where(matches(part["half"], "m"), number("hour") % 12 + 12 * matches(part["half"], "p"), number("hour"))
     zone = np.where(matches(part["sign"], "-"), -1, 1) * (60 * number("zone_hour") + number("zone_minute"))
     seconds = 60 * (60 * hour + number("minute") - zone) + number("second")
-    return np.round(seconds * 1e6).astype("timedelta64[us]")
+    return np.asarray(np.round(seconds * 1e6), dtype="timedelta64[us]")

@@ -168,7 +168,7 @@ def tidy(columns: Sequence[pa.ChunkedArray], layout: Layout) -> RawTable:
     """The cells below the header as a table, without the rows and columns that are no part of it."""
     blank = np.ones(len(columns[0]), dtype=bool)
     repeated = np.full(len(blank), any(layout.names))
-    kept = []
+    kept: list[tuple[str, pa.ChunkedArray]] = []
     for name, column in zip(layout.names, columns, strict=True):
         if blank.any() or repeated.any() or not name:
             text = pc.utf8_trim_whitespace(column.cast(pa.large_string())).fill_null("")

@@ -56,8 +56,8 @@ class Numerals:
         """The numbers, with NaN for whatever is none."""
         digits = pc.if_else(self.fits[decimal], self.digits, None)
         bare = pc.replace_substring(pc.replace_substring_regex(digits, rf"[^\d{decimal}]", ""), ",", ".")
-        sizes = _joined(bare, self.exponents).cast(pa.float64()).to_numpy(zero_copy_only=False)
-        return np.where(self.negative, -sizes, sizes)
+        sizes: NDArray[np.float64] = _joined(bare, self.exponents).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return np.asarray(np.where(self.negative, -sizes, sizes))
 
 
 def _well_formed(decimal: str, thousands: str) -> str:

@@ -30,9 +30,8 @@ def run_query(query: str, files: dict[str, list[Path]], card: Card) -> RawTable:
     if len(set(table.column_names)) < table.num_columns:
         raise DataError(f"The query of {card.name} gives two columns the same name. Rename one with AS.")
     notes = tuple(f"In {name}: {note}" for name, raw in raws.items() for note in raw.notes)
-    notes += (
-        f"The query made {len(table):,} rows from {', '.join(f'{len(raw.table):,} in {name}' for name, raw in raws.items())}.",
-    )
+    sizes = ", ".join(f"{len(raw.table):,} in {name}" for name, raw in raws.items())
+    notes += (f"The query made {len(table):,} rows from {sizes}.",)
     return RawTable(plain_columns(table), notes, text_bytes=sum(raw.text_bytes or 0 for raw in raws.values()))
 
 

@@ -50,7 +50,7 @@ def check_memory(paths: list[Path], card: Card) -> None:
     needed = MEMORY_PER_BYTE * sum(path.stat().st_size for path in paths)
     if needed > (present := psutil.virtual_memory().total):
         raise UnavailableError(
-            f"Preparing {card.name} needs about {needed / 1e9:,.0f} GB of memory, and there are {present / 1e9:,.0f} GB."
+            f"Preparing {card.name} needs about {needed / 1e9:,.0f} GB of memory, and there are {present / 1e9:,.0f}."
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tierbench.datasets.cells import NO_VALUE, Cells, Mask, matches
-from tierbench.datasets.dates import BY_ORDER, COMPACT, UNMISTAKABLE, Dates
+from tierbench.datasets.dates import BY_ORDER, COMPACT, MONTH, UNMISTAKABLE, Dates
 from tierbench.datasets.errors import AmbiguousError, DataError, listed
 from tierbench.datasets.numerals import CURRENCY, Decimal, Numerals
 from tierbench.datasets.schema import Column
@@ -17,7 +17,7 @@ FEW_LEVELS = 20
 FEW_WORDS = 3
 FEW_UNITS = 4
 ENOUGH_GROUPED = 10
-DATE_LIKE = r"(?i)\d[-/. ]\d+[-/. ]+\d|^(19|20)\d{6}|^\d{4}[-/年]|^\d\d?[-/]\d{4}$|(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
+DATE_LIKE = rf"(?i)\d[-/. ]\d+[-/. ]+\d|^(19|20)\d{{6}}|^\d{{4}}[-/年]|^\d\d?[-/]\d{{4}}$|{MONTH}"
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,12 @@ def _is_one_unit(name: str, cells: Cells, numerals: Numerals) -> bool:
     signs = matches(units, f"(?i)^({CURRENCY}|)$")
     if len(units) <= 1 or (len(units) == 2 and signs.all() and "" in units.to_pylist()):
         return True
-    if len(units) > FEW_UNITS or (sized.sum() <= FEW_LEVELS and not _is_most(cells, matches(numerals.units, "^$"))):
+    suffixes = matches(units, "^[a-z]?$").all() and not matches(units, "^[kmb]?$").all()  # as in 12A and 14C
+    if (
+        len(units) > FEW_UNITS
+        or suffixes
+        or (sized.sum() <= FEW_LEVELS and not _is_most(cells, matches(numerals.units, "^$")))
+    ):
         return False
     raise AmbiguousError(
         f"Column {name!r} has numbers in different units: {listed(unit or 'none' for unit in units.to_pylist())}. "

@@ -1,6 +1,7 @@
 """From a card's source to the local files that hold its table."""
 
 import re
+from collections.abc import Mapping
 from fnmatch import fnmatch
 from hashlib import sha256
 from pathlib import Path
@@ -22,7 +23,8 @@ def card_files(card: Card) -> dict[str, list[Path]]:
         raise DataError(f"{card.name} has tables, so it needs a query that joins them.")
     if card.tables and source.is_file() and not is_archive(source):
         raise DataError(f"{card.name} has tables, so its source must be a folder or an archive.")
-    return {name: locate(source, pattern) for name, pattern in (card.tables or {"data": card.file}).items()}
+    patterns: Mapping[str, str | None] = card.tables if card.tables else {"data": card.file}
+    return {name: locate(source, pattern) for name, pattern in patterns.items()}
 
 
 def fetch(card: Card, refresh: bool = False) -> Path:

@@ -52,7 +52,8 @@ def _regression(name: str, values: pa.Array, distinct: int, card: Card) -> Targe
     if card.positive is not None:
         raise DataError(f"--positive needs a target with two classes, and {name!r} has {distinct:,} numbers.")
     numbers = values.drop_null().to_numpy()
-    note = f"The task is regression, {'as asked' if card.task else f'because {name!r} has {distinct:,} different numbers'}."
+    reason = "as asked" if card.task else f"because {name!r} has {distinct:,} different numbers"
+    note = f"The task is regression, {reason}."
     if not card.task and distinct <= FEW_VALUES and not (numbers % 1).any():
         note += " If they stand for classes, pass --task classification."
     return Target("regression", (), np.flatnonzero(values.is_valid()), numbers, note)
@@ -79,7 +80,8 @@ def _classification(name: str, values: pa.Array, card: Card) -> Target:
         order.sort(key=lambda key: key == positive)
     numbers = np.array([*(order.index(key) if key else -1 for key in keys), -1])[codes]
     classes = tuple(spelling[key] for key in order)
-    note = f"The task is classification, {'as asked' if card.task else f'because {name!r} has {len(order)} different labels'}."
+    reason = "as asked" if card.task else f"because {name!r} has {len(order)} different labels"
+    note = f"The task is classification, {reason}."
     if len(order) == 2:
         note += f" The positive class is {classes[1]!r}, with {sizes[order[1]] / sizes.total():.1%} of the rows."
     if "na" in order:

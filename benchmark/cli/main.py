@@ -5,7 +5,7 @@ import sys
 import typer
 
 from tierbench.analysis.wording import printable
-from tierbench.cli import plugins, run, studies
+from tierbench.cli import data, plugins, run, studies
 from tierbench.errors import TierbenchError, user_errors
 
 BAD_INPUT = 2
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(run.run)
-for command in (studies.status, studies.report, studies.analyze, studies.export):
+for command in (data.inspect, data.fetch, studies.status, studies.report, studies.analyze, studies.export):
     app.command()(command)
 app.command("list")(plugins.list_available)
 app.command()(plugins.check)

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from tierbench import api
+from tierbench.cli import data_options as how
 from tierbench.cli.options import Margin, Plugins, TierScore
 
 SOME_JOBS_FAILED, INTERRUPTED = 1, 130
@@ -22,11 +23,22 @@ def run(
     algorithm: Annotated[Names, Option(metavar="NAME", help="Run an algorithm, besides any --tier.")] = None,
     plugin: Plugins = None,
     study: Annotated[Path | None, Option(metavar="FILE.toml", help="Take the settings from a study file.")] = None,
-    target: Annotated[str | None, Option(metavar="COL", help="The column to predict.")] = None,
-    drop: Annotated[Names, Option(metavar="COL", help="Leave a column out.")] = None,
-    keep: Annotated[Names, Option(metavar="COL", help="Keep a column that would be left out.")] = None,
-    task: Annotated[str | None, Option(metavar="classification|regression", help="Inferred by default.")] = None,
-    positive: Annotated[str | None, Option(metavar="LABEL", help="The class that counts as 1.")] = None,
+    target: how.Target = None,
+    drop: how.Drop = None,
+    keep: how.Keep = None,
+    task: how.Task = None,
+    positive: how.Positive = None,
+    time_column: how.TimeColumn = None,
+    group_column: how.GroupColumn = None,
+    file: how.File = None,
+    sheet: how.Sheet = None,
+    header: how.Header = None,
+    encoding: how.Encoding = None,
+    delimiter: how.Delimiter = None,
+    decimal: how.Decimal = None,
+    date_order: how.DateOrder = None,
+    missing: how.Missing = None,
+    kind: how.Kind = None,
     repeats: Annotated[int | None, Option(metavar="N", help="Rounds of draws: 1 by default, 0 for none.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="The study's seed, 0 by default.")] = None,
     jobs: Annotated[int | None, Option(metavar="N", help="Jobs at a time: by default, one a physical core.")] = None,
@@ -40,6 +52,7 @@ def run(
     mix_machines: Annotated[bool, Option("--mix-machines", help="Resume on another type of machine.")] = False,
 ) -> None:
     """Run a study, or resume it, and report which tier pays."""
+    reading = how.card_fields(locals())
     try:
         finished = api.run(
             *(data or ()),
@@ -49,11 +62,6 @@ def run(
             algorithm=algorithm,
             plugin=plugin,
             study=study,
-            target=target,
-            drop=drop,
-            keep=keep,
-            task=task,
-            positive=positive,
             repeats=repeats,
             seed=seed,
             jobs=jobs,
@@ -65,6 +73,7 @@ def run(
             retry_failed=retry_failed,
             replace=replace,
             mix_machines=mix_machines,
+            **reading,
         )
     except KeyboardInterrupt:
         typer.echo("Interrupted. Every finished job is saved, and the same command resumes.", err=True)

@@ -1,0 +1,105 @@
+"""`bench inspect` and `bench fetch`."""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from tierbench.analysis.wording import printable
+from tierbench.cli import data_options as how
+
+if TYPE_CHECKING:
+    from tierbench.datasets.inspection import Inspection
+
+SOME_UNAVAILABLE = 1
+COLUMN_FACTS = ("name", "kind", "role", "missing", "reason")
+
+
+def inspect(
+    data: Annotated[str, Argument(help="A file, a dataset card, a built-in name, kaggle:SLUG or openml:ID.")],
+    as_json: Annotated[bool, Option("--json", help="Write JSON.")] = False,
+    target: how.Target = None,
+    drop: how.Drop = None,
+    keep: how.Keep = None,
+    task: how.Task = None,
+    positive: how.Positive = None,
+    time_column: how.TimeColumn = None,
+    group_column: how.GroupColumn = None,
+    file: how.File = None,
+    sheet: how.Sheet = None,
+    header: how.Header = None,
+    encoding: how.Encoding = None,
+    delimiter: how.Delimiter = None,
+    decimal: how.Decimal = None,
+    date_order: how.DateOrder = None,
+    missing: how.Missing = None,
+    kind: how.Kind = None,
+) -> None:
+    """Show how a table is read: each column's kind, role and missing count, and why it is left out."""
+    overrides = how.card_fields(locals())
+    from tierbench.datasets.cards import find_card
+    from tierbench.datasets.inspection import inspect_card
+
+    found = inspect_card(find_card(data, **overrides))
+    if as_json:
+        typer.echo(json.dumps(_facts(found), indent=2))
+    else:
+        _show(found)
+    for note in found.notes:
+        _say(note)
+
+
+def fetch(
+    data: Annotated[list[str] | None, Argument(help="Dataset cards, names or addresses.")] = None,
+    suite: Annotated[str | None, Option(metavar="NAME", help="Fetch a suite, such as kaggle.")] = None,
+    only: Annotated[list[str] | None, Option(metavar="TASK_OR_SIZE", help="Keep this task or size.")] = None,
+    refresh: Annotated[bool, Option("--refresh", help="Download again what is already here.")] = False,
+) -> None:
+    """Download datasets ahead of a run, and list the competitions whose rules you must still accept."""
+    from tierbench.datasets import sources
+    from tierbench.datasets.errors import RulesError, UnavailableError
+    from tierbench.settings import resolve
+
+    options = {name: value for name, value in {"suite": suite, "only": only}.items() if value}
+    settings, _ = resolve(data or (), options, {}, None)
+    cards = [card for card in settings.datasets if settings.wants(card.task, card.size)]
+    links, fetched = [], 0
+    for card in cards:
+        try:
+            typer.echo(printable(card.name) + "\t" + printable(str(sources.fetch(card, refresh))))
+            fetched += 1
+        except RulesError as error:
+            links.append(error.link)
+        except UnavailableError as error:
+            _say(f"{card.name}: {error}")
+    if links:
+        _say("Accept the rules of these competitions in a browser, then fetch again:")
+        typer.echo("\n".join(f"  {link}" for link in links), err=True)
+    _say(f"{fetched} of {len(cards)} datasets are here.")
+    if fetched < len(cards):
+        raise typer.Exit(SOME_UNAVAILABLE)
+
+
+def _facts(found: "Inspection") -> dict[str, Any]:
+    columns = [{fact: getattr(column, fact) for fact in COLUMN_FACTS} for column in found.columns]
+    return {"rows": found.rows, "task": found.task, "size": found.size, "columns": columns, "notes": found.notes}
+
+
+def _show(found: "Inspection") -> None:
+    from rich.table import Column, Table
+
+    from tierbench.display import plain_console
+
+    headings = [
+        Column(fact, overflow="fold", justify="right" if fact == "missing" else "left") for fact in COLUMN_FACTS
+    ]
+    table = Table(*headings, box=None, pad_edge=False)
+    for column in found.columns:
+        table.add_row(*(printable(str(getattr(column, fact))) for fact in COLUMN_FACTS))
+    facts = [f"{found.rows:,} rows", f"{len(found.columns):,} columns", found.size, found.task]
+    plain_console().print(", ".join(filter(None, facts)), table, sep="\n")
+
+
+def _say(message: str) -> None:
+    typer.echo(printable(message), err=True)

@@ -1,0 +1,40 @@
+"""The options that say how to read a table. Each overrides the card field of its name."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from typer import BadParameter, Option
+
+
+def _option(metavar: str, text: str) -> object:
+    return Option(metavar=metavar, help=text)
+
+
+Target = Annotated[str | None, _option("COL", "The column to predict.")]
+Drop = Annotated[list[str] | None, _option("COL", "Leave a column out.")]
+Keep = Annotated[list[str] | None, _option("COL", "Keep a column that would be left out, or taken for a leak.")]
+Task = Annotated[str | None, _option("classification|regression", "Inferred by default.")]
+Positive = Annotated[str | None, _option("LABEL", "The class that counts as 1.")]
+TimeColumn = Annotated[str | None, _option("COL", "Test on the latest 30% of rows, with forward folds.")]
+GroupColumn = Annotated[str | None, _option("COL", "Keep each group on one side of every split.")]
+File = Annotated[str | None, _option("NAME", "The table's file, in a folder or an archive.")]
+Sheet = Annotated[str | None, _option("NAME", "The table's sheet, in a workbook.")]
+Header = Annotated[int | None, _option("LINE", "The line of the column names, or 0 for none.")]
+Encoding = Annotated[str | None, _option("NAME", "The text's encoding, such as cp1250.")]
+Delimiter = Annotated[str | None, _option("CHAR", "What separates the cells.")]
+Decimal = Annotated[str | None, _option(".|,", "The decimal mark.")]
+DateOrder = Annotated[str | None, _option("dmy|mdy|ymd", "How to read a date such as 01/02/03.")]
+Missing = Annotated[list[str] | None, _option("TEXT", "A cell that means no value, in any column.")]
+Kind = Annotated[list[str] | None, _option("COL=KIND", "Read a column as number, category, date or text.")]
+
+
+def card_fields(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The card fields that a command's arguments set."""
+    from tierbench.datasets.cards import Card
+
+    fields = {name: value for name, value in arguments.items() if name in Card.model_fields and value is not None}
+    if assignments := arguments["kind"]:
+        if not all("=" in each for each in assignments):
+            raise BadParameter("write it as COL=KIND, such as zipcode=category", param_hint="--kind")
+        fields["kinds"] = dict(each.rsplit("=", 1) for each in assignments)
+    return fields
