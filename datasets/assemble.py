@@ -72,14 +72,15 @@ def _with_split_rules(table: TypedTable, reading: Reading) -> tuple[TypedTable, 
     groups = _groups(reading.values[card.group_column]) if card.group_column else None
     compared = [column.chunk(0) for column in table.features.columns] + ([] if times is None else [pa.array(times)])
     copies = find_copies(compared, pa.array(table.target))
-    if not copies.by_chance:
+    linked = copies.sets if groups is None else joined(groups, copies.sets)
+    if not copies.by_chance and linked is not None:
         table = replace(table, copies=copies.sets)
-        groups = None if groups is None else joined(groups, copies.sets)
+        groups = None if groups is None else linked
         notes.append(f"Duplicate rows: {copies.count:,}. Copies stay on one side of every split.")
     elif copies.count:
         notes.append(f"Duplicate rows: {copies.count:,}. Coincidence can explain them, so they split like any others.")
     if groups is not None:
-        count = _count_blocks(groups, card.group_column, "groups that share no duplicate rows")
+        count = _count_blocks(groups, card.group_column, "groups")
         notes.append(f"Each of the {count:,} groups in {card.group_column!r} stays on one side of every split.")
     if times is not None:
         times = times if groups is None else least_within(groups, times)

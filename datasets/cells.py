@@ -62,6 +62,11 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def label_key(label: str) -> str:
+    """What different spellings of one label have in common."""
+    return fold(label).removesuffix(".0").removesuffix(".")
+
+
 def _normalised(values: pa.Array) -> pa.Array:
     """One spelling for accents, full-width digits and no-break spaces."""
     foreign = pc.invert(pc.string_is_ascii(values))

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tierbench.datasets.cells import Cells, fold
+from tierbench.datasets.cells import Cells, label_key
 from tierbench.datasets.dates import Dates
 from tierbench.datasets.errors import DataError, listed
 from tierbench.datasets.numerals import Numerals
@@ -41,7 +41,7 @@ def convert_cells(column: Column, cells: Cells) -> pa.Array:
         return cells.spread(cells.values)
     labels = cells.values
     if column.spellings:
-        labels = pa.array([column.spellings.get(fold(label), label) for label in labels.to_pylist()], labels.type)
+        labels = pa.array([column.spellings.get(label_key(label), label) for label in labels.to_pylist()], labels.type)
     levels = labels.unique().sort()
     return pa.DictionaryArray.from_arrays(cells.spread(pc.index_in(labels, levels)), levels)
 

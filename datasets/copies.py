@@ -35,13 +35,18 @@ def find_copies(features: Sequence[pa.Array], target: pa.Array) -> Copies:
     return Copies(count, sets, count <= BEYOND_CHANCE * among_shuffled or conflicts > CONFLICTING * chance_conflicts)
 
 
-def joined(groups: Rows, sets: Rows) -> Rows:
-    """The groups, with those that share a row's copies made one."""
-    while True:
-        before = groups
-        groups = least_within(before, least_within(sets, groups))
-        if np.array_equal(groups, before):
+def joined(groups: Rows, sets: Rows) -> Rows | None:
+    """The groups, with those that share a row's copies made one.
+
+    None if that links a good part of the table, which shows that different subjects merely have rows alike.
+    """
+    largest = max(2 * np.bincount(groups).max(), len(groups) / 10)
+    while np.bincount(groups).max() <= largest:
+        linked = least_within(groups, least_within(sets, groups))
+        if np.array_equal(linked, groups):
             return groups
+        groups = linked
+    return None
 
 
 def least_within(groups: Rows, values: Rows) -> Rows:

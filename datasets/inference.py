@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tierbench.datasets.cards import Kind
-from tierbench.datasets.cells import Cells, fold
+from tierbench.datasets.cells import Cells, label_key
 from tierbench.datasets.convert import convert, convert_cells, is_dated, is_numeric
 from tierbench.datasets.dates import BY_ORDER
 from tierbench.datasets.errors import AmbiguousError
@@ -113,6 +113,6 @@ def _spellings(cells: Cells) -> dict[str, str]:
     forms = Counter(dict(zip(cells.values.filter(is_word).to_pylist(), cells.counts[is_word], strict=True)))
     by_folded: dict[str, list[str]] = {}
     for form, _ in forms.most_common():
-        by_folded.setdefault(fold(form), []).append(form)
+        by_folded.setdefault(label_key(form), []).append(form)
     usual = {folded: each[0] for folded, each in by_folded.items() if len(each) > 1}
     return usual | {folded: folded.title() for folded in by_folded if re.fullmatch("true|false", folded)}

@@ -128,4 +128,6 @@ def _column_notes(columns: tuple[Column, ...]) -> list[str]:
     parts = [f"{listed(names)} ({reason})" for reason, names in by_reason.items()]
     notes = [f"Left out the columns {'; '.join(parts)}. --keep restores one."] if parts else []
     merged = [each.name for each in columns if each.role == "feature" and each.spellings.keys() - {"true", "false"}]
-    return notes + ([f"In {listed(merged)}, levels that differ only in case or spaces are one."] if merged else [])
+    return notes + (
+        [f"In {listed(merged)}, levels that differ only in case, spaces or a full stop are one."] if merged else []
+    )

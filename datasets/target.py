@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tierbench.datasets.cards import Card, Task
-from tierbench.datasets.cells import fold
+from tierbench.datasets.cells import label_key
 from tierbench.datasets.errors import DataError, unknown_name
 from tierbench.datasets.inference import TypedColumn
 from tierbench.datasets.limits import MOST_CLASSES
@@ -91,15 +91,11 @@ def _classification(name: str, values: pa.Array, card: Card) -> Target:
 
 def _keys(labels: list[str]) -> list[str | None]:
     """For each label, what it shares with other spellings of its class. None if it means that there is no label."""
-    keys = [_key(label) for label in labels]
+    keys = [label_key(label) for label in labels]
     named = set(keys) - NO_LABEL - {"na", "-"}
     if named <= YES | NO and named & YES and named & NO:
         return ["1" if key in YES else "0" if key in NO else None for key in keys]
     return [None if key in NO_LABEL else key for key in keys]
-
-
-def _key(label: str) -> str:
-    return fold(label).removesuffix(".0").removesuffix(".")
 
 
 def _natural(key: str) -> tuple[float, str]:
@@ -116,6 +112,6 @@ def _positive(name: str, keys: dict[str, str | None], sizes: Counter[str], asked
         return max(sizes, key=_natural) if numeric else max(sizes, key=lambda key: (-sizes[key], key))
     if len(sizes) != 2:
         raise DataError(f"--positive needs a target with two classes, and {name!r} has {len(sizes)}.")
-    if key := next((key for label, key in keys.items() if _key(label) == _key(asked)), None):
+    if key := next((key for label, key in keys.items() if label_key(label) == label_key(asked)), None):
         return key
     raise DataError(unknown_name("class", asked, [label for label, key in keys.items() if key]))
