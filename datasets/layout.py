@@ -122,7 +122,7 @@ class _Sample:
         numbers = [int(cell) for cell in line.cells if cell.isdecimal() and len(cell) < 5]
         if len(numbers) > 2 and len(numbers) >= line.filled - 2 and all(b == a + 1 for a, b in pairwise(numbers)):
             return all(line.cells != other.cells for other in self.lines)
-        repeats = sum(line.cells == other.cells for other in self.lines)
+        repeats = self._repeats(line)
         evidence = 0
         for cell, column, numeric in zip(line.cells, self.columns, self.numeric, strict=False):
             if numeric and _is_word(cell):
@@ -136,9 +136,15 @@ class _Sample:
     def is_only_words(self, line: Line) -> bool:
         """Whether it has words where the numbers belong, and nothing that the data have."""
         placed = list(zip(line.cells, self.columns, self.numeric, strict=False))
-        if any(cell in column or (numeric and VALUE.fullmatch(cell)) for cell, column, numeric in placed):
+        repeats = self._repeats(line)
+        if any(column[cell] > repeats or (numeric and VALUE.fullmatch(cell)) for cell, column, numeric in placed):
             return False
         return any(numeric and _is_word(cell) for cell, _, numeric in placed)
+
+    def _repeats(self, line: Line) -> int:
+        """Files that were pasted together have their header again further down."""
+        out_of_place = any(numeric and _is_word(cell) for cell, numeric in zip(line.cells, self.numeric, strict=False))
+        return sum(line.cells == other.cells for other in self.lines) if out_of_place else 0
 
 
 def _is_word(cell: str) -> bool:

@@ -1,5 +1,6 @@
 """Turns a text file of any encoding into UTF-8 with plain line ends."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -7,9 +8,9 @@ from charset_normalizer import from_bytes
 
 from tierbench.datasets.errors import DataError, first_line
 
-# In order of preference, since a few accented letters fit many code pages equally well.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"]
-ENCODINGS += ["cp1255", "cp1256", "cp1257", "cp932", "gb18030", "cp949", "cp950", "latin_1"]
+LATIN = ["utf_8", "cp1252", "cp1250", "latin_1"]
+WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+OTHER = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950"]
 BLOCK = 1 << 20
 
 
@@ -27,12 +28,15 @@ def transcode(path: Path, destination: Path, encoding: str | None) -> str:
 
 def _encoding(path: Path) -> str:
     sample = _telling_sample(path)
-    found = from_bytes(sample, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False)
-    if not found:
+    found = from_bytes(sample, cp_isolation=[*LATIN, *WIDE, *OTHER], threshold=10.0, preemptive_behaviour=False)
+    best = found.best()
+    if best is None:
         raise DataError(f"{path.name} is not a table in any known format. If it is text, give its --encoding.")
-    least_chaos = min(match.chaos for match in found)
-    likely = {name for match in found if match.chaos <= least_chaos + 0.1 for name in match.could_be_from_charset}
-    return min(likely, key=ENCODINGS.index)
+    possible = {name for match in found for name in match.could_be_from_charset}
+    # A stray £ or ° says too little to rank code pages by, so only whole words of another script are trusted to.
+    if best.encoding in WIDE or ("utf_8" not in possible and re.search(rb"[\x80-\xff]{4}", sample)):
+        return best.encoding
+    return next((name for name in LATIN if name in possible), best.encoding)
 
 
 def _telling_sample(path: Path) -> bytes:
@@ -40,7 +44,7 @@ def _telling_sample(path: Path) -> bytes:
     with path.open("rb") as file:
         start = file.read(BLOCK)
         if 4 * start.count(0) > len(start):  # a wide encoding, whose lines are not found byte by byte
-            return start[:4096] if len(start) > 4096 and start[4094:4096].isascii() else start
+            return start
         file.seek(0)
         while block := file.read(BLOCK) + file.readline(BLOCK):
             if not block.isascii():

@@ -20,7 +20,7 @@ def read_workbook(path: Path, card: Card) -> RawTable:
         with path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
         name = _sheet_name(workbook, card)
-        rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise DataError(f"{path.name} cannot be read as a workbook: {first_line(error)}.") from None
     lines = (Line(number, tuple(map(_text, row))) for number, row in enumerate(rows, start=1))
@@ -38,7 +38,7 @@ def _sheet_name(workbook: CalamineWorkbook, card: Card) -> str:
         raise DataError(unknown_name("sheet", card.sheet, names))
     if len(names) == 1:
         return names[0]
-    sheets = [workbook.get_sheet_by_name(name) for name in names]
+    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     tables = [sheet for sheet in sheets if sheet.height > FEWEST_ROWS and sheet.width > 1]
     target = fold(card.target or "\0")
     with_target = [

@@ -1,0 +1,103 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tierbench.datasets.draws import draw
+from tierbench.datasets.errors import DataError
+from tierbench.datasets.variants import Variant
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(5)
+
+
+def test_identifiers_and_constants_are_left_out(load, shop, random):
+    rows = len(shop)
+    shop = shop.assign(
+        line=range(rows),
+        shuffled=random.permutation(rows) + 500,
+        AccountNo=random.choice(10**8, rows),
+        same=1,
+        blank=None,
+        income=random.choice(10**8, rows),
+        flag=["x", None] * 60,
+        remark=[f"the order number {number} came late" for number in range(rows)],
+    )
+    dropped = {column.name: column.reason for column in load(shop).columns if column.role == "dropped"}
+    identifiers = dict.fromkeys(["customer", "shuffled", "AccountNo"], "identifier")
+    assert dropped == identifiers | {"line": "row number", "same": "constant", "blank": "empty"}
+    assert all(repr(name) in " ".join(load(shop).notes) for name in dropped)
+    assert "line" in load.table(shop, keep="LINE").features.column_names
+
+
+def test_many_levels_are_neither_identifier_nor_leak(load, random):
+    rows = 40_000
+    frame = pd.DataFrame({"shop [code]": [f"s{row % 18_000}" for row in range(rows)], "y": random.integers(0, 2, rows)})
+    assert len(load.table(frame).features["shop [code]"].unique()) == 18_000
+
+
+def test_too_many_classes(load):
+    with pytest.raises(DataError, match="300 classes"):
+        load(pd.DataFrame({"x": [1, 2] * 150, "y": [f"k{row}" for row in range(300)]}))
+
+
+LEAKS = {
+    "label": ("binary", lambda y: y.map({"yes": "closed", "no": "open"})),
+    "presence": ("binary", lambda y: pd.Series(np.sin(y.index)).where(y == "yes")),
+    "date": ("binary", lambda y: pd.Series(pd.date_range("2020", periods=len(y))).where(y == "yes")),
+    "code": ("multiclass", lambda y: y.map({"low": 2, "mid": 1, "top": 3})),
+    "curve": ("regression", lambda y: np.exp(y / 20)),
+}
+
+
+@pytest.mark.parametrize(("task", "make"), LEAKS.values(), ids=LEAKS)
+@pytest.mark.parametrize("rows", [60, 600])
+def test_a_leak_stops_the_run(load, customers, task, make, rows):
+    frame = customers(task, rows)
+    frame["after"] = make(frame["y"])
+    with pytest.raises(DataError, match=r"'after'.*--drop.*--keep"):
+        load(frame)
+    assert load(frame, keep="after").n_features == load(frame, drop="after").n_features + 1
+
+
+def test_a_sum_is_a_leak_even_with_gaps(load, customers, random):
+    frame = customers().assign(casual=random.poisson(90, 300), registered=random.poisson(90, 300))
+    frame["y"] = frame["casual"] + frame["registered"]
+    frame.loc[:9, "casual"] = np.nan
+    with pytest.raises(DataError, match=r"function of 'casual', 'registered'\."):
+        load(frame)
+
+
+@pytest.mark.parametrize("positives", [2, 3, 20])
+def test_wide_noise_is_no_leak(load, random, positives):
+    frame = pd.DataFrame(random.normal(size=(60, 300))).assign(y=np.arange(60) < positives)
+    assert load(frame).n_features == 300
+
+
+def test_a_dominant_column_is_questioned(load, customers, random):
+    frame = customers()
+    frame["duration"] = (frame["y"] == "yes") * 2.5 + random.normal(size=300)
+    assert any("'duration'" in note and "prediction time" in note for note in load(frame).notes)
+
+
+def test_time_and_group_columns_are_suggested(load, shop):
+    notes = " ".join(load(shop.assign(store_id=np.arange(120) % 20)).notes)
+    assert all(words in notes for words in ("'joined'", "--time-column", "'store_id'", "--group-column"))
+
+
+def test_coincidences_are_counted_but_not_grouped(load, random):
+    frame = pd.DataFrame(random.integers(0, 3, (300, 3)), columns=["a", "b", "y"])
+    assert load.table(frame).copies is None
+    assert any(f"Duplicate rows: {frame.duplicated().sum()}." in note for note in load(frame).notes)
+
+
+@pytest.mark.parametrize("copies", [0, 90])
+def test_test_rows_change_nothing_in_training(load, customers, random, copies):
+    frame = pd.concat([customers(), customers()[:copies]], ignore_index=True)
+    before = draw(load(frame).content_hash, Variant(), 0)
+    frame.loc[before.source_rows, ["age", "visits"]] = random.normal(1e6, 1, (len(before.test), 2))
+    frame.loc[before.source_rows, "plan"] = "an unseen level"
+    after = draw(load(frame).content_hash, Variant(), 0)
+    pd.testing.assert_frame_equal(before.train.table(), after.train.table())
+    assert [scored.tolist() for _, scored in before.folds] == [scored.tolist() for _, scored in after.folds]
