@@ -54,7 +54,7 @@ class Bench:
         return path
 
     def results(self, out="out"):
-        return pd.read_csv(self.folder / out / "results.csv", float_precision="round_trip")
+        return pd.read_csv(self.folder / out / "results.csv")
 
     def scores(self, out="out"):
         columns = ["dataset", "algorithm", "axis", "fraction", "repeat", "status", "score", "cv_score", "params"]

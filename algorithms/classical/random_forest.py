@@ -55,7 +55,7 @@ def grow(train: Sample, breadth: float, min_samples_split: int, count: int, seed
         min_samples_split=min_samples_split,
         random_state=random,
     )
-    x, y = np.asfortranarray(train.x), train.y.astype(float)
+    x, y = train.x.copy(order="F"), train.y.astype(float)
     has_gaps = bool(np.isnan(x).any())
     for _ in range(count):
         weights = np.bincount(random.randint(rows, size=rows), minlength=rows).astype(float)
