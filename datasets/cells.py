@@ -15,7 +15,7 @@ Mask = NDArray[np.bool_]
 # What people and programs write for "no value" where a number or a date belongs. In a category these are levels.
 NO_VALUE = (
     r"(?i)^([-–—.?*]+|n\.?/?a\.?|n\.?d\.?|nan|nat|null|none|nil|missing|unknown|\\n|<na>|[-+]?inf(inity)?"
-    r"|#(n/a|div/0!|value!|ref!|num!|name\?|null!))$"
+    r"|0000-00-00( 00:00:00)?|#(n/a|div/0!|value!|ref!|num!|name\?|null!))$"
 )
 
 

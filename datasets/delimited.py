@@ -35,8 +35,8 @@ def read_delimited(text: Path, name: str, card: Card) -> RawTable:
     """Read UTF-8 text with plain line ends. `text` is a scratch copy, and is overwritten."""
     head = _head(text, name)
     delimiter, escape = _dialect(head, card)
-    if delimiter == " ":
-        text.write_bytes(re.sub(rb"(?m)^ +| +$|( ) +", rb"\1", text.read_bytes()))
+    if (padding := _padding(delimiter)).search("".join(head).encode()):
+        text.write_bytes(padding.sub(b"", text.read_bytes()))
         head = _head(text, name)
     layout = find_layout(list(islice(_lines(head, delimiter, escape), HEAD_ROWS)), card)
     with text.open("r+b") as file:
@@ -76,6 +76,13 @@ def _dialect(head: list[str], card: Card) -> tuple[str, str]:
 
     best = max((each for each in DELIMITERS if each in text), key=agreement, default=",")
     return best if agreement(best) > 0.5 or agreement(" ") < 0.9 else " ", escape
+
+
+def _padding(delimiter: str) -> re.Pattern[bytes]:
+    """Spaces that align columns, where the reader would take them for cells, or miss the quote that follows."""
+    if delimiter == " ":
+        return re.compile(rb"(?m)^ +(?=\S)| +$|(?<= ) +")
+    return re.compile(rf'(?m)(?:^|(?<={re.escape(delimiter)}))  +(?=")'.encode())
 
 
 def _lines(head: list[str], delimiter: str, escape: str) -> Iterator[Line]:

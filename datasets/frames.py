@@ -38,7 +38,7 @@ def _array(column: pd.Series) -> pa.Array:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return _as_text(column).dictionary_encode()
     # Columns of objects may mix types, so they are typed as a text file's cells would be.
-    return pa.array(column, from_pandas=True) if column.dtype.kind in "biufM" else _as_text(column)
+    return pa.array(column, from_pandas=True) if column.dtype.kind in "biufmM" else _as_text(column)
 
 
 def _as_text(column: pd.Series) -> pa.Array:

@@ -11,4 +11,4 @@ MOST_EXPANSION = 500
 MOST_MEMBERS = 2_000_000
 MOST_NESTING = 4
 
-MEMORY_PER_BYTE = 5  # preparation needs up to this many bytes of memory for each byte of text
+MEMORY_PER_BYTE = 7  # preparation needs about this many bytes of memory for each byte of text

@@ -25,6 +25,7 @@ from tierbench.datasets.text import transcode
 PARQUET, OLD_EXCEL = b"PAR1", b"\xd0\xcf\x11\xe0"
 JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
 ARFF = re.compile(rb"(?i)(\s*%[^\n]*\n)*+\s*@relation")
+CONTROL = re.compile(rb"[\x00\x02-\x08\x0e-\x19]")
 MARKUP = re.compile(rb"(?i)\s*(<(!doctype|html|\?xml)|%PDF-)")
 
 
@@ -89,7 +90,7 @@ def _read_text(path: Path, card: Card) -> RawTable:
         encoding = transcode(path, text := folder / "text", card.encoding)
         with text.open("rb") as file:
             start = file.read(1 << 16)
-        if MARKUP.match(start) or 100 * start.count(0) > len(start):
+        if MARKUP.match(start) or 50 * len(CONTROL.findall(start)) > len(start):
             raise DataError(f"{path.name} is not a table in any known format.")
         if JSON.match(start):
             raw = RawTable(_read_json(text, path.name))

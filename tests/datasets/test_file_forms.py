@@ -127,6 +127,13 @@ def test_no_header(load, shop, columns, sep):
     assert dataset.rows == len(shop)
 
 
+def test_aligned_columns(load, shop):
+    aligned = shop.to_csv(index=False, quoting=1, sep=";").replace(";", "  ;   ")
+    assert load(aligned).content_hash == load(shop).content_hash
+    numbers = shop[["balance (£)", "y"]].set_axis(["balance", "y"], axis=1)
+    assert load(numbers.to_string(index=False)).content_hash == load(numbers).content_hash
+
+
 def test_odd_names(load, shop):
     body = shop.to_csv(index=False, header=False)
     dataset = load(f',a,a,a_2,"[b]\n<c>", Churn \n{body}', target="CHURN")
