@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from tierbench.datasets.cards import Card, Size, Task
-from tierbench.datasets.errors import DataError
+from tierbench.datasets.cards import Card, Size, Task, catalogue
+from tierbench.datasets.errors import DataError, UnavailableError
 from tierbench.datasets.folders import cache_folder, file_hash, publishing, table_path
 from tierbench.datasets.schema import Column
 from tierbench.datasets.sources import card_files
@@ -38,17 +38,31 @@ class Dataset:
 
 
 def prepare(card: Card, seed: int, size_bounds: tuple[int, int] = SIZE_BOUNDS) -> Dataset:
-    with explaining_os_errors(card):
-        files = card_files(card)
-        record = cache_folder() / "prepared" / f"{_key(card, files, seed, size_bounds)}.json"
-        with suppress(FileNotFoundError, ValidationError):
-            dataset = _stored_form().validate_json(record.read_bytes())
-            if table_path(dataset.content_hash).exists():
-                return replace(dataset, card=card)
-        dataset = _build(card, files, seed, size_bounds)
-        with publishing(record) as partial:
-            partial.write_bytes(_stored_form().dump_json(dataset))
-        return dataset
+    try:
+        with explaining_os_errors(card):
+            return _recall_or_build(card, seed, size_bounds)
+    except DataError as error:
+        # What Kaggle serves can change under a card that we ship. That is no fault of the user's, and stops no suite.
+        if (
+            card.source.startswith("kaggle:")
+            and card in catalogue().values()
+            and not isinstance(error, UnavailableError)
+        ):
+            raise UnavailableError(f"What Kaggle served does not fit the card. {error}") from None
+        raise
+
+
+def _recall_or_build(card: Card, seed: int, size_bounds: tuple[int, int]) -> Dataset:
+    files = card_files(card)
+    record = cache_folder() / "prepared" / f"{_key(card, files, seed, size_bounds)}.json"
+    with suppress(FileNotFoundError, ValidationError):
+        dataset = _stored_form().validate_json(record.read_bytes())
+        if table_path(dataset.content_hash).exists():
+            return replace(dataset, card=card)
+    dataset = _build(card, files, seed, size_bounds)
+    with publishing(record) as partial:
+        partial.write_bytes(_stored_form().dump_json(dataset))
+    return dataset
 
 
 def size_class(card: Card, text_bytes: int, bounds: tuple[int, int] = SIZE_BOUNDS) -> Size:

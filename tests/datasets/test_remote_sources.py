@@ -111,6 +111,12 @@ def test_failures_are_explained_and_leave_nothing(server, source, message, tmp_p
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
+def test_a_shipped_card_that_no_longer_fits_is_unavailable(server):
+    server.answers["bike-sharing-demand"] = server.answers["shop"]
+    with pytest.raises(UnavailableError, match="no column 'count'"):
+        prepare(find_card("kaggle:bike-sharing-demand"), 0)
+
+
 def test_missing_credentials(server, monkeypatch):
     monkeypatch.delenv("KAGGLE_API_TOKEN")
     with pytest.raises(UnavailableError, match=r"needs Kaggle credentials.*KAGGLE_API_TOKEN"):
