@@ -112,5 +112,5 @@ def compare(label: str, panel: Panel, margin: float, resampled: Resampled | None
         goodness=dict(zip(tiers, map(float, weights @ goodness), strict=True)),
         seconds=dict(zip(tiers, map(math.exp, weights @ panel.matrix("log_seconds")), strict=True)),
         gains=gains,
-        usable=tuple(tier for tier, ran in zip(tiers, panel.matrix("finished").any(axis=0), strict=True) if ran),
+        usable=tuple(tier for tier, ran in zip(tiers, panel.matrix("finished").T, strict=True) if ran.any()),
     )

@@ -20,7 +20,7 @@ def why_no_manova(findings: Findings) -> str:
 def model_sentence(manova: Manova) -> str:
     model = "1 (no factors)" if manova.model == "1" else manova.model
     return (
-        f"The model between the {manova.datasets} datasets is {model}, because {manova.model_reason}. "
+        f"Model between the {manova.datasets} datasets: {model}, because {manova.model_reason}. "
         f"{manova.decision_reason}"
     )
 

@@ -53,7 +53,7 @@ def summary(analysis: "Analysis") -> RenderableType:
     points = Table.grid(padding=(0, 1))
     for mark, style, sentences in (("•", "", answer.reasons), ("!", "yellow", answer.caveats)):
         for sentence in sentences:
-            points.add_row(_text(mark, style), _text(sentence, style))
+            points.add_row(_text(mark, style), _text(str(sentence), style))
     return Group(*tests, Padding(_text(answer.headline, "bold"), (1, 0, 0, 0), expand=False), points)
 
 

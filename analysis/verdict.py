@@ -14,28 +14,39 @@ _LEAST_SKILL = 0.01
 
 
 @dataclass(frozen=True)
+class Reason:
+    """A sentence, and the `detail` that a hurried reader can skip."""
+
+    text: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.detail}".strip()
+
+
+@dataclass(frozen=True)
 class Verdict:
     """The recommended tier, if there is one, with the reasons for it and whatever should give a reader pause."""
 
     tier: str | None
     headline: str
-    reasons: tuple[str, ...]
+    reasons: tuple[Reason, ...]
     caveats: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return " ".join([self.headline, *self.reasons, *self.caveats])
+        return " ".join([self.headline, *map(str, self.reasons), *self.caveats])
 
 
 def reach_verdict(findings: Findings) -> Verdict:
     evidence = findings.evidence
     if evidence is None:
         cause = "Every job failed." if len(findings.sample.rows) else "No dataset has a score from every tier."
-        return Verdict(None, "There is no verdict yet.", (cause, *findings.sample.notes))
+        return Verdict(None, "There is no verdict yet.", (Reason(cause),), findings.sample.notes)
     overall, caveats = evidence.overall, tuple(_caveats(findings, evidence))
     if len(overall.usable) == 1:
         headline = f"Only the {overall.choice} tier has results, so there is nothing to compare."
-        return Verdict(None, headline, ("A verdict needs results from two tiers or more.",), caveats)
-    reasons = (*_trade_offs(evidence), *_certainty(findings, evidence), *_changes(evidence))
+        return Verdict(None, headline, (Reason("A verdict needs results from two tiers or more."),), caveats)
+    reasons = (*_trade_offs(evidence), *map(Reason, [*_certainty(findings, evidence), *_changes(evidence)]))
     return Verdict(overall.choice, _headline(overall), reasons, caveats)
 
 
@@ -54,7 +65,7 @@ def _headline(overall: Comparison) -> str:
     return f"Use the {choice} tier: it is the fastest, and no tier is shown to beat it{scope}."
 
 
-def _trade_offs(evidence: Evidence) -> Iterator[str]:
+def _trade_offs(evidence: Evidence) -> Iterator[Reason]:
     """What the choice buys over the tiers below it, and what the tiers above it would add."""
     overall, choice = evidence.overall, evidence.overall.choice
     place = overall.usable.index(choice)
@@ -66,7 +77,7 @@ def _trade_offs(evidence: Evidence) -> Iterator[str]:
             f"and {times_as_long(overall.time_ratio(tier, over))}: {times}."
         )
         by_task = [change(task.gain(tier, over), task.metric) for task in evidence.tasks]
-        yield f"{sentence} By task, it {listing(by_task)}." if by_task else sentence
+        yield Reason(sentence, f"By task, it {listing(by_task)}." if by_task else "")
 
 
 def _certainty(findings: Findings, evidence: Evidence) -> Iterator[str]:
@@ -121,7 +132,8 @@ def _changes(evidence: Evidence) -> Iterator[str]:
         if tier != choice and (labels := [each.label for each in situations if each.choice == tier])
     ]
     if elsewhere:
-        yield f"The choice changes to {', and to '.join(elsewhere)}."
+        tested = all(each.has_intervals for each in situations if each.choice != choice)
+        yield f"{'The' if tested else 'Going by the averages, the'} choice changes to {', and to '.join(elsewhere)}."
     elif situations:
         yield f"The choice is the same for {listing([each.label for each in situations])}."
 

@@ -100,7 +100,9 @@ def change(gain: Estimate, metric: Metric | None) -> str:
     size = gain.scaled(abs(unit_of(metric)))
     verb = "raises" if gain.value * unit_of(metric) >= 0 else "lowers"
     phrase = f"{verb} {measure_name(metric)} by {difference(abs(size.value))}"
-    if not gain.has_interval:
+    if gain.value == 0:
+        phrase = f"leaves {measure_name(metric)} unchanged"
+    if not gain.has_interval or gain.low == gain.high:
         return phrase
     low, high = difference(abs(size.low)), difference(abs(size.high))
     if gain.low < 0 < gain.high:

@@ -33,7 +33,7 @@ def _members(findings: Findings, tier: str) -> str:
         return "every job failed"
     names, winners = list(jobs["algorithm"].unique()), representatives(jobs, findings.rule)["algorithm"].unique()
     if len(findings.sample.datasets) == 1 and len(winners) == 1 < len(names):
-        return f"{winners[0]}, the best of {len(names)} in cross-validation"
+        return f"{winners[0]}, best of {len(names)}"
     return ", ".join(names)
 
 
@@ -72,11 +72,11 @@ def side_by_side(findings: Findings, evidence: Evidence, palette: Palette) -> It
 def _business_terms(findings: Findings, dataset: Resampled) -> tuple[str, str, Callable[[float], str]]:
     info, heading = findings.info(dataset.dataset), dataset.unit.value
     if dataset.unit is BusinessUnit.ERROR:
-        target = info.target if info else "the target"
+        target = f"“{info.target}”" if info else "the target"
         return heading, f"The typical error is the mean miss in the units of {target}. Lower is better.", rounded
     if dataset.unit is BusinessUnit.CORRECT:
         return heading, "How often the class with the highest score is the true one.", "{:.1%}".format
-    cases = f"cases in which {info.target} is {info.classes[-1]}" if info and info.classes else "positive cases"
+    cases = f"cases in which “{info.target}” is “{info.classes[-1]}”" if info and info.classes else "positive cases"
     meaning = f"Act on the tenth of rows that a model scores highest, and you reach this share of all {cases}."
     return heading, f"{meaning} Picking at random reaches 10%.", "{:.1%}".format
 

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.style
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from tierbench.analysis.metrics import Metric
 from tierbench.analysis.report.document import Chart
-from tierbench.analysis.wording import printable, shortened
+from tierbench.analysis.wording import measure_name, printable, shortened, unit_of
 
 INK, MUTED, FAINT = "#1c2430", "#5b6573", "#e4e8ed"
 WIDTH = 5.4
@@ -65,6 +67,18 @@ class Palette:
 
 def new_figure(height: float, width: float = WIDTH) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
+
+
+def goodness_axis(axes: Axes, metric: Metric | None) -> None:
+    """Label a vertical axis of goodness in the datasets' own measure, if they share one. Up stays better."""
+    chance = metric.chance if metric else 0.0
+    axes.yaxis.set_major_formatter(lambda goodness, _: number_tick(chance + unit_of(metric) * goodness))
+    name = measure_name(metric) if metric else "Goodness"
+    axes.set_ylabel(f"{name} (higher is better)" if unit_of(metric) > 0 else f"{name}, capped at 1 (smaller is better)")
+
+
+def number_tick(value: float) -> str:
+    return f"{round(value, 6):zg}".replace("-", "−")
 
 
 def label(name: str, length: int = 22) -> str:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from tierbench.analysis.findings import Evidence, Findings
-from tierbench.analysis.metrics import AUC
 from tierbench.analysis.report.canvas import Palette
 from tierbench.analysis.report.document import Chart
 from tierbench.analysis.report.grids import SHADED_SHORTFALL, draw_heat_map, draw_ranks, draw_win_rates
 from tierbench.analysis.report.profiles import draw_profiles, draw_richness
 from tierbench.analysis.report.tradeoff import draw_tradeoff, pareto_front
+from tierbench.analysis.scores import Panel
 from tierbench.analysis.standings import goodness_grid, standings, win_rates
 from tierbench.analysis.stats.records import FEWEST_FOR_TESTS, Ranking
 from tierbench.analysis.wording import count, listing, p_clause
@@ -21,19 +21,10 @@ def charts(findings: Findings, evidence: Evidence, palette: Palette) -> Iterator
     yield _tradeoff(findings, evidence, palette)
     if len(findings.sample.tiers) > 1:
         yield _profiles(evidence, palette)
-    if evidence.scores.richness:
-        yield _richness(evidence, palette)
+    if panel := evidence.scores.richness:
+        yield _richness(panel, evidence, palette)
     if evidence.overall.datasets > 1:
         yield from _across_datasets(findings, evidence, palette)
-
-
-def _scale_name(evidence: Evidence) -> str:
-    metric = evidence.overall.metric
-    return "goodness" if metric is None else "Gini, 2·AUC − 1" if metric is AUC else "R², 1 − NMSE"
-
-
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:]
 
 
 def _tradeoff(findings: Findings, evidence: Evidence, palette: Palette) -> Chart:
@@ -42,33 +33,34 @@ def _tradeoff(findings: Findings, evidence: Evidence, palette: Palette) -> Chart
         f"The dashed line is the Pareto front: nothing is both faster and better than "
         f"{listing(list(pareto_front(points)['algorithm']), 'or')}."
     )
-    draw = partial(draw_tradeoff, points, palette, _capital(_scale_name(evidence)))
+    draw = partial(draw_tradeoff, points, palette, evidence.overall.metric)
     return Chart("tradeoff", "What time buys", sentence, draw)
 
 
 def _profiles(evidence: Evidence, palette: Palette) -> Chart:
     groups = evidence.datasets or (evidence.overall, *evidence.tasks, *evidence.sizes)
-    sentence = f"Each tier's gain over the {evidence.overall.tiers[0]} tier. A gain inside the grey band is too small to matter."
+    first = evidence.overall.tiers[0]
+    sentence = f"Each tier's gain over the {first} tier. A gain inside the grey band is too small to matter."
     if any(group.has_intervals for group in groups):
         sentence += " Bars are 95% intervals."
     if evidence.tests and not all(group.has_intervals for group in groups):
         sentence += f" A group of fewer than {FEWEST_FOR_TESTS} datasets has none."
-    return Chart("profiles", "Tier profiles", sentence, partial(draw_profiles, groups, palette, _scale_name(evidence)))
+    return Chart(
+        "profiles", "Tier profiles", sentence, partial(draw_profiles, groups, palette, evidence.overall.metric)
+    )
 
 
-def _richness(evidence: Evidence, palette: Palette) -> Chart:
-    panel = evidence.scores.richness
-    assert panel is not None
+def _richness(panel: Panel, evidence: Evidence, palette: Palette) -> Chart:
     keys = ["tier_rank", "tier", "axis", "fraction"]
     means = panel.rows.groupby(keys)[["goodness"]].mean()
     draws = evidence.scores.resamples.groupby(keys)["goodness"]
-    sentence = f"Each tier trained on part of the data, averaged over the draws on {count(len(panel), 'dataset')}."
+    sentence = "Each tier trained on part of the data, averaged over the draws."
     if evidence.overall.datasets == 1 and draws.size().max() > 1:
         means = means.assign(lowest=draws.min(), highest=draws.max())
         sentence += " Bars run from the worst draw to the best, and are not intervals."
     else:
         means = means.assign(lowest=means["goodness"], highest=means["goodness"])
-    draw = partial(draw_richness, means.reset_index(), palette, _capital(_scale_name(evidence)))
+    draw = partial(draw_richness, means.reset_index(), palette, evidence.overall.metric)
     return Chart("richness", "With fewer rows or columns", sentence, draw)
 
 

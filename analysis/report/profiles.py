@@ -10,13 +10,14 @@ from matplotlib.figure import Figure
 
 from tierbench.analysis.comparison import Comparison
 from tierbench.analysis.estimate import Estimate
-from tierbench.analysis.report.canvas import FAINT, MUTED, Palette, label, new_figure
-from tierbench.analysis.wording import count
+from tierbench.analysis.metrics import Metric
+from tierbench.analysis.report.canvas import FAINT, MUTED, Palette, goodness_axis, label, new_figure, number_tick
+from tierbench.analysis.wording import count, measure_name, unit_of
 
 _PANELS_ACROSS = 3
 
 
-def draw_profiles(groups: Sequence[Comparison], palette: Palette, scale_name: str) -> Figure:
+def draw_profiles(groups: Sequence[Comparison], palette: Palette, metric: Metric | None) -> Figure:
     """A panel a group, with each tier's gain over the first."""
     down, tiers = math.ceil(len(groups) / _PANELS_ACROSS), groups[0].tiers
     across = math.ceil(len(groups) / down)
@@ -26,7 +27,10 @@ def draw_profiles(groups: Sequence[Comparison], palette: Palette, scale_name: st
         _profile(axes, group, palette)
     for axes in panels[len(groups) :]:
         axes.remove()
-    figure.supylabel(f"Gain in {scale_name} (higher is better)", size=10, color=MUTED)
+    unit = unit_of(metric)
+    panels[0].yaxis.set_major_formatter(lambda gain, _: number_tick(gain * abs(unit)))
+    name = f"{'Gain' if unit > 0 else 'Drop'} in {measure_name(metric)}"
+    figure.supylabel(f"{name} (higher is better)", size=10, color=MUTED)
     palette.add_legend(figure, tiers)
     return figure
 
@@ -45,13 +49,14 @@ def _profile(axes: Axes, group: Comparison, palette: Palette) -> None:
     axes.grid(axis="y")
 
 
-def draw_richness(means: pd.DataFrame, palette: Palette, scale_name: str) -> Figure:
+def draw_richness(means: pd.DataFrame, palette: Palette, metric: Metric | None) -> Figure:
     """`means` has the goodness for each axis, fraction and tier, with its `lowest` and `highest` draw if known."""
     figure = new_figure(3.9)
     present = [axis for axis in ("rows", "columns") if axis in set(means["axis"])]
     tiers, fractions = list(means["tier"].unique()), sorted(means["fraction"].unique())
     nudges = dict(zip(tiers, np.linspace(-0.06, 0.06, len(tiers)), strict=True))
-    for axes, axis in zip(figure.subplots(1, len(present), sharey=True, squeeze=False)[0], present, strict=True):
+    panels = figure.subplots(1, len(present), sharey=True, squeeze=False)[0]
+    for axes, axis in zip(panels, present, strict=True):
         for tier, line in means[means["axis"] == axis].groupby("tier"):
             places = line["fraction"].map(fractions.index) + nudges[tier]
             axes.plot(places, line["goodness"], markersize=7, **palette.style(tier))
@@ -60,6 +65,6 @@ def draw_richness(means: pd.DataFrame, palette: Palette, scale_name: str) -> Fig
         axes.set(xlabel=f"Share of the {axis} used", xlim=(-0.3, len(fractions) - 0.7))
         axes.locator_params("y", nbins=6)
         axes.grid(axis="y")
-    figure.supylabel(f"{scale_name} (higher is better)", size=10, color=MUTED)
+    goodness_axis(panels[0], metric)
     palette.add_legend(figure, tiers)
     return figure

@@ -69,7 +69,7 @@ def _steps(findings: Findings) -> Iterator[str]:
             "rows, with its own preprocessing fitted inside each fold, and is then refitted and scored once."
         )
     if context and context.repeats:
-        yield f"That is repeated on {count(context.repeats, 'draw')} each of 20% and 80% of the rows and of the columns."
+        yield f"That is repeated on {count(context.repeats, 'draw')} each of 20% and 80% of rows and columns."
     if not findings.jobs.tier_level:
         yield "Goodness is 2·AUC − 1 or 1 − NMSE, and never less than 0. A job that fails scores 0."
         yield _TIER_RULES[findings.rule]

@@ -119,7 +119,7 @@ def _general_cautions(findings: Findings) -> Iterator[str]:
             "so it scores the mean of those that finished. Picking by test score would flatter it."
         )
     if findings.evidence and findings.evidence.overall.metric is None:
-        yield "Goodness is Gini for classification and R² for regression. Differences between the tasks are descriptive."
+        yield "Goodness is Gini for classification and R² for regression. Gaps between the tasks are descriptive."
 
 
 def _capped_rows(jobs: pd.DataFrame) -> Iterator[tuple[str, str]]:

@@ -48,7 +48,10 @@ def statistical_tests(findings: Findings) -> Iterator[Block]:
     yield from _reruns(evidence, manova)
 
 
-def _manova_tables(title: str, sentence: str, manova: Manova, *, folded: bool = False) -> Iterator[Table]:
+def _manova_tables(title: str, sentence: str, manova: Manova, *, folded: bool = False) -> Iterator[Block]:
+    if not manova.effects:
+        yield Paragraph(sentence)
+        return
     header = ["Effect", "Pillai", "F", "df", "Effect size", "p (Pillai)", "p (sign-flip)"]
     planned = any(effect.p_holm is not None for effect in manova.effects)
     rows = []

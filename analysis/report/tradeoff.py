@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from tierbench.analysis.report.canvas import MUTED, Palette, label, new_figure
+from tierbench.analysis.metrics import Metric
+from tierbench.analysis.report.canvas import MUTED, Palette, goodness_axis, label, new_figure
 from tierbench.analysis.wording import duration
 
 _HEIGHT = 3.9
@@ -33,7 +34,7 @@ def pareto_front(points: pd.DataFrame) -> pd.DataFrame:
     return ordered[ordered["goodness"] > ordered["goodness"].cummax().shift(fill_value=-math.inf)]
 
 
-def draw_tradeoff(points: pd.DataFrame, palette: Palette, scale_name: str) -> Figure:
+def draw_tradeoff(points: pd.DataFrame, palette: Palette, metric: Metric | None) -> Figure:
     """`points` has a row an algorithm, with its tier, goodness and seconds."""
     figure = new_figure(_HEIGHT)
     axes = figure.subplots()
@@ -47,7 +48,8 @@ def draw_tradeoff(points: pd.DataFrame, palette: Palette, scale_name: str) -> Fi
     _time_ticks(axes)
     axes.locator_params("y", nbins=6)
     axes.grid()
-    axes.set(xlabel="Time to tune and fit (log scale, left is better)", ylabel=f"{scale_name} (higher is better)")
+    axes.set_xlabel("Time to tune and fit (log scale, left is better)")
+    goodness_axis(axes, metric)
     _name_points(axes, points)
     palette.add_legend(figure, list(points["tier"].unique()))
     return figure

@@ -94,4 +94,4 @@ def _notes(hypotheses: list[Hypothesis]) -> Iterator[str]:
             where = "every test" if len(constant) == len(named) else f"the tests of {listing(constant)}"
             yield f"{RESPONSE_NAMES[response].capitalize()} is dropped from {where}: it is constant across datasets."
     if singular := [hypothesis.name for hypothesis in named if hypothesis.responses and not hypothesis.invertible]:
-        yield f"The error matrix is singular or nearly so, which leaves only the sign-flip test for {listing(singular)}."
+        yield f"The error matrix is singular or nearly so, leaving only the sign-flip test for {listing(singular)}."

@@ -1,0 +1,127 @@
+"""The report in a real browser, Markdown parser and LaTeX, with names that each would like to interpret."""
+
+import os
+import shutil
+import subprocess
+from html import escape
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+from made_up import context_for, failing, results
+from markdown_it import MarkdownIt
+from playwright.sync_api import sync_playwright
+from rich.console import Console
+
+from tierbench.analysis.errors import AnalysisError
+from tierbench.analysis.study import Analysis, analyze, read_table
+from tierbench.analysis.terminal import leaderboard, summary
+
+NAMES = {
+    "data_00": "<img src=x id=odd>",
+    "data_01": "=1+1",
+    "data_02": r"[a](b) | *c* \d{ 5% &",
+    "glm": r"$\nope$ #_^~",
+    "svm": "[/bold]\x1b[2J",
+    "advanced": "_<i>top</i>",
+}
+
+
+def program(name: str) -> str:
+    path = shutil.which(name)
+    if path is None and os.environ.get("CI") != "true":
+        pytest.skip(f"{name} is not installed")
+    assert path, f"CI needs {name}"
+    return path
+
+
+@pytest.fixture(scope="module")
+def table() -> pd.DataFrame:
+    jobs = failing(results(12, repeats=1), "dataset == 'data_03' and algorithm == 'gru'", error="</table><b id=odd>")
+    return jobs.replace(NAMES)
+
+
+@pytest.fixture(scope="module")
+def analysis(table: pd.DataFrame) -> Analysis:
+    return analyze(table, context=context_for(table))
+
+
+def test_the_page_is_self_contained_sorts_and_fits_a_phone(analysis: Analysis, tmp_path: Path) -> None:
+    address, complaints, requests = analysis.write(tmp_path).as_uri(), [], []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"))
+        page = browser.new_page(viewport={"width": 1280, "height": 720}, offline=True)
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(error))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(address)
+
+        assert page.inner_text("h1") == analysis.answer.headline
+        assert page.locator("figure svg").count() == 6
+        assert page.locator("#odd").count() == 0
+        assert NAMES["data_00"] in page.text_content("#heat_map")
+
+        page.get_by_text("Show the 108 rows").click()
+        rows = page.locator("details[open] table")
+        for name, descending in (("Time", False), ("Time", True), ("NMSE", False)):
+            header = rows.locator("th", has_text=name)
+            header.click()
+            cells = rows.locator(f"td:nth-child({header.evaluate('cell => cell.cellIndex') + 1})")
+            values = pd.Series(cells.evaluate_all("cells => cells.map(cell => cell.dataset.value)"), dtype=float)
+            assert values.equals(values.sort_values(ascending=not descending, ignore_index=True))
+            assert values.nunique() > 50
+
+        page.set_viewport_size({"width": 360, "height": 740})
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert (complaints, requests) == ([], [address])
+
+
+def test_markdown_keeps_names_as_text_beside_its_figures(analysis: Analysis, tmp_path: Path) -> None:
+    page = MarkdownIt().enable("table").render(analysis.write(tmp_path, "markdown").read_text(encoding="utf-8"))
+
+    for name in ("data_00", "data_02", "glm", "advanced"):
+        assert f"<td>{escape(NAMES[name])}</td>" in page
+    assert page.count("<img ") == len(list(tmp_path.glob("figures/*.pdf"))) == 6
+    assert NAMES["glm"] in ElementTree.parse(tmp_path / "figures/tradeoff.svg").getroot().itertext()
+    assert "\n'=1+1," in (tmp_path / "tables/tier_scores.csv").read_text()
+    assert "=1+1" in set(read_table(tmp_path / "tables/tier_scores.csv")["dataset"])
+
+
+def test_latex_compiles(analysis: Analysis, tmp_path: Path) -> None:
+    command = [program("pdflatex"), "-halt-on-error", "-no-shell-escape", analysis.write(tmp_path, "latex").name]
+    typeset = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL, timeout=60)
+
+    assert typeset.returncode == 0, typeset.stdout[-800:]
+
+
+def test_the_terminal_shows_names_as_they_are(table: pd.DataFrame, analysis: Analysis) -> None:
+    console = Console(width=80, record=True)
+    console.print(leaderboard(table), summary(analysis))
+    text = console.export_text()
+
+    assert "[/bold] [2J" in text
+    assert "…" not in text
+    assert all(word in text for word in ("AUC", "NMSE", "Pillai", analysis.answer.headline))
+
+
+def test_a_later_analysis_removes_only_its_own_stale_tables(tmp_path: Path) -> None:
+    analyze(results(6)).write(tmp_path)
+    assert (tmp_path / "tables/manova.csv").exists()
+    (tmp_path / "tables/mine.csv").touch()
+
+    later = analyze(results(1))
+    later.write(tmp_path)
+
+    assert {path.stem for path in (tmp_path / "tables").iterdir()} == {"mine", *later.tables}
+
+
+def test_a_failed_write_leaves_the_earlier_files(tmp_path: Path) -> None:
+    analyze(results(1)).write(tmp_path)
+    (tmp_path / "figures").write_text("a file where a folder must go")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    with pytest.raises(AnalysisError, match="Cannot write"):
+        analyze(results(1, seed=1)).write(tmp_path, "markdown")
+
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
