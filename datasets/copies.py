@@ -35,6 +35,12 @@ def find_copies(features: Sequence[pa.Array], target: pa.Array) -> Copies:
     return Copies(count, sets, count <= BEYOND_CHANCE * among_shuffled or conflicts > CONFLICTING * chance_conflicts)
 
 
+def originals(columns: Sequence[pa.Array]) -> Rows | None:
+    """The first of each set of equal rows. None if no row repeats, or if most do, as among few possible values."""
+    sets = _equal_rows(map(codes_of, columns))
+    return np.unique(sets, return_index=True)[1] if 0 < 2 * _repeats(sets) <= len(sets) else None
+
+
 def joined(groups: Rows, sets: Rows) -> Rows | None:
     """The groups, with those that share a row's copies made one.
 
@@ -73,4 +79,4 @@ def _equal_rows(columns: Iterable[Rows]) -> Rows:
 
 
 def _repeats(sets: Rows) -> int:
-    return len(sets) - int(sets.max()) - 1
+    return len(sets) - int(sets.max(initial=-1)) - 1

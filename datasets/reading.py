@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from tierbench.datasets.cards import Card
 from tierbench.datasets.cells import fold
+from tierbench.datasets.copies import originals
 from tierbench.datasets.downloads import DEFAULT_TARGET
 from tierbench.datasets.errors import DataError, listed, unknown_name
 from tierbench.datasets.inference import TypedColumn, type_columns
@@ -19,6 +20,7 @@ from tierbench.datasets.recognise import Hints
 from tierbench.datasets.roles import why_useless
 from tierbench.datasets.schema import Column
 from tierbench.datasets.target import Target, read_target
+from tierbench.datasets.view import Rows
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,9 @@ def read(card: Card, files: dict[str, list[Path]]) -> Reading:
         if unlabelled := rows - len(target.rows):
             notes.append(f"Left out {unlabelled:,} of {rows:,} rows, which have no target.")
             typed = [replace(each, values=each.values.take(np.asarray(target.rows))) for each in typed]
-    columns = tuple(_with_role(each, card, rows) for each in typed)
+    # Rows that were exported twice must not make an identifier look like a feature.
+    once = originals([each.values for each in typed])
+    columns = tuple(_with_role(each, card, rows, once) for each in typed)
     values = {each.column.name: each.values for each in typed}
     return Reading(card, rows, text_bytes, columns, values, target, (*notes, *_column_notes(columns)))
 
@@ -105,7 +109,7 @@ def _find(name: str, names: Collection[str]) -> str:
     raise DataError(unknown_name("column", name, names))
 
 
-def _with_role(typed: TypedColumn, card: Card, rows: int) -> Column:
+def _with_role(typed: TypedColumn, card: Card, rows: int, once: Rows | None) -> Column:
     column = typed.column
     if column.name == card.target:
         return replace(column, role="target", missing=rows - len(typed.values))
@@ -116,7 +120,7 @@ def _with_role(typed: TypedColumn, card: Card, rows: int) -> Column:
     elif column.name == card.group_column:
         reason = "group column"
     else:
-        reason = why_useless(column.name, column.kind, typed.values)
+        reason = why_useless(column.name, column.kind, typed.values if once is None else typed.values.take(once))
     return replace(column, role="dropped", reason=reason) if reason else column
 
 

@@ -122,6 +122,7 @@ def test_rows_without_a_target_are_counted_and_keep_their_numbers(load, shop):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
+        ({"y": None}, {}, "0 rows"),
         ({"y": "Yes"}, {}, "only one value"),
         ({"y": ["a", "b"] * 10 + [None] * 100}, {}, "20 rows"),
         ({"y": ["a"] + ["b"] * 119}, {}, "too few"),

@@ -31,6 +31,13 @@ def test_identifiers_and_constants_are_left_out(load, shop, random):
     assert "line" in load.table(shop, keep="LINE").features.column_names
 
 
+@pytest.mark.parametrize("again", [10, 120])
+def test_rows_exported_twice_do_not_hide_an_identifier(load, shop, again):
+    dataset = load(pd.concat([shop, shop[:again]]))
+    assert dataset.columns[0].reason == "identifier"
+    assert f"Duplicate rows: {again}. Copies stay on one side of every split." in dataset.notes
+
+
 def test_many_levels_are_neither_identifier_nor_leak(load, random):
     rows = 40_000
     frame = pd.DataFrame({"shop [code]": [f"s{row % 18_000}" for row in range(rows)], "y": random.integers(0, 2, rows)})
