@@ -14,6 +14,8 @@ MOST_ITERATIONS = 50
 MOST_HALVINGS = 20
 # Stop when a step promises less than this much loss a row.
 TOLERANCE = 1e-6
+SLOW_SHRINKING = 0.3
+ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -70,24 +72,28 @@ class PenaltyPath:
     def solve(self, penalty: float) -> Array:
         """The weights, with the intercept last."""
         penalties = np.append(np.full(len(self.weights) - 1, penalty), 0.0)
-        factor = None
+        factor, promised, last_promised = None, np.inf, 0.0
         for _ in range(MOST_ITERATIONS):
-            gradient = self.current.slope.astype(self.design.dtype) @ self.design + penalties * self.weights
-            if self._refresh_gram() or factor is None:
+            # A Hessian is dear and only steers, so it serves for as long as the steps shrink fast.
+            if promised > SLOW_SHRINKING * last_promised and (self._refresh_gram() or factor is None):
                 factor = self._factorise(penalties)
+            gradient = self.current.slope.astype(self.design.dtype) @ self.design + penalties * self.weights
             step = -cho_solve((factor, True), gradient, check_finite=False)
-            promised = -gradient @ step
+            last_promised, promised = promised, -gradient @ step
             if promised < TOLERANCE * len(self.y) or not self._descend(step, penalties):
                 break
         return self.weights
 
     def _refresh_gram(self) -> bool:
-        """The Hessian only steers, so rows whose curvature has hardly moved keep their old share of it."""
+        """Rows whose curvature has hardly moved keep their old share of the Hessian."""
         change = self.current.curvature - self.curvature
         stale = np.abs(change) > 0.25 * np.maximum(self.curvature, 0.01 * self.current.curvature.mean())
         for sign in (1, -1):
-            if len(rows := np.flatnonzero(stale & (sign * change > 0))):
-                weighted = self.design[rows] * np.sqrt(np.abs(change[rows]), dtype=self.design.dtype)[:, None]
+            moved = np.flatnonzero(stale & (sign * change > 0))
+            for start in range(0, len(moved), ROWS_AT_ONCE):
+                rows = moved[start : start + ROWS_AT_ONCE]
+                weighted = self.design[rows]
+                weighted *= np.sqrt(np.abs(change[rows]), dtype=weighted.dtype)[:, None]
                 self.gram += sign * (weighted.T @ weighted)
         self.curvature[stale] = self.current.curvature[stale]
         return bool(stale.any())

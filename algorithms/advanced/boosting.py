@@ -9,7 +9,7 @@ import xgboost
 from tierbench.algorithms.contract import Effort
 from tierbench.algorithms.encoding import TREES
 from tierbench.algorithms.samples import Predictor, Sample
-from tierbench.algorithms.space import Params, Space
+from tierbench.algorithms.space import Params, Range, Space
 from tierbench.algorithms.stepwise import Stepwise
 from tierbench.analysis.metrics import Array
 from tierbench.datasets.view import DataView
@@ -29,7 +29,11 @@ class XGBoost(Stepwise):
     halving_steps = 3
 
     def space(self, data: DataView) -> Space:
-        return {"max_depth": [2, 4, 7], "min_child_weight": [1, 10], "colsample_bynode": [0.3, 0.8]}
+        return {
+            "max_depth": Range((2, 4, 7), closed_below=True),
+            "min_child_weight": [1, 10],
+            "colsample_bynode": [0.3, 0.8],
+        }
 
     def learn(self, train: Sample, params: Params, effort: Effort) -> Iterator[Predictor]:
         matrix = train.shared(_quantise)

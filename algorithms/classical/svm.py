@@ -18,6 +18,8 @@ from tierbench.datasets.view import DataView
 
 FEWEST_LANDMARKS, MOST_LANDMARKS = 512, 2048
 ROWS_A_LANDMARK = 6
+# Rows times landmarks, at four bytes each.
+MOST_FEATURE_VALUES = 10**8
 
 
 class SVM(PathAlgorithm):
@@ -33,7 +35,8 @@ class SVM(PathAlgorithm):
         return {"gamma": gammas, "C": Range(strengths if data.n_classes else (*strengths, 1000))}
 
     def fit_many(self, train: Sample, candidates: Sequence[Params], effort: Effort) -> ManyPredictor:
-        count = round(effort.budget * np.clip(len(train.x) / ROWS_A_LANDMARK, FEWEST_LANDMARKS, MOST_LANDMARKS))
+        wanted = min(len(train.x) / ROWS_A_LANDMARK, MOST_FEATURE_VALUES / len(train.x))
+        count = round(effort.budget * np.clip(wanted, FEWEST_LANDMARKS, MOST_LANDMARKS))
         landmarks = train.x[np.random.default_rng(effort.seed).permutation(len(train.x))[:count]]
         variance = float(train.x.var(axis=0).sum()) or 1.0
         loss = squared_hinge if train.n_classes else squared

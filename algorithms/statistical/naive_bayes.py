@@ -33,12 +33,12 @@ class NaiveBayes(PathAlgorithm):
         labels = train.y if train.n_classes else _target_bins(train.y)
         sizes = np.bincount(labels)
         means = np.bincount(labels, train.y) / sizes
-        ordered = np.sort(train.x.T, axis=1)
-        counts = _binned(train.x, ordered).T @ np.eye(len(sizes))[labels]
+        edges = [_edges(np.sort(values), BINS) for values in train.x.T]
+        counts = _binned(train.x, edges).T @ np.eye(len(sizes))[labels]
         tables = {width: _log_likelihoods(counts, width) for width in {params["bandwidth"] for params in candidates}}
 
         def predict(x: Array) -> Iterator[Array]:
-            binned = _binned(x, ordered)
+            binned = _binned(x, edges)
             evidence = {width: binned @ table for width, table in tables.items()}
             for params in candidates:
                 joint = evidence[params["bandwidth"]] / params["temperature"] + np.log(sizes)
@@ -49,22 +49,23 @@ class NaiveBayes(PathAlgorithm):
 
 
 def _target_bins(y: Array) -> Array:
-    ordered = np.sort(y)
-    return np.unique(_quantile_bins(y, ordered, TARGET_BINS), return_inverse=True)[1]
+    return np.unique(_edges(np.sort(y), TARGET_BINS).searchsorted(y, "right"), return_inverse=True)[1]
 
 
-def _quantile_bins(values: Array, ordered: Array, bins: int) -> Array:
-    # Mid-ranks keep a rare value apart from a common one, on whichever side it lies.
-    doubled_ranks = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")
-    return doubled_ranks * bins // (2 * len(ordered) + 1)
+def _edges(ordered: Array, bins: int) -> Array:
+    """Where each bin after the first begins. Tied values share the bin of their middle rank, which keeps a rare value
+    apart from a common one, on whichever side it lies.
+    """
+    ranks = np.arange(1, bins) * ordered.searchsorted(ordered.dtype.type(np.nan)) / bins
+    quantiles = ordered[ranks.astype(int)]
+    middles = (ordered.searchsorted(quantiles, "left") + ordered.searchsorted(quantiles, "right")) / 2
+    return np.where(middles >= ranks, quantiles, np.nextafter(quantiles, np.inf))
 
 
-def _binned(x: Array, ordered: Array) -> sparse.csr_array:
+def _binned(x: Array, edges: list[Array]) -> sparse.csr_array:
     """A 0/1 column for each bin of each feature."""
     rows, features = x.shape
-    bins = np.empty(x.shape, dtype=np.intp)
-    for index, known in enumerate(ordered):
-        bins[:, index] = _quantile_bins(x[:, index], known[: known.searchsorted(np.nan)], BINS)
+    bins = np.array([starts.searchsorted(values, "right") for starts, values in zip(edges, x.T, strict=True)]).T
     columns = np.where(np.isnan(x), BINS, bins) + np.arange(features) * (BINS + 1)
     starts = np.arange(0, x.size + 1, features)
     return sparse.csr_array((np.ones(x.size), columns.ravel(), starts), shape=(rows, features * (BINS + 1)))
