@@ -79,14 +79,15 @@ class Comparison:
     def growth_to_settle(self, rival: str) -> float:
         """How many times the evidence would put the gain clearly under the margin, or clearly above zero.
 
-        It assumes that the estimate stays where it is, and that the interval narrows with the square root.
+        It assumes that the estimate stays where it is, and that the interval narrows with the square root. An estimate
+        at the margin would need endless evidence, so an interval as narrow as the margin counts as settled too.
         """
         gain = self.gain(rival, self.choice)
         if gain.value > self.margin:
             reach, room = gain.value - gain.low, gain.value
         else:
-            reach, room = gain.high - gain.value, self.margin - gain.value
-        return (reach / room) ** 2 if room else math.inf
+            reach, room = gain.high - gain.value, max(self.margin - gain.value, self.margin / 2)
+        return max(1.0, reach / room) ** 2 if room else math.inf
 
 
 def compare(label: str, panel: Panel, margin: float, resampled: Resampled | None = None) -> Comparison:

@@ -15,12 +15,10 @@ FAILURES = ("failed", "timeout", "out_of_memory")
 AXES = ("full", "rows", "columns")
 SHORTEST_SECONDS = 0.001
 RESAMPLE = ["dataset", "split", "axis", "fraction", "repeat"]
-NUMBER_COLUMNS = [
-    *("tier_rank", "fraction", "repeat", "score", "cv_score", "goodness", "seconds"),
-    *("n_train", "rows_used", "n_test"),
-]
+ROW_COUNTS = ["n_train", "rows_used", "n_test"]
+NUMBER_COLUMNS = ["tier_rank", "fraction", "repeat", "score", "cv_score", "goodness", "seconds", *ROW_COUNTS]
+USUAL_TIERS = ("statistical", "classical", "advanced")
 
-_USUAL_TIERS = ("statistical", "classical", "advanced")
 _TEXT_DEFAULTS = {"size": "unknown", "split": "0", "axis": "full", "status": "ok", "machine": "", "error": ""}
 
 
@@ -60,7 +58,9 @@ def as_numbers(column: pd.Series) -> pd.Series:
     numbers = []
     for label, cell in column.items():
         try:
-            numbers.append(math.nan if pd.isna(cell) or cell in ("", "NA", "N/A", "#N/A", "NULL") else float(cell))
+            numbers.append(
+                math.nan if pd.isna(cell) or cell in ("", "NA", "n/a", "N/A", "#N/A", "NULL") else float(cell)
+            )
         except (TypeError, ValueError):
             raise AnalysisError(f"{_place(column, label)}: {column.name} is {cell!r}, which is no number.") from None
     return pd.Series(numbers, index=column.index, dtype=float)
@@ -119,7 +119,7 @@ def _place(column: pd.Series, label: object) -> str:
 def _tier_order(rows: pd.DataFrame) -> tuple[str, ...]:
     """By `tier_rank`. Without it, the usual tiers come first and any others follow from fastest to slowest."""
     tiers = rows.groupby("tier").agg(rank=("tier_rank", "first"), seconds=("seconds", "median"))
-    tiers["usual"] = tiers.index.str.lower().map({tier: place for place, tier in enumerate(_USUAL_TIERS)})
+    tiers["usual"] = tiers.index.str.lower().map({tier: place for place, tier in enumerate(USUAL_TIERS)})
     return tuple(tiers.sort_values(["rank", "usual", "seconds"]).index)
 
 

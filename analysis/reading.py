@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from tierbench.analysis.errors import AnalysisError
-from tierbench.analysis.jobs import NUMBER_COLUMNS, as_numbers
+from tierbench.analysis.jobs import NUMBER_COLUMNS, ROW_COUNTS, as_numbers
 from tierbench.analysis.spreadsheet import restore
 
 _SEPARATORS = ",;\t|"
@@ -23,11 +23,18 @@ def read_table(path: str | Path) -> pd.DataFrame:
         raise AnalysisError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from error
     except (csv.Error, AnalysisError) as error:
         raise AnalysisError(f"Cannot read {path}: {error}.") from error
-    numbers = table.columns.intersection(NUMBER_COLUMNS)
-    # A comma is the decimal mark only where no number has a point. A mixture is ambiguous, and is refused below.
-    if not any(table[name].str.contains(".", regex=False).any() for name in numbers):
-        table = table.assign(**{name: table[name].str.replace(",", ".") for name in numbers})
-    return table.assign(**{name: as_numbers(table[name]) for name in numbers})
+    return table.assign(**_numbers(table[table.columns.intersection(NUMBER_COLUMNS)]))
+
+
+def _numbers(text: pd.DataFrame) -> dict[str, pd.Series]:
+    """A comma is the decimal mark only where no measure has a point. A measure with the other mark is refused."""
+    measures = text.columns.difference(ROW_COUNTS)
+    has_point = any(text[name].str.contains(".", regex=False).any() for name in measures)
+    decimal, thousands = (".", "[, \xa0\u202f]") if has_point else (",", "[. \xa0\u202f]")
+    counts = {
+        name: text[name].str.replace(thousands + r"(\d{3})", r"\1", regex=True) for name in text if name in ROW_COUNTS
+    }
+    return {name: as_numbers(cells.str.replace(decimal, ".")) for name, cells in text.assign(**counts).items()}
 
 
 def _cells(text: str) -> pd.DataFrame:

@@ -114,7 +114,7 @@ def _without_intervals(evidence: Evidence) -> str:
 def _to_settle(findings: Findings, overall: Comparison, growth: float) -> str:
     unit = "datasets" if overall.datasets > 1 else "rows"
     if growth > _MOST_GROWTH:
-        return f"The gain is so near the margin that even {_MOST_GROWTH} times the {unit} might not settle it."
+        return f"Settling it would take more than {_MOST_GROWTH} times the {unit}."
     job = findings.sample.main.iloc[0]
     have = overall.datasets if overall.datasets > 1 else job["n_train"] + job["n_test"]
     if math.isnan(have):

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from tierbench.analysis.jobs import USUAL_TIERS
 from tierbench.analysis.metrics import Metric
 from tierbench.analysis.report.document import Chart
 from tierbench.analysis.wording import measure_name, printable, shortened, unit_of
@@ -20,7 +21,7 @@ WIDTH = 5.4
 # Okabe and Ito's colours, which stay apart for colour-blind readers. Shapes tell the tiers apart in grey.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#000000")
 _MARKERS = "osD^vPX"
-_USUAL_PLACES = {"statistical": 0, "classical": 1, "advanced": 2}
+_USUAL_PLACES = {tier: place for place, tier in enumerate(USUAL_TIERS)}
 
 _STYLE: dict[str, Any] = {
     "font.size": 10,

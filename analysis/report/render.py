@@ -66,7 +66,7 @@ def _latex_columns(table: Table) -> Markup:
         max(len(f"{row[place].text} {row[place].detail}") for row in table.rows) for place in range(len(table.header))
     ]
     wraps = [not numeric and width > _LONGEST_UNWRAPPED for numeric, width in zip(table.numeric, widths, strict=True)]
-    share = max(0.3, 0.95 - 0.11 * wraps.count(False)) / max(1, wraps.count(True))
+    share = max(0.3, 0.93 - 0.11 * wraps.count(False)) / max(1, wraps.count(True))
     wrapped = rf">{{\raggedright\arraybackslash}}p{{{share:.2f}\linewidth}}"
     kinds = zip(table.numeric, wraps, strict=True)
     return Markup("".join(wrapped if wrap else "r" if numeric else "l" for numeric, wrap in kinds))

@@ -61,7 +61,8 @@ def _by_dataset(jobs: pd.DataFrame, palette: Palette, *, tier_level: bool) -> Ta
     columns["Time"] = [cells.time(math.exp(value)) for value in results["log_seconds"]]
     rows = list(zip(*columns.values(), strict=True))
     sentence = "Scores on the test rows, which no model saw while it was tuned or fitted."
-    return Table("By dataset", sentence, list(columns), rows, sortable=True, folded=len(rows) > _MOST_UNFOLDED)
+    title = "By dataset" if "Dataset" in columns else ""
+    return Table(title, sentence, list(columns), rows, sortable=True, folded=len(rows) > _MOST_UNFOLDED)
 
 
 def failures(findings: Findings, palette: Palette) -> Iterator[Block]:

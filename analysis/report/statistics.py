@@ -23,7 +23,7 @@ from tierbench.analysis.wording import BLANK, RESPONSE_NAMES, difference, listin
 
 _CHECKS = {"box_m": "Box's M", "mardia_skew": "Mardia's skewness", "mardia_kurtosis": "Mardia's kurtosis"}
 _PLANNED = {
-    "fraction": "the amount of data {} the results",
+    "fraction": "the amount of data {} goodness or time",
     "tier:fraction": "it {} the gap between tiers",
     "tier:axis:fraction": "whether rows or columns are cut {} that",
 }

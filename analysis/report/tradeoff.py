@@ -1,6 +1,7 @@
 """The figure of goodness against time."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from tierbench.analysis.metrics import Metric
+from tierbench.analysis.metrics import Array, Metric
 from tierbench.analysis.report.canvas import MUTED, Palette, goodness_axis, label, new_figure
 from tierbench.analysis.wording import duration
 
@@ -44,13 +45,13 @@ def draw_tradeoff(points: pd.DataFrame, palette: Palette, metric: Metric | None)
     axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
     front = pareto_front(points)
     steps = [*np.log10(front["seconds"]), axes.get_xlim()[1]], [*front["goodness"], front["goodness"].iloc[-1]]
-    axes.step(*steps, where="post", color=MUTED, linestyle=(0, (3, 3)), linewidth=1, zorder=1)
+    (line,) = axes.step(*steps, where="post", color=MUTED, linestyle=(0, (3, 3)), linewidth=1, zorder=1)
     _time_ticks(axes)
     axes.locator_params("y", nbins=6)
     axes.grid()
     axes.set_xlabel("Time to tune and fit (log scale, left is better)")
     goodness_axis(axes, metric)
-    _name_points(axes, points)
+    _name_points(axes, points, np.asarray(line.get_path().vertices))
     palette.add_legend(figure, list(points["tier"].unique()))
     return figure
 
@@ -64,20 +65,26 @@ def _time_ticks(axes: Axes) -> None:
     axes.set_xticks(np.log10(ticks), [duration(seconds, short=True) for seconds in ticks])
 
 
-def _name_points(axes: Axes, points: pd.DataFrame) -> None:
-    """Put each name on whichever side of its point covers the least."""
+def _name_points(axes: Axes, points: pd.DataFrame, front: Array) -> None:
+    """Put each name on whichever side of its point covers the least. `front` holds the dashed line's corners."""
     places = np.column_stack([np.log10(points["seconds"]), points["goodness"]])
     spots = axes.transLimits.transform(places) * _AREA
     taken = [Bbox.from_bounds(x - 5, y - 5, 10, 10) for x, y in spots]
+    dashes = [Bbox(np.array(ends)).padded(0.5) for ends in pairwise(axes.transLimits.transform(front) * _AREA)]
     for name, place, spot in zip(map(label, points["algorithm"]), places, spots, strict=True):
         width = _LETTER * len(name)
         sides = [(-width / 2, _GAP - 1), (_GAP, -_LINE / 2), (-width - _GAP, -_LINE / 2), (-width / 2, -_GAP - _LINE)]
         sides += [(x, y) for x in (4, -width - 4) for y in (4, -_LINE - 4)]
         boxes = [Bbox.from_bounds(spot[0] + x, spot[1] + y, width, _LINE) for x, y in sides]
-        box = min(boxes, key=lambda box: box.count_overlaps(taken) + 2 * (box.x0 < 0 or box.x1 > _AREA[0]))
+        box = min(boxes, key=lambda box: _clutter(box, taken, dashes))
         taken.append(box)
         # Anchored at its near edge, a name stays by its point in any font.
         side = 0 if box.x0 > spot[0] else 2 if box.x1 < spot[0] else 1
         offset = (box.x0 + side * width / 2 - spot[0], box.y0 + _LINE / 2 - spot[1])
         align = ("left", "center", "right")[side]
         axes.annotate(name, place, offset, textcoords="offset points", ha=align, va="center", size=9, in_layout=False)
+
+
+def _clutter(box: Bbox, taken: list[Bbox], dashes: list[Bbox]) -> float:
+    outside = box.x0 < 0 or box.x1 > _AREA[0]
+    return float(box.count_overlaps(taken) + box.count_overlaps(dashes) / 3 + 2 * outside)

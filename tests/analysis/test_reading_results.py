@@ -25,6 +25,13 @@ def test_a_saved_table_gives_the_same_analysis(options: dict[str, str], tmp_path
     pd.testing.assert_frame_equal(analyze(read_table(path)).tables["tier_scores"], expected, check_exact=True)
 
 
+@pytest.mark.parametrize("line", ["a;0.5;3,118", "a;0,5;3.118", "a;0,5;3\xa0118"])
+def test_row_counts_may_have_thousands_separators(line: str, tmp_path: Path) -> None:
+    (tmp_path / "table.csv").write_text(f"dataset;score;n_train\n{line}\n", encoding="utf-8")
+
+    assert read_table(tmp_path / "table.csv").to_numpy().tolist() == [["a", 0.5, 3118]]
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
