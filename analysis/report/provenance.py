@@ -27,12 +27,12 @@ def pipelines(findings: Findings, palette: Palette) -> Iterator[Block]:
     rows = [
         [
             Cell(info.name, colour=palette.colour(info.tier)),
-            *(cells.figure(info.settings, 0), cells.figure(info.candidates, 0), Cell(info.pipeline)),
+            *(Cell(info.pipeline), cells.figure(info.settings, 0), cells.figure(info.candidates, 0)),
         ]
         for info in algorithms
     ]
     sentence = f"The settings that need tuning are the effort that a tier asks of a person: {listing(effort)}."
-    yield Table("", sentence, ["Algorithm", "Settings", "Candidates", "Before and after fitting"], rows)
+    yield Table("", sentence, ["Algorithm", "Before and after fitting", "Settings", "Candidates"], rows)
 
 
 def sources(findings: Findings) -> Iterator[Block]:

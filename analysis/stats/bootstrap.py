@@ -66,8 +66,9 @@ def _binary_auc(positive: Array, scores: Array) -> Measure:
     below, up_to = scores[misses].searchsorted(scores[hits], "left"), scores[misses].searchsorted(scores[hits], "right")
 
     def measure(weights: Array) -> Array:
-        beaten = _running_total(weights[misses])
-        doubled_wins: Array = np.einsum("ij,ij->j", weights[hits], beaten[below] + beaten[up_to])
+        beaten = _running_total(weights.take(misses, axis=0))
+        doubled = beaten.take(below, axis=0) + beaten.take(up_to, axis=0)
+        doubled_wins: Array = np.einsum("ij,ij->j", weights.take(hits, axis=0), doubled)
         return doubled_wins / (2 * len(hits) * len(misses))
 
     return measure
@@ -92,18 +93,19 @@ def weighted_mean(values: Array) -> Measure:
 
 def caught_in_top(actual: Array, scores: Array) -> Measure:
     """The share of all positive rows among the highest scored tenth. Rows tied at the cut share the places left."""
-    order = np.argsort(-scores)
+    order, places = np.argsort(-scores), TOP_SHARE * len(scores)
     ties = np.append(np.unique(-scores[order], return_index=True)[1], len(order))
-    positive, places = actual[order, None] == 1, TOP_SHARE * len(order)
+    # Only the leading rows matter: for a draw to reach past these, it must fall over 14 standard deviations short.
+    ties = ties[: ties.searchsorted(2 * places + 100) + 1]
+    leaders, positives = order[: ties[-1]], int((actual == 1).sum())
+    positive = actual[leaders, None] == 1
 
     def measure(weights: Array) -> Array:
-        ranked = weights[order]
-        seen = _running_total(ranked)[ties]
-        needed = int(np.argmax(seen.min(axis=1) >= places)) + 1
-        seen, top = seen[:needed], ties[needed - 1]
-        found = np.diff(_running_total(ranked[:top] * positive[:top])[ties[:needed]], axis=0)
+        ranked = weights.take(leaders, axis=0)
+        seen = _running_total(ranked).take(ties, axis=0)
+        found = np.diff(_running_total(ranked * positive).take(ties, axis=0), axis=0)
         taken = ((places - seen[:-1]) / np.diff(seen, axis=0).clip(min=1)).clip(0, 1)
-        share: Array = (found * taken).sum(axis=0) / positive.sum()
+        share: Array = np.einsum("ij,ij->j", found, taken) / positives
         return share
 
     return measure

@@ -45,6 +45,16 @@ def test_rows_tied_at_the_cut_share_the_top_tenth() -> None:
     assert boot.caught_in_top(actual, np.zeros(20))(once) == pytest.approx(0.1)
 
 
+def test_the_top_tenth_of_a_draw_is_that_of_its_repeated_rows() -> None:
+    rng = np.random.default_rng(0)
+    actual, scores = np.arange(1000) % 2, rng.normal(size=1000)
+    weights = rng.multinomial(500, np.ones(500) / 500, size=2).T.reshape(-1, 1)
+    drawn = np.repeat(np.arange(1000), weights[:, 0])
+
+    expected = actual[drawn[np.argsort(-scores[drawn])[:100]]].sum() / 500
+    assert boot.caught_in_top(actual, scores)(weights) == pytest.approx(expected)
+
+
 def test_side_by_side_gives_the_error_in_the_targets_units() -> None:
     study = one_dataset((0.5, 0.3, 0.2), task="regression", rows=300)
     models = analyze(study.table, predictions=study.predictions).tables["side_by_side"].set_index("algorithm")
