@@ -46,6 +46,8 @@ class Algorithm(ABC):
     centres_target: bool = True
     #: Below 1, candidates are compared at this budget, and only the winner is scored at the full one.
     screening_budget: float = 1.0
+    #: For jobs so short that first-call costs would show: each worker first runs `type(self)()` on made-up rows.
+    rehearses: bool = False
 
     @abstractmethod
     def space(self, data: DataView) -> Space:

@@ -151,6 +151,7 @@ class Study:
     def _context(self) -> StudyContext:
         settings = self.outline.settings
         records = [(job, job.record) for job in self._predicted if job.record]
+        folder = Path(self.folder.name) if self.folder.is_absolute() else self.folder
         return StudyContext(
             name=settings["name"],
             datasets=tuple(self._dataset_info(card) for card in settings["datasets"]),
@@ -162,7 +163,7 @@ class Study:
             seed=settings["seed"],
             edges=tuple((job.dataset, job.algorithm, name) for job, record in records for name in record.edges),
             versions=self.outline.versions,
-            command=shlex.join(["bench", "run", "--study", SETTINGS]),
+            command=shlex.join(["bench", "run", "--study", str(folder / SETTINGS), "--out", "rerun"]),
             unfinished=tuple(dict.fromkeys(job.dataset for job in self._full if job.record is None)),
         )
 

@@ -21,6 +21,8 @@ class KNN(PathAlgorithm):
     over scaled numbers and one-hot categories, which count equally or by their correlation with the target.
     """
 
+    rehearses = True
+
     def space(self, data: DataView) -> Space:
         neighbours = Range((3, 5, 9, 15, 31, 63, 127), closed_below=True)
         return {"features": ["equal", "by_relevance"], "weights": ["uniform", "distance"], "neighbours": neighbours}

@@ -26,6 +26,7 @@ class GLM(PathAlgorithm):
 
     encoding = LINEAR
     centres_target = False
+    rehearses = True
 
     def space(self, data: DataView) -> Space:
         penalties = Range((0.01, 0.1, 1, 3, 10, 30, 100, 1000, 10_000), closed_below=True)

@@ -23,6 +23,7 @@ class NaiveBayes(PathAlgorithm):
     """
 
     encoding = TREES
+    rehearses = True
 
     def space(self, data: DataView) -> Space:
         # Correlated features are counted twice, and a temperature takes that back. It cannot change a binary ranking.

@@ -13,6 +13,7 @@ import numpy as np
 from tierbench.algorithms import warmup
 from tierbench.algorithms.contract import Algorithm
 from tierbench.algorithms.errors import Skip
+from tierbench.algorithms.rehearsal import rehearse
 from tierbench.algorithms.samples import metric_for
 from tierbench.algorithms.training import train
 from tierbench.datasets.draws import draw
@@ -38,6 +39,8 @@ def run_job(job: Job, load: Callable[[], Algorithm], clock: Clock, announce: Cal
     warmup.pause.set(clock.paused)
     try:
         algorithm = load()
+        if algorithm.rehearses:
+            rehearse(type(algorithm), min(data.train.n_classes, 3))
         random.seed(seed)
         np.random.seed(seed)
 
