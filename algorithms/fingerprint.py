@@ -1,9 +1,12 @@
 """A hash of an algorithm's code and parameters, which is the same in every process."""
 
+import dis
 import sys
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 from hashlib import sha256
+from importlib import import_module
+from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -33,20 +36,19 @@ def fingerprint(algorithm: object) -> str:
 def _module_source(name: str) -> bytes:
     """A module's file, and for tierbench's own, the files of those beside it that it imports."""
     if not name.startswith(OWN_PREFIX):
-        return _find_file(name).read_bytes()
+        if (spec := _find(name)) is None or spec.origin is None:
+            raise PluginError(f"There is no module {name!r} to load an algorithm from.")
+        return Path(spec.origin).read_bytes()
     source = PACKAGE.joinpath(*name.removeprefix(OWN_PREFIX).split(".")).with_suffix(".py").read_bytes()
     imports = [line.split()[1] for line in source.decode().splitlines() if line.startswith(f"from {OWN_PREFIX}")]
     return source + b"".join(map(_module_source, imports))
 
 
-def _find_file(name: str) -> Path:
+def _find(name: str) -> ModuleSpec | None:
     try:
-        spec = find_spec(name)
-    except ImportError:
-        spec = None
-    if spec is None or spec.origin is None:
-        raise PluginError(f"There is no module {name!r} to load an algorithm from.")
-    return Path(spec.origin)
+        return find_spec(name)
+    except (ImportError, ValueError):
+        return None
 
 
 def _describe(value: Any, seen: dict[int, Any]) -> Iterator[object]:
@@ -69,16 +71,17 @@ def _parts(value: Any) -> object:
         return value.__name__, _file_of(value.__name__), _own_definitions(value)
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names
-    if isinstance(value, type | FunctionType) and _is_installed(value.__module__):
+    if isinstance(value, type | FunctionType) and is_installed(value.__module__):
         return value.__qualname__, _file_of(value.__module__)
     if isinstance(value, type):
         return value.__bases__, {name: part for name, part in vars(value).items() if name not in BOOKKEEPING}
     if isinstance(value, FunctionType):
-        used = {name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__}
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        return value.__code__, value.__defaults__, value.__kwdefaults__, used, cells
-    if isinstance(value, property | staticmethod | classmethod):
-        return value.fget if isinstance(value, property) else value.__func__
+        return value.__code__, value.__defaults__, value.__kwdefaults__, _reached(value), cells
+    if isinstance(value, property | cached_property):
+        return value.fget if isinstance(value, property) else value.func
+    if hasattr(type(value), "__get__") and hasattr(value, "__wrapped__"):
+        return value.__wrapped__
     try:
         recipe = value.__reduce_ex__(4)
     except (TypeError, ValueError):
@@ -86,29 +89,41 @@ def _parts(value: Any) -> object:
     return recipe if isinstance(recipe, str) else recipe[:3]
 
 
-def _names(code: CodeType) -> list[str]:
-    return [
-        *code.co_names,
-        *(name for inner in code.co_consts if isinstance(inner, CodeType) for name in _names(inner)),
-    ]
+def _reached(function: FunctionType) -> list[object]:
+    """The globals that a function reads, and the user's own modules that it imports."""
+    reached: list[object] = []
+    for step in _instructions(function.__code__):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            reached.append(function.__globals__.get(step.argval))
+        elif step.opname == "IMPORT_NAME" and not is_installed(step.argval) and _find(step.argval):
+            reached.append(import_module(step.argval))
+    return reached
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _instructions(inner)
 
 
 def _own_definitions(module: ModuleType) -> list[object]:
-    if _is_installed(module.__name__):
+    if is_installed(module.__name__):
         return []
     return [value for name, value in vars(module).items() if not name.startswith("__")]
 
 
-def _is_installed(module_name: str) -> bool:
+def is_installed(module_name: str) -> bool:
     """Libraries are summed up by a file's hash. The user's own code is followed wherever it leads."""
     top = str(module_name).partition(".")[0]
     if top == "tierbench" or top in sys.stdlib_module_names:
         return True
-    file = getattr(sys.modules.get(top), "__file__", None) or ""
-    return top != "__main__" and not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+    spec = _find(top) if top != "__main__" else None
+    places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
+    return any(part in ("site-packages", "dist-packages") for place in places for part in Path(place).parts)
 
 
 def _file_of(module_name: str) -> str:
     file = getattr(sys.modules.get(module_name), "__file__", None) or ""
     hashed = file.endswith(".py") and module_name.partition(".")[0] not in sys.stdlib_module_names
-    return sha256(Path(file).read_bytes()).hexdigest() if hashed and _is_installed(module_name) else ""
+    return sha256(Path(file).read_bytes()).hexdigest() if hashed and is_installed(module_name) else ""
