@@ -1,16 +1,19 @@
 """Any scikit-learn estimator as an algorithm."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from math import inf
 from typing import Any
 
 from sklearn.base import clone
 
-from tierbench.algorithms.contract import Algorithm, Effort
+from tierbench.algorithms.contract import Algorithm, Effort, Trial
 from tierbench.algorithms.encoding import ENCODINGS
 from tierbench.algorithms.errors import PluginError, Skip
-from tierbench.algorithms.samples import Predictor, Sample
+from tierbench.algorithms.samples import Fold, Predictor, Sample
 from tierbench.algorithms.space import Params, Range, Space
 from tierbench.datasets.view import DataView
+
+SCORING_METHODS = ("predict_proba", "decision_function")
 
 
 class Estimators(Algorithm):
@@ -48,6 +51,20 @@ class Estimators(Algorithm):
         method = next(way for way in SCORING_METHODS if hasattr(model, way)) if train.n_classes else "predict"
         return lambda x: getattr(model, method)(x.copy())
 
+    def evaluate(self, folds: Sequence[Fold], candidates: Sequence[Params], effort: Effort) -> list[Trial]:
+        """A candidate that the estimator rejects is out, as when a small draw has fewer rows than neighbours."""
+        trials, refusals = [], []
+        for params in candidates:
+            try:
+                trials += super().evaluate(folds, [params], effort)
+            except ValueError as error:
+                print(f"Leaving out {params}: {error}")
+                trials.append(Trial(params, -inf))
+                refusals.append(error)
+        if len(refusals) == len(candidates):
+            raise refusals[0]
+        return trials
+
     def describe(self) -> str:
         names = " or ".join(type(estimator).__name__ for estimator in self._given())
         return f"{names}, on the {self.encoding_name} encoding."
@@ -57,9 +74,6 @@ class Estimators(Algorithm):
 
     def _given(self) -> list[Any]:
         return [estimator for estimator in (self.classifier, self.regressor) if estimator is not None]
-
-
-SCORING_METHODS = ("predict_proba", "decision_function")
 
 
 def _checked(estimator: Any) -> Any:

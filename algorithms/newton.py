@@ -60,11 +60,11 @@ def gamma(y: Array, margin: Array) -> Loss:
 class PenaltyPath:
     """Minimises `loss + penalty × |weights|² / 2` for one penalty after another, each from the last solution."""
 
-    def __init__(self, x: Array, y: Array, loss: LossFunction) -> None:
+    def __init__(self, x: Array, y: Array, loss: LossFunction, intercept: float = 0) -> None:
         self.design = np.hstack([x, np.ones((len(x), 1), dtype=x.dtype)])
         self.y, self.loss = y, loss
-        self.weights = np.zeros(self.design.shape[1])
-        self.margin = np.zeros(len(x))
+        self.weights = np.append(np.zeros(x.shape[1]), intercept)
+        self.margin = np.full(len(x), float(intercept))
         self.current = loss(y, self.margin)
         self.curvature = np.zeros(len(x))
         self.gram = np.zeros((len(self.weights), len(self.weights)))

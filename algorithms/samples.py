@@ -12,6 +12,8 @@ from tierbench.analysis.metrics import AUC, NMSE, Array, Metric
 Predictor = Callable[[Array], Array]
 T = TypeVar("T")
 
+MOST_DEVIATIONS_FROM_ZERO = 10
+
 
 def metric_for(n_classes: int) -> Metric:
     return AUC if n_classes else NMSE
@@ -60,7 +62,10 @@ class TargetCoding:
     def fit(cls, target: Array, n_classes: int, centred: bool) -> "TargetCoding":
         if n_classes:
             return cls(n_classes, np.unique(target))
-        return cls(0, np.empty(0), target.mean() if centred else 0.0, target.std())
+        # Even where the sign must stay, a target far from zero is brought nearer, or float32 would drown its variation.
+        reach = MOST_DEVIATIONS_FROM_ZERO * target.std()
+        uncentred = np.clip(0, target.min() - reach, target.max() + reach)
+        return cls(0, np.empty(0), target.mean() if centred else uncentred, target.std())
 
     def encode(self, target: Array) -> Array:
         return self.present.searchsorted(target) if self.n_classes else (target - self.centre) / self.scale
@@ -82,7 +87,7 @@ class TargetCoding:
         expected = (rows, classes) if classes > 2 else (rows,)
         if output.shape != expected:
             raise PluginError(f"The predictions have shape {output.shape}, where {expected} was expected.")
-        if not np.isfinite(output).all():
+        if not np.isfinite(output * self.scale).all():
             raise PluginError("The predictions hold NaN or infinity.")
         return output
 

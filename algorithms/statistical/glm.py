@@ -17,6 +17,7 @@ from tierbench.analysis.metrics import Array
 from tierbench.datasets.view import DataView
 
 LOSSES = {"binomial": logistic, "gaussian": squared, "poisson": poisson, "gamma": gamma}
+LOG_LINKED = ("poisson", "gamma")
 
 
 class GLM(PathAlgorithm):
@@ -52,7 +53,8 @@ def _families(data: DataView) -> list[str]:
 
 def _path(train: Sample, family: str, penalties: list[float]) -> Iterator[Array]:
     if family in LOSSES:
-        yield from map(PenaltyPath(train.x, train.y.astype(float), LOSSES[family]).solve, penalties)
+        intercept = np.log(train.y.mean()) if family in LOG_LINKED else 0
+        yield from map(PenaltyPath(train.x, train.y.astype(float), LOSSES[family], intercept).solve, penalties)
         return
     model = LogisticRegression(warm_start=True, max_iter=300, tol=3e-4)
     for penalty in penalties:
@@ -62,7 +64,7 @@ def _path(train: Sample, family: str, penalties: list[float]) -> Iterator[Array]
 
 def _mean(family: str, margin: Array, highest: float) -> Array:
     mean = margin
-    if family in ("poisson", "gamma"):
+    if family in LOG_LINKED:
         # An exponential runs away on an unusual row.
         mean = np.exp(np.minimum(margin, np.log(1.5 * highest)))
     elif family != "gaussian":

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
+from scipy.special import ndtri, softmax
 
 from tierbench.algorithms.contract import Effort, ManyPredictor, PathAlgorithm
 from tierbench.algorithms.encoding import TREES
@@ -15,11 +15,12 @@ from tierbench.datasets.view import DataView
 
 BINS = 32
 TARGET_BINS = 10
+PRIOR_ROWS = 1
 
 
 class NaiveBayes(PathAlgorithm):
-    """Naive Bayes over quantile bins of each feature, with a bin for missing values. Each bin borrows counts from
-    its neighbours. A number is predicted as the expected mean of ten bins of the target.
+    """Naive Bayes over quantile bins of each feature, with a bin for missing values. Counts are smoothed over
+    nearby bins or by a normal curve. A number is predicted as the expected mean of ten bins of the target.
     """
 
     encoding = TREES
@@ -27,8 +28,8 @@ class NaiveBayes(PathAlgorithm):
 
     def space(self, data: DataView) -> Space:
         # Correlated features are counted twice, and a temperature takes that back. It cannot change a binary ranking.
-        temperatures = [1] if data.n_classes == 2 else Range((1, 2, 4, 8, 16), closed_below=True)
-        return {"bandwidth": Range((0, 1, 2.5, 6), closed_below=True, closed_above=True), "temperature": temperatures}
+        temperatures = [1] if data.n_classes == 2 else Range((0.5, 1, 2, 5, 15))
+        return {"smoothing": [0, 1, 3, "normal"], "temperature": temperatures}
 
     def fit_many(self, train: Sample, candidates: Sequence[Params], effort: Effort) -> ManyPredictor:
         labels = train.y if train.n_classes else _target_bins(train.y)
@@ -36,13 +37,13 @@ class NaiveBayes(PathAlgorithm):
         means = np.bincount(labels, train.y) / sizes
         edges = [_edges(np.sort(values), BINS) for values in train.x.T]
         counts = _binned(train.x, edges).T @ np.eye(len(sizes))[labels]
-        tables = {width: _log_likelihoods(counts, width) for width in {params["bandwidth"] for params in candidates}}
+        tables = {way: _log_likelihoods(counts, way) for way in {params["smoothing"] for params in candidates}}
 
         def predict(x: Array) -> Iterator[Array]:
             binned = _binned(x, edges)
-            evidence = {width: binned @ table for width, table in tables.items()}
+            evidence = {way: binned @ table for way, table in tables.items()}
             for params in candidates:
-                joint = evidence[params["bandwidth"]] / params["temperature"] + np.log(sizes)
+                joint = evidence[params["smoothing"]] / params["temperature"] + np.log(sizes)
                 chances = softmax(joint, axis=1)
                 yield chances if train.n_classes else chances @ means
 
@@ -60,7 +61,8 @@ def _edges(ordered: Array, bins: int) -> Array:
     ranks = np.arange(1, bins) * ordered.searchsorted(ordered.dtype.type(np.nan)) / bins
     quantiles = ordered[ranks.astype(int)]
     middles = (ordered.searchsorted(quantiles, "left") + ordered.searchsorted(quantiles, "right")) / 2
-    return np.where(middles >= ranks, quantiles, np.nextafter(quantiles, np.inf))
+    edges: Array = np.where(middles >= ranks, quantiles, np.nextafter(quantiles, np.inf))
+    return edges
 
 
 def _binned(x: Array, edges: list[Array]) -> sparse.csr_array:
@@ -72,14 +74,27 @@ def _binned(x: Array, edges: list[Array]) -> sparse.csr_array:
     return sparse.csr_array((np.ones(x.size), columns.ravel(), starts), shape=(rows, features * (BINS + 1)))
 
 
-def _log_likelihoods(counts: Array, bandwidth: float) -> Array:
-    """log P(bin | class), up to a constant for each bin."""
-    by_feature = counts.reshape(-1, BINS + 1, counts.shape[1])
-    sharing = np.eye(BINS + 1)
-    if bandwidth:
-        sharing[:BINS, :BINS] = np.exp(-0.5 * (np.subtract.outer(range(BINS), range(BINS)) / bandwidth) ** 2)
+def _log_likelihoods(counts: Array, smoothing: float | str) -> Array:
+    """log P(bin | class), up to a constant for each bin. `smoothing` is a width in bins, or "normal"."""
+    by_feature = counts.reshape(-1, BINS + 1, counts.shape[1]).copy()
+    present = by_feature[:, :BINS]
     prior = by_feature[0].sum(axis=0) / by_feature[0].sum()
-    # A few rows of the overall class mix, so that an empty bin says nothing.
-    smoothed = sharing @ by_feature + 2 * len(prior) * prior
-    logs: Array = np.log(smoothed / prior)
+    if isinstance(smoothing, str):
+        present[:] = _normal_counts(present)
+    elif smoothing:
+        present[:] = np.exp(-0.5 * (np.subtract.outer(range(BINS), range(BINS)) / smoothing) ** 2) @ present
+    # A little of the overall class mix, so that an empty bin says nothing.
+    logs: Array = np.log(by_feature / prior + PRIOR_ROWS)
     return logs.reshape(counts.shape)
+
+
+def _normal_counts(counts: Array) -> Array:
+    """The counts that a normal curve through each class would give, on the bins' normal scores."""
+    scores = ndtri((np.arange(BINS) + 0.5) / BINS)[:, None]
+    totals = counts.sum(axis=1, keepdims=True)
+    squares = (scores - (counts * scores).sum(axis=1, keepdims=True) / totals.clip(1)) ** 2
+    variances = ((counts * squares).sum(axis=1, keepdims=True) + 0.3) / totals.clip(1)
+    # Dividing by the standard normal gives each bin's width.
+    density = np.exp((scores**2 - squares / variances) / 2)
+    expected: Array = totals * density / density.sum(axis=1, keepdims=True).clip(1e-300)
+    return expected

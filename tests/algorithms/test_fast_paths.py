@@ -75,8 +75,14 @@ def test_naive_bayes_equals_scikit_learns_on_categories():
     random = np.random.default_rng(0)
     x = random.integers(0, 4, (6000, 3)).astype(np.float32)
     y = np.digitize(x[:, 0] - x[:, 1] + 2 * random.normal(size=6000), [-1, 1])
-    predicted = NaiveBayes().fit(Sample(x, y, 3), {"bandwidth": 0, "temperature": 1}, EFFORT)(x)
-    np.testing.assert_allclose(predicted, naive_bayes.CategoricalNB(alpha=2).fit(x, y).predict_proba(x), atol=0.005)
+    predicted = NaiveBayes().fit(Sample(x, y, 3), {"smoothing": 0, "temperature": 1}, EFFORT)(x)
+    np.testing.assert_allclose(predicted, naive_bayes.CategoricalNB(alpha=1 / 3).fit(x, y).predict_proba(x), atol=0.005)
+
+
+def test_naive_bayes_with_normal_curves_agrees_with_scikit_learns():
+    fold = make_fold(2, rows=3000)
+    predicted = NaiveBayes().fit(fold.train, {"smoothing": "normal", "temperature": 1}, EFFORT)(fold.held_out)
+    assert np.abs(predicted[:, 1] - plain(naive_bayes.GaussianNB(), fold)).mean() < 0.02
 
 
 def test_nystroem_features_give_scikit_learns_kernel():

@@ -106,3 +106,12 @@ def test_words_in_free_text_are_used(tmp_path):
     table = pd.DataFrame({"note": notes, "noise": random.normal(size=600), "y": angry})
     results = tierbench.run(table, target="y", tier="statistical", repeats=0, out=tmp_path, quiet=True).results
     assert (results["score"] > 0.8).sum() == 2
+
+
+def test_a_plain_signal_is_found_in_few_rows_and_far_from_zero(tmp_path):
+    random = np.random.default_rng(6)
+    table = pd.DataFrame(random.normal(size=(300, 2)), columns=["signal", "noise"])
+    y = table["signal"] + 0.3 * random.normal(size=300)
+    tables = {"near": table.assign(y=y), "above": table.assign(y=y + 1e9), "below": table.assign(y=y - 1e9)}
+    results = tierbench.run(tables, target="y", tier="statistical", repeats=0, out=tmp_path, quiet=True).results
+    assert (results["score"] < 0.14).sum() == 6
