@@ -13,6 +13,7 @@ from rich.text import Text
 from tierbench.analysis.explain import model_sentence, tier_sentence, why_no_manova
 from tierbench.analysis.jobs import check_jobs
 from tierbench.analysis.metrics import METRICS
+from tierbench.analysis.scores import TierScore, representatives
 from tierbench.analysis.standings import standings
 from tierbench.analysis.stats.records import Manova
 from tierbench.analysis.wording import BLANK, count, duration, number, p_value, printable
@@ -43,7 +44,12 @@ def leaderboard(table: pd.DataFrame) -> RenderableType:
     datasets = jobs["dataset"].nunique()
     title = _text(f"Leaderboard: test scores on {count(datasets, 'dataset')}", "bold")
     footnote = _text("Scores are means, with a failure counted as chance. Times are geometric means.", "dim")
-    return Group(title, board, *([footnote] if datasets > 1 else []))
+    return Group(title, board, footnote if datasets > 1 else _winners(jobs))
+
+
+def _winners(jobs: pd.DataFrame) -> Text:
+    chosen = representatives(jobs.sort_values("tier_rank"), TierScore.BEST)["algorithm"]
+    return _text(f"Best in their tiers by cross-validation: {', '.join(chosen)}.", "dim")
 
 
 def summary(analysis: "Analysis") -> RenderableType:

@@ -44,7 +44,8 @@ def run(
     `target`, `drop`, `task` or any other field of a dataset card. A job that fails is recorded, not raised.
     """
     from tierbench.display import Display
-    from tierbench.runner import RunOptions, run_study
+    from tierbench.resuming import Resuming
+    from tierbench.runner import run_study
     from tierbench.settings import resolve
 
     options = _given(
@@ -62,7 +63,7 @@ def run(
     )
     settings, registry = resolve(data, options, _given(**reading), Path(study) if study else None)
     folder = Path(out).expanduser() if out else Path("results", settings.folder_name)
-    return run_study(settings, registry, RunOptions(folder, jobs, retry_failed, replace, mix_machines), Display(quiet))
+    return run_study(settings, registry, Resuming(folder, retry_failed, replace, mix_machines), jobs, Display(quiet))
 
 
 @user_errors()

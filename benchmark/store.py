@@ -93,15 +93,11 @@ class Store:
             for dataset, algorithm, axis, fraction, repeat, split, key, record in self._connection.execute(PLANNED)
         ]
 
-    def replan(self, outline: Outline, outdated: Iterable[Planned], jobs: Iterable[Job]) -> None:
-        """Take `outdated` out of the plan and put `jobs` in it, all or nothing."""
+    def replan(self, outline: Outline, jobs: Iterable[Job]) -> None:
         with self._connection as change:
             change.execute("DELETE FROM outline")
+            change.execute("DELETE FROM plan")
             change.execute("INSERT INTO outline VALUES (?)", [json.dumps(asdict(outline))])
-            change.executemany(
-                "DELETE FROM plan WHERE (dataset, algorithm) = (?, ?)",
-                {(old.dataset, old.algorithm) for old in outdated},
-            )
             change.executemany("INSERT OR REPLACE INTO plan VALUES (?, ?, ?, ?, ?, ?, ?)", map(_plan_row, jobs))
 
     def add(self, job: Job, record: Record) -> None:

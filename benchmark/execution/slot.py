@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 
+from tierbench.execution import guard
 from tierbench.execution.clock import Reading
 from tierbench.execution.worker import Assignment
 from tierbench.machine import machine_type
@@ -21,8 +22,6 @@ WARMUP_LIMIT = 600
 SECONDS_BETWEEN_CHILD_SEARCHES = 0.5
 
 SERVE = "import sys; from tierbench.execution.worker import serve; serve(int(sys.argv[1]))"
-# Its input closes however the parent ends. A thread in the worker could not act while native code holds the GIL.
-GUARD = "import os, sys; sys.stdin.read(); os.killpg(0, 9)"
 
 THREAD_POOLS = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "NUMBA")
 ENVIRONMENT = {
@@ -36,6 +35,7 @@ ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "",
     "KERAS_BACKEND": "tensorflow",
     "TF_CPP_MIN_LOG_LEVEL": "2",
+    "TF_ENABLE_ONEDNN_OPTS": "0",
     # glibc otherwise adapts these to past allocations, which would make one job's time depend on another's.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**27),
@@ -52,21 +52,25 @@ class Limits:
 
 
 class Worker:
-    """A worker process and its guard, in a process group that also holds whatever they start."""
+    """A worker process and its guard. Each has its own process group, so Ctrl-C reaches only the parent."""
 
     def __init__(self, log: Path) -> None:
-        self.guard = subprocess.Popen([sys.executable, "-IS", "-c", GUARD], stdin=subprocess.PIPE, process_group=0)
+        self.guard = subprocess.Popen(
+            [sys.executable, "-P", guard.__file__], stdin=subprocess.PIPE, bufsize=0, process_group=0
+        )
         self.connection, theirs = Pipe()
         with theirs, log.open("ab") as output:
             self.process = psutil.Popen(
                 [sys.executable, "-Pu", "-c", SERVE, str(theirs.fileno())],
-                env=os.environ | ENVIRONMENT,
+                env=os.environ | ENVIRONMENT | {guard.TAG: str(self.guard.pid)},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
                 pass_fds=[theirs.fileno()],
-                process_group=self.guard.pid,
+                process_group=0,
             )
+        assert self.guard.stdin
+        self.guard.stdin.write(str(self.process.pid).encode())
         self._children: list[psutil.Process] = []
         self._searched = time.monotonic()
 
@@ -83,16 +87,10 @@ class Worker:
         return total
 
     def kill(self) -> None:
-        # A child may have left the group.
-        with suppress(psutil.Error):
-            self._children += self.process.children(recursive=True)
-        for process in (self.process, *self._children):
-            with suppress(psutil.Error):
-                process.kill()
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.guard.pid, signal.SIGKILL)
-        self.process.wait()
         self.guard.communicate()
+        with suppress(psutil.Error):
+            self.process.kill()
+        self.process.wait()
         self.connection.close()
 
 

@@ -49,7 +49,7 @@ def inflate(small: Path, large: Path) -> None:
     noise = random.Random(0)
     large.mkdir()
     with open_store(large / "study.sqlite") as store:
-        store.replan(outline, [], jobs)
+        store.replan(outline, jobs)
         for job in jobs:
             original = originals[job.algorithm, job.variant.axis, job.variant.fraction]
             score, spent = original.record.score + noise.gauss(0, 0.01), original.record.seconds * noise.uniform(1, 2)

@@ -21,7 +21,7 @@ FAULTS = """
         def space(self, data):
             return {}
         def fit(self, train, params, effort):
-            child = subprocess.Popen(["sleep", "600"])
+            child = subprocess.Popen(["sleep", "600"], start_new_session=True)
             with open("pids", "a") as pids:
                 print(os.getpid(), child.pid, file=pids)
             self.fault()
@@ -139,6 +139,16 @@ def test_a_stopped_run_resumes_to_the_same_scores(bench, stop, status):
     assert "Running 14 jobs" in bench(command).stderr
     bench(f"{command} --out unbroken")
     pd.testing.assert_frame_equal(bench.scores(), bench.scores("unbroken"), check_exact=True)
+
+
+def test_an_algorithm_that_was_given_up_does_not_hold_up_the_study(bench):
+    parent = bench.start(f"{RUN} --algorithm hangs --algorithm xgboost --jobs 1")
+    wait_for(lambda: noted_pids(bench))
+    os.killpg(parent.pid, signal.SIGINT)
+    parent.wait()
+    bench(f"{RUN} --algorithm glm --repeats 0")
+    status = bench("status out").stdout
+    assert all(part in status for part in ("repeats 0", "Algorithms: glm, xgboost\n", "2 planned: 2 ok"))
 
 
 def test_a_full_disk_stops_the_run_and_loses_nothing(bench):

@@ -33,6 +33,24 @@ print("started")
 study = tierbench.run(pd.read_csv("data.csv"), target="y", algorithm="mine", repeats=0, out="out", quiet=True)
 print(study.results["score"].item() > 0.8, tierbench.load("out").results["seconds"].item())
 """
+CACHED = """
+    from functools import cache, cached_property
+    import tierbench
+    from sklearn.neighbors import KNeighborsClassifier
+
+    @cache
+    def power(n):
+        return 2 * power(n - 1) if n else 1
+
+    class Near(KNeighborsClassifier):
+        @cached_property
+        def stretch(self):
+            return power(3)
+        def predict_proba(self, x):
+            return super().predict_proba(x) * self.stretch
+
+    tierbench.register("near", tier="classical", classifier=Near(), grid={"n_neighbors": [1, 31]})
+"""
 BAD_PLUGINS = """
     import numpy as np
     import tierbench
@@ -133,3 +151,12 @@ def test_the_check_names_each_broken_promise(bench):
 def test_a_bad_registration_is_explained(name, arguments, said):
     with pytest.raises(ValueError, match=said):
         tierbench.register(name, **{"tier": "classical"} | arguments)
+
+
+def test_caches_travel_to_workers_and_a_candidate_that_does_not_fit_is_left_out(bench, customers):
+    bench.write("data.csv", customers())
+    bench.write("cached.py", CACHED)
+    bench("run data.csv --target y --plugin cached.py --algorithm near --out out")
+    params = bench.results().set_index(["axis", "fraction"])["params"]
+    assert params["rows", 0.2] == '{"n_neighbors": 1}'
+    assert params["full", 1.0] == '{"n_neighbors": 31}'

@@ -39,10 +39,11 @@ def sql(bench, statement):
 
 def test_additions_run_only_what_is_new_and_a_narrower_command_drops_nothing(bench, before, customers):
     bench.write("more.csv", customers(seed=1))
-    assert "Running 4 jobs" in bench(f"{RUN} --repeats 1").stderr
+    assert "Running 4 jobs" in bench(f"{RUN} --repeats 1 --margin 0.05").stderr
     assert "Running 15 jobs" in bench(f"{RUN} more.csv --algorithm knn").stderr
     assert "No job is left" in bench(f"{RUN} --repeats 0").stderr
     assert len(bench.results()) == 20
+    assert "margin = 0.05" in (bench.folder / "out/study.toml").read_text()
     pd.testing.assert_frame_equal(bench.results().head(1), before)
 
     bench("run --study out/study.toml --out rerun")
@@ -71,6 +72,7 @@ def test_changed_data_replaces_old_results_only_when_asked_and_keeps_their_recor
     assert "--replace" in bench(RUN, status=2).stderr
     bench("run data.csv --target y --algorithm knn --repeats 0 --out out --replace")
     assert list(bench.results()["algorithm"]) == ["knn"]
+    assert "Algorithms: knn\n" in bench("status out").stdout
 
     bench.write("data.csv", customers())
     assert "No job is left" in bench(f"{RUN} --repeats 0 --replace").stderr

@@ -1,0 +1,118 @@
+"""How a command's jobs join what a study folder already holds."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tierbench.datasets.errors import listed
+from tierbench.datasets.variants import Axis
+from tierbench.errors import TierbenchError
+from tierbench.machine import machine_type
+from tierbench.records import Job, Status
+from tierbench.store import Outline, Planned, Store
+
+# These decide the verdict, so they stay until the user changes them.
+LASTING_SETTINGS = ("margin", "tier_score")
+
+
+@dataclass(frozen=True)
+class Resuming:
+    """What the user allows a command to do to the study in `folder`."""
+
+    folder: Path
+    retry_failed: bool = False
+    replace: bool = False
+    mix_machines: bool = False
+
+    def plan(self, store: Store, outline: Outline, jobs: Sequence[Job], given: Collection[str]) -> Outline:
+        """Make the study these jobs and the earlier ones that have a result which still holds.
+
+        `given` names the settings that the user chose. Earlier jobs that never ran are dropped, or they would hold
+        up the verdict for good.
+        """
+        kept: list[Planned] = []
+        if old := store.outline():
+            outline = _merge(old, outline, given)
+            ended = [job for job in store.planned() if job.record]
+            kept = [job for job in ended if job.key == _redone(job, outline).key]
+            if not self.replace:
+                self._refuse_to_lose([job for job in ended if job.key != _redone(job, outline).key], old, outline)
+        if not self.mix_machines and self.still_to_run([jobs], kept):
+            self._refuse_another_machine(kept)
+        jobs = [*(_redone(job, outline) for job in kept), *jobs]
+        outline = _narrow(outline, jobs)
+        store.replan(outline, jobs)
+        return outline
+
+    def still_to_run(self, batches: Iterable[Sequence[Job]], planned: Sequence[Planned]) -> list[list[Job]]:
+        done = {
+            (job.dataset, job.key)
+            for job in planned
+            if job.record and not (self.retry_failed and job.record.status.is_failure)
+        }
+        return [left for batch in batches if (left := [job for job in batch if (job.dataset, job.key) not in done])]
+
+    def _refuse_to_lose(self, outdated: Sequence[Planned], old: Outline, new: Outline) -> None:
+        if lost := sum(job.record is not None and job.record.status is Status.OK for job in outdated):
+            raise TierbenchError(
+                f"{self.folder} has results of {lost:,} of its jobs made with {_difference(old, new)}. "
+                "Choose another --out, or add --replace to set them aside."
+            )
+
+    def _refuse_another_machine(self, kept: Sequence[Planned]) -> None:
+        machines = {job.record.machine or "" for job in kept if job.record}
+        if machines and machine_type() not in machines:
+            raise TierbenchError(
+                f"{self.folder} was timed on {listed(sorted(machines))}, and this is {machine_type()!r}. "
+                "Choose another --out, or add --mix-machines."
+            )
+
+
+def _redone(job: Planned, outline: Outline) -> Job:
+    """The job as it would be with the outline's data, code and seed."""
+    content_hash, code = outline.datasets[job.dataset].content_hash, outline.algorithms[job.algorithm].fingerprint
+    return Job(job.dataset, job.algorithm, job.variant, content_hash, code, outline.settings["seed"], job.split)
+
+
+def _merge(old: Outline, new: Outline, given: Collection[str]) -> Outline:
+    tiers = list(new.tiers)
+    for place, tier in enumerate(old.tiers):
+        if tier not in tiers:
+            tiers.insert(tiers.index(old.tiers[place - 1]) + 1 if place else 0, tier)
+    algorithms = dict(sorted((old.algorithms | new.algorithms).items(), key=lambda item: tiers.index(item[1].tier)))
+    cards = {card["name"]: card for each in (old, new) for card in each.settings["datasets"]}
+    plugins = dict.fromkeys(old.settings["plugins"] + new.settings["plugins"])
+    settings = {
+        **new.settings,
+        **{name: old.settings[name] for name in LASTING_SETTINGS if name not in given},
+        "plugins": [path for path in plugins if Path(path).exists()],
+        "datasets": list(cards.values()),
+    }
+    versions = {
+        name: ", ".join(dict.fromkeys([*old.versions.get(name, version).split(", "), version]))
+        for name, version in new.versions.items()
+    }
+    return Outline(settings, tiers, old.datasets | new.datasets, algorithms, versions)
+
+
+def _narrow(outline: Outline, jobs: Sequence[Job]) -> Outline:
+    """The outline without whatever has no job."""
+    used_datasets, used_algorithms = {job.dataset for job in jobs}, {job.algorithm for job in jobs}
+    datasets = {name: facts for name, facts in outline.datasets.items() if name in used_datasets}
+    algorithms = {name: facts for name, facts in outline.algorithms.items() if name in used_algorithms}
+    settings = outline.settings | {
+        "repeats": max(job.variant.repeat + (job.variant.axis is not Axis.FULL) for job in jobs),
+        "algorithms": list(algorithms),
+        "datasets": [card for card in outline.settings["datasets"] if card["name"] in datasets],
+    }
+    return replace(outline, settings=settings, datasets=datasets, algorithms=algorithms)
+
+
+def _difference(old: Outline, new: Outline) -> str:
+    if old.settings["seed"] != new.settings["seed"]:
+        return f"seed {old.settings['seed']}"
+    if names := [name for name, was in old.datasets.items() if was.content_hash != new.datasets[name].content_hash]:
+        return f"other data or reading options for {listed(names)}"
+    if names := [name for name, was in old.algorithms.items() if was.fingerprint != new.algorithms[name].fingerprint]:
+        return f"other code or parameters for {listed(names)}"
+    return "another version of the protocol"
