@@ -1,5 +1,6 @@
 """A column of text as its distinct values, so that each is examined and converted only once."""
 
+import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -15,8 +16,10 @@ Mask = NDArray[np.bool_]
 # What people and programs write for "no value" where a number or a date belongs. In a category these are levels.
 NO_VALUE = (
     r"(?i)^([-–—.?*]+|n\.?/?a\.?|n\.?d\.?|nan|nat|null|none|nil|missing|unknown|\\n|<na>|[-+]?inf(inity)?"
-    r"|0000-00-00( 00:00:00)?|#(n/a|div/0!|value!|ref!|num!|name\?|null!))$"
+    r"|0+[-./]00[-./]0+( 00:00:00)?|#(n/a|div/0!|value!|ref!|num!|name\?|null!))$"
 )
+FORMULA = r'^="(.*)"$'  # how exports keep Excel from retyping a cell
+NORMALISABLE = re.compile("[^²³¹¼-¾⁰-₉⅐-⅟]+")  # 10² is not 102
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Cells:
     @classmethod
     def of(cls, column: pa.ChunkedArray, missing: Collection[str] = ()) -> Self:
         written = column.cast(pa.large_string()).combine_chunks().dictionary_encode()
-        cleaned = pc.utf8_trim_whitespace(_normalised(written.dictionary))
+        cleaned = pc.utf8_trim_whitespace(pc.replace_substring_regex(_normalised(written.dictionary), FORMULA, r"\1"))
         blank = pc.is_in(cleaned, pa.array(["", *map(str.strip, missing)], pa.large_string()))
         distinct = pc.if_else(blank, None, cleaned).dictionary_encode()
         positions = distinct.indices.take(written.indices)
@@ -70,5 +73,8 @@ def label_key(label: str) -> str:
 def _normalised(values: pa.Array) -> pa.Array:
     """One spelling for accents, full-width digits and no-break spaces."""
     foreign = pc.invert(pc.string_is_ascii(values))
-    normal = [unicodedata.normalize("NFKC", value) for value in values.filter(foreign).to_pylist()]
+    normal = [
+        NORMALISABLE.sub(lambda part: unicodedata.normalize("NFKC", part[0]), value)
+        for value in values.filter(foreign).to_pylist()
+    ]
     return pc.replace_with_mask(values, foreign, pa.array(normal, values.type)) if normal else values

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from tierbench.datasets.cells import Cells, label_key
 from tierbench.datasets.dates import Dates
 from tierbench.datasets.errors import DataError, listed
-from tierbench.datasets.numerals import Numerals
+from tierbench.datasets.numerals import Numerals, clock_hours
 from tierbench.datasets.schema import Column
 
 INSTANT = pa.timestamp("us")
@@ -33,10 +33,12 @@ def convert(column: Column, written: pa.ChunkedArray) -> pa.Array:
 
 
 def convert_cells(column: Column, cells: Cells) -> pa.Array:
+    if column.clock:
+        return _finite(cells.spread(clock_hours(cells.values, column.clock)), ())
     if column.kind == "number":
         return _finite(cells.spread(Numerals.of(cells.values).values(column.decimal or ".")), column.markers)
     if column.kind == "date":
-        return cells.spread(Dates.of(cells.values).values(column.date_format or "%Y-%m-%d"))
+        return cells.spread(Dates.of(cells.values).values(column.date_format or "%Y-%m-%d", column.last_year))
     if column.kind == "text":
         return cells.spread(cells.values)
     labels = cells.values

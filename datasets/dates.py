@@ -26,8 +26,14 @@ MONTH = (
 WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? "
 WRITTEN = (
     r"^(?P<day>.{5,30}?)(?:(?:t|,? +| at |:)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
+    r" ?(?P<half>[ap]m)? ?(?:z|utc|[a-z]{2,3}t)? ?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
+RESPELLINGS = {
+    WEEKDAY: "",
+    r"^(\d{8})[t ]?(\d\d)(\d\d)(\d\d)": r"\1 \2:\3:\4",
+    r"^(\S{6,} \d\d?)\.(\d\d)\.(\d\d)": r"\1:\2:\3",  # 25-mar-24 14.05.00
+    r"^([a-z]{3} +\d\d?) (\d\d:.*) (\d{4})$": r"\1 \3 \2",  # mar 25 14:05:00 utc 2024
+}
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,9 @@ class Dates:
 
     @classmethod
     def of(cls, values: pa.Array) -> Self:
-        text = pc.replace_substring_regex(pc.utf8_lower(values), WEEKDAY, "")
-        text = pc.replace_substring_regex(text, r"^(\d{8})[t ](\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4")
+        text = pc.utf8_lower(values)
+        for pattern, usual in RESPELLINGS.items():
+            text = pc.replace_substring_regex(text, pattern, usual)
         found = pc.extract_regex(text, WRITTEN)
         part = {name: array.fill_null("") for name, array in zip(found.type.names, found.flatten(), strict=True)}
         written = part["day"].dictionary_encode()
@@ -53,7 +60,20 @@ class Dates:
     def fits(self, date_format: str) -> Mask:
         return ~np.isnat(self.values(date_format))
 
-    def values(self, date_format: str) -> NDArray[np.datetime64]:
+    def years(self, date_format: str) -> NDArray[np.intp]:
+        """The different years, in order."""
+        return np.unique(pd.DatetimeIndex(self.values(date_format)).dropna().year)
+
+    def last_year(self, date_format: str) -> int | None:
+        """Two-digit years that run on from 68 to 69, as births do, are in one century. It ends in their widest gap."""
+        years = self.years(date_format)
+        if "%y" not in date_format or len(gaps := np.diff(years)) == 0:
+            return None
+        widest = gaps.argmax()
+        middle = int(years[widest] + gaps[widest] // 2)
+        return middle if gaps[widest] > years[0] + 100 - years[-1] else None
+
+    def values(self, date_format: str, last_year: int | None = None) -> NDArray[np.datetime64]:
         """The instants, with NaT for whatever is none."""
         shape = date_format
         for directive, pattern in SHAPES.items():
@@ -61,7 +81,8 @@ class Dates:
         shaped = matches(self.days, COMPACT if date_format == "%Y%m%d" else f"^{shape}$")
         days = np.full(len(self.days), "NaT", dtype="datetime64[us]")
         if shaped.any():
-            days[shaped] = pd.to_datetime(self.days.filter(shaped).to_pandas(), format=date_format, errors="coerce")
+            read = pd.to_datetime(self.days.filter(shaped).to_pandas(), format=date_format, errors="coerce")
+            days[shaped] = read.mask(read.dt.year > last_year, read - pd.DateOffset(years=100)) if last_year else read
         return np.asarray(days[self.positions] + self.time_of_day)
 
 

@@ -13,15 +13,17 @@ from tierbench.datasets.cells import Mask, matches
 
 Decimal = Literal[".", ","]
 
-CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪₫฿¢]|(?:USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|CNY|Rs\.?|kr\.?) "
-LETTER = r"[^\x00-@\[-`{-~]"
-UNIT = rf"%|\$|/?{LETTER}(?:{LETTER}|[/.$]){{0,11}}[23]?(?: {LETTER}{{1,5}}\.?)?"
+CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪₫฿¢]|(?:USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|CNY|R[sp]\.?|kr\.?) "
+LETTER = r"[^\x00-@\[-`{-~\p{No}]"
+UNIT = rf"%|\$|/?{LETTER}(?:{LETTER}|[/.$]){{0,11}}[23²³]?(?: {LETTER}{{1,5}}\.?)?"
 WRITTEN = (
     rf"^(?P<lead>[-+−–(]?) ?(?P<currency>{CURRENCY})? ?(?P<inner>[-−–(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?\.?)(?P<exponent>[eE][-+]?\d+)?"
     rf"(?:(?P<trail>-)|(?P<shut>\)?) ?(?P<unit>{UNIT})?(?P<close>\)?))$"
 )
 ACCOUNTING_ZERO = rf"^({CURRENCY}) *-$"
+NO_CENTS = r"(\d)[.,][-–]{1,2}( \D+)?$"  # 5.- is five, and not minus five
+CLOCKS = (r"^\d+:[0-5]\d$", r"^\d+:[0-5]\d:[0-5]\d(\.\d+)?$")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Numerals:
         if matches(values, r"^-?\d+([.,]\d+)?$").all():
             nothing = pa.repeat("", len(values))
             return cls(pc.utf8_ltrim(values, "-"), nothing, matches(values, "^-"), nothing)
+        values = pc.replace_substring_regex(values, NO_CENTS, r"\1\2")
         found = pc.extract_regex(pc.replace_substring_regex(values, ACCOUNTING_ZERO, r"\10"), WRITTEN)
         part = dict(zip(found.type.names, found.flatten(), strict=True))
         signs = _joined(part["lead"], part["inner"], part["trail"], part["shut"], part["close"])
@@ -58,6 +61,15 @@ class Numerals:
         bare = pc.replace_substring(pc.replace_substring_regex(digits, rf"[^\d{decimal}]", ""), ",", ".")
         sizes: NDArray[np.float64] = _joined(bare, self.exponents).cast(pa.float64()).to_numpy(zero_copy_only=False)
         return np.asarray(np.where(self.negative, -sizes, sizes))
+
+
+def clock_hours(values: pa.Array, clock: str) -> NDArray[np.float64]:
+    """Times of day or durations that match one of `CLOCKS`, so that 8:30 is 8.5, with NaN for the rest."""
+    fit, hours = matches(values, clock), np.full(len(values), np.nan)
+    if fit.any():
+        parts = np.array(pc.split_pattern(values.filter(fit), ":").flatten().cast(pa.float64())).reshape(fit.sum(), -1)
+        hours[fit] = (parts / 60 ** np.arange(parts.shape[1])).sum(axis=1)
+    return hours
 
 
 def _well_formed(decimal: str, thousands: str) -> str:

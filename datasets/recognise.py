@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tierbench.datasets.cells import NO_VALUE, Cells, Mask, matches
-from tierbench.datasets.dates import BY_ORDER, COMPACT, MONTH, UNMISTAKABLE, Dates
+from tierbench.datasets.dates import BY_ORDER, MONTH, UNMISTAKABLE, Dates
 from tierbench.datasets.errors import AmbiguousError, DataError, listed
-from tierbench.datasets.numerals import CURRENCY, Decimal, Numerals
+from tierbench.datasets.numerals import CLOCKS, CURRENCY, Decimal, Numerals
 from tierbench.datasets.schema import Column
 
 NEARLY_ALL = 0.9
@@ -17,7 +17,9 @@ FEW_LEVELS = 20
 FEW_WORDS = 3
 FEW_UNITS = 4
 ENOUGH_GROUPED = 10
-DATE_LIKE = rf"(?i)\d[-/. ]\d+[-/. ]+\d|^(19|20)\d{{6}}|^\d{{4}}[-/年]|^\d\d?[-/]\d{{4}}$|{MONTH}"
+MOST_TIME_SLOTS = 48
+DAYS_IN_ANY_MONTH = 28
+DATE_LIKE = rf"(?i)\d[-/. ]\d+[-/. ]+\d|^(19|20)\d{{6}}|^\d{{4}}[-/年]|^(\d\d?[-/]|\d\d\.)\d{{4}}$|{MONTH}"
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class Hints:
 def as_number(name: str, cells: Cells, hints: Hints, forced: bool) -> Column | None:
     if not forced and not cells.matching(r"\d").any():
         return None
+    if forced or len(cells.values) > MOST_TIME_SLOTS:
+        for clock in CLOCKS:
+            if _is_most(cells, fit := cells.matching(clock)):
+                return Column(name, "number", clock=clock, reason=_strays(name, cells, fit, "number", forced))
     numerals = Numerals.of(cells.values)
     fit = numerals.fits["."] | numerals.fits[","]
     if not forced and (_are_codes(cells, fit) or not _is_most(cells, fit) or not _is_one_unit(name, cells, numerals)):
@@ -52,8 +58,10 @@ def as_date(name: str, cells: Cells, hints: Hints, forced: bool) -> Column | Non
     orders = [hints.date_order] if hints.date_order else ["dmy", "mdy"]
     fits = {each: dates.fits(each) for each in (*UNMISTAKABLE, *(each for order in orders for each in BY_ORDER[order]))}
     any_fit = np.any(list(fits.values()), axis=0)
-    # Eight digits are a date only if all of them are, and 1.2.10 is a version.
-    doubtful = (cells.matching(COMPACT) & ~any_fit).any() or cells.matching(r"^(\d\.\d+|\d+\.\d)\.\d\d?$").any()
+    # What could be numbers are dates only if all of them are, and 1.2.10 is a version.
+    numeric = cells.matching(r"^-?\d+(\.\d+)?$")
+    partly = (numeric & any_fit).any() and (numeric & ~any_fit).any()
+    doubtful = partly or cells.matching(r"^(\d\.\d+|\d+\.\d)\.\d\d?$").any()
     if not forced and (doubtful or not _is_most(cells, any_fit)):
         return None
     most = max(map(cells.rows, fits.values()))
@@ -61,7 +69,17 @@ def as_date(name: str, cells: Cells, hints: Hints, forced: bool) -> Column | Non
         raise DataError(f"Column {name!r} has no dates in a known spelling. Write them as 2024-12-31.")
     best = [each for each, fit in fits.items() if cells.rows(fit) == most]
     date_format = best[0] if len(best) == 1 else _by_order(name, cells, dates, best, hints)
-    return Column(name, "date", date_format=date_format, reason=_strays(name, cells, fits[date_format], "date", forced))
+    if not hints.date_order and _has_year_first(dates, date_format):
+        (date_format,) = BY_ORDER["ymd"]
+    reason = _strays(name, cells, dates.fits(date_format), "date", forced)
+    return Column(name, "date", date_format=date_format, last_year=dates.last_year(date_format), reason=reason)
+
+
+def _has_year_first(dates: Dates, date_format: str) -> bool:
+    """Whether 24/03/25 ends in its day: the supposed years take most values up to 31, and no other."""
+    (year_first,) = BY_ORDER["ymd"]
+    both_fit = date_format.endswith("%y") and np.array_equal(dates.fits(year_first), dates.fits(date_format))
+    return both_fit and len(dates.years(date_format)) >= DAYS_IN_ANY_MONTH
 
 
 def _is_most(cells: Cells, fit: Mask) -> bool:
@@ -125,7 +143,8 @@ def _decimal_mark(name: str, cells: Cells, numerals: Numerals, hints: Hints) -> 
 
 def _likely_mark(numerals: Numerals, marked: Mask, delimiter: str | None) -> Decimal | None:
     has_commas = matches(numerals.digits, ",").any()
-    if delimiter == "," or (delimiter != ";" and not has_commas):
+    may_group_with_points = not has_commas and matches(numerals.units, r"^(€|eur|rp|r\$|kr)").any()
+    if not may_group_with_points and (delimiter == "," or (delimiter != ";" and not has_commas)):
         return "."
     # Decimals that are sometimes absent, but never one or two digits long, are thousands.
     if marked.sum() >= ENOUGH_GROUPED and matches(numerals.digits, r"^\d{2,3}$").any():

@@ -11,6 +11,7 @@ from tierbench.datasets.cards import Kind
 DISTINCT_SHARE = 0.99
 ID_WORDS = {"id", "uid", "uuid", "guid", "key", "index", "idx", "no", "nr", "num", "number", "code", "ref", "row"}
 ID_WORDS |= {"rownames", "unnamed", "serial"}
+COUNT = re.compile(r"(?i)(no|nr|num|number)[\W_]*(of|.*s$)")  # as in number_of_views and num_views
 
 
 def why_useless(name: str, kind: Kind, values: pa.Array) -> str | None:
@@ -31,11 +32,8 @@ def why_useless(name: str, kind: Kind, values: pa.Array) -> str | None:
     if (steps == 1).all():
         return "row number"
     is_sorted = (steps >= 0).all() or (steps <= 0).all()
-    return (
-        "identifier"
-        if _words(name) & ID_WORDS or _ends_in_id(name) or is_sorted or 2 * distinct >= np.ptp(numbers)
-        else None
-    )
+    is_named = (_words(name) & ID_WORDS and not COUNT.match(name)) or _ends_in_id(name)
+    return "identifier" if is_named or is_sorted or 2 * distinct >= np.ptp(numbers) else None
 
 
 def is_repeating_id(name: str, kind: Kind, values: pa.Array) -> bool:

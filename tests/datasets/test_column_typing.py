@@ -13,6 +13,10 @@ AMOUNTS = [f"{number}.5" for number in range(40)]
     [
         (["$1,234.50", "($20.00)", "-$3", "$ -", "4"], [1234.5, -20, -3, 0, 4]),
         (["1.234,5 €", "−2,25 €", "1\u00a0000 €"], [1234.5, -2.25, 1000]),
+        (["CHF 5.-", "CHF 7.50", "CHF 2.50-"], [5, 7.5, -2.5]),
+        (['="1.5"', '="20"'], [1.5, 20]),
+        (["80 m²", "45.5 m²"], [80, 45.5]),
+        ([f"{hour}:{minute}" for hour in range(24) for minute in ("00", "15", "30", "45")], list(np.arange(96) / 4)),
         (["12.5%", "7 %", "0"], [12.5, 7, 0]),
         ([" 36 months", "1 month"], [36, 1]),
         (["1,234", "950", "1,23,456"], [1234, 950, 123456]),
@@ -37,6 +41,8 @@ def test_numbers(load, cells, numbers):
         ["1.2.10", "1.3.11"],
         ["a", "A", "b"],
         ["May", "June"],
+        ["10²", "1½", "5"],
+        ["08:00", "12:30"],
         [f"{row}{seat}" for row in range(1, 30) for seat in "ABC"],
         [*map(str, range(536000, 536060)), "C536379", "C536383"],
     ],
@@ -60,10 +66,32 @@ def test_spellings_of_a_level_are_one(load):
         "25-Mar-2024 14:05 UTC",
         "25MAR2024:14:05:00",
         "20240325T140500",
+        "20240325140500",
+        "25-MAR-24 02.05.00.000000 PM",
+        "Mon Mar 25 14:05:00 EST 2024",
     ],
 )
 def test_dates(load, cell):
     assert load.column([cell, "N/A"]) == ("date", [datetime(2024, 3, 25, 14, 5), None])
+
+
+@pytest.mark.parametrize(
+    ("cells", "dates"),
+    [
+        (["25.03.2024", "00.00.0000"], [datetime(2024, 3, 25), None]),
+        (["01.2024", "12.2023"], [datetime(2024, 1, 1), datetime(2023, 12, 1)]),
+        (["Mar-62", "Mar-85", "Mar-04"], [datetime(year, 3, 1) for year in (1962, 1985, 2004)]),
+        (["Mar-99", "Mar-24", "Mar-54"], [datetime(year, 3, 1) for year in (1999, 2024, 2054)]),
+        ([f"24/03/{day:02}" for day in range(1, 32)], [datetime(2024, 3, day) for day in range(1, 32)]),
+    ],
+)
+def test_dates_that_the_whole_column_settles(load, cells, dates):
+    assert load.column(cells) == ("date", dates)
+
+
+def test_a_point_in_euros_may_separate_thousands(load):
+    with pytest.raises(DataError, match="--decimal"):
+        load.column(["€1.200", "€950"])
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ def test_identifiers_and_constants_are_left_out(load, shop, random):
         same=1,
         blank=None,
         income=random.choice(10**8, rows),
+        number_of_views=random.choice(10**8, rows),
         flag=["x", None] * 60,
         remark=[f"the order number {number} came late" for number in range(rows)],
     )
