@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -14,15 +14,17 @@ import pyarrow as pa
 from tierbench.datasets.cards import Card
 from tierbench.datasets.database import connect
 from tierbench.datasets.errors import DataError, first_line
-from tierbench.datasets.layout import HEAD_ROWS, Layout, Line, RawTable, find_layout, tidy
+from tierbench.datasets.layout import HEAD_ROWS, Layout, Line, RawTable, find_layout
 from tierbench.datasets.limits import LONGEST_LINE
+from tierbench.datasets.tidying import PHRASE, RULE, remarks_note, tidy
 
-DELIMITERS = "\t;|,"  # in order of preference: a comma may be a decimal mark
+DELIMITERS = "\t;|,~\x01"  # in order of preference: a comma may be a decimal mark
 READ = """FROM read_csv(
-    $path, columns = $columns, delim = $delimiter, quote = '"', escape = $escape, new_line = '\\n', header = false,
+    $path, columns = $columns, delim = $delimiter, quote = $quote, escape = $escape, new_line = '\\n', header = false,
     auto_detect = false, compression = 'none', max_line_size = $longest, store_rejects = true)"""
-REJECTS = """SELECT line_byte_position, error_type FROM reject_errors
-    WHERE trim(csv_line, ?) <> '' ORDER BY line_byte_position LIMIT 1"""
+REJECTS = """SELECT line_byte_position, first(error_type ORDER BY byte_position) FROM reject_errors
+    WHERE trim(csv_line, ?) <> '' GROUP BY ALL ORDER BY line_byte_position"""
+ROW_COUNT = r"\([\d,]+ rows?( affected)?\)"
 FAULTS = {
     "MISSING COLUMNS": "has fewer than the table's {width} cells. Is the file cut short?",
     "TOO MANY COLUMNS": "has more than the table's {width} cells. Does a cell with a delimiter lack its quotes?",
@@ -31,20 +33,29 @@ FAULTS = {
 }
 
 
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    escape: str
+    quote: str = '"'
+
+
 def read_delimited(text: Path, name: str, card: Card) -> RawTable:
     """Read UTF-8 text with plain line ends. `text` is a scratch copy, and is overwritten."""
     head = _head(text, name)
-    delimiter, escape = _dialect(head, card)
-    if (padding := _padding(delimiter)).search("".join(head).encode()):
-        text.write_bytes(padding.sub(b"", text.read_bytes()))
+    dialect = _dialect(head, card)
+    if _unpadded(start := "".join(head).encode(), dialect.delimiter) != start:
+        text.write_bytes(_unpadded(text.read_bytes(), dialect.delimiter))
         head = _head(text, name)
-    layout = find_layout(list(islice(_lines(head, delimiter, escape), HEAD_ROWS)), card)
+    layout = find_layout(list(islice(_lines(head, dialect), HEAD_ROWS)), card)
     with text.open("r+b") as file:
         # What is above the data becomes empty lines, which the reader skips. Everything else keeps its place.
         above = len("".join(head[: layout.start - 1]).encode())
         file.write(b"\n" * above)
-    columns = _read_body(text, name, layout, (delimiter, escape), above).columns
-    return replace(tidy(columns, layout), delimiter=delimiter)
+    table, rejects = _read_body(text, name, len(layout.names), dialect)
+    if remarks := list(_remarks(text, above, rejects, name, layout, dialect)):
+        layout = replace(layout, notes=(*layout.notes, remarks_note(remarks)))
+    return replace(tidy(table.columns, layout), delimiter=dialect.delimiter)
 
 
 def _head(text: Path, name: str) -> list[str]:
@@ -58,8 +69,8 @@ def _head(text: Path, name: str) -> list[str]:
     return head
 
 
-def _dialect(head: list[str], card: Card) -> tuple[str, str]:
-    """The delimiter that cuts most lines alike, and the character that escapes a quote.
+def _dialect(head: list[str], card: Card) -> Dialect:
+    """The delimiter that cuts most lines alike, and how cells are quoted.
 
     DuckDB's sniffer is not asked: it settles for one column, or skips rows, where titles or ragged lines disturb it.
     """
@@ -67,54 +78,82 @@ def _dialect(head: list[str], card: Card) -> tuple[str, str]:
     escape = "\\" if re.search(r'\\"[^\n"\t;|,]', text) and not re.search(r'[^\\\n\t;|,]""', text) else '"'
     if told := re.fullmatch(r"sep=(.)\n", head[0]):  # a first line that Excel understands
         head[0] = " " * len(head[0].encode()[:-1]) + "\n"
-    if delimiter := card.delimiter or (told and told[1]):
-        return delimiter, escape
 
     def agreement(delimiter: str) -> float:
-        widths = [len(line.cells) for line in _lines(head, delimiter, escape)]
+        widths = [len(line.cells) for line in _lines(head, Dialect(delimiter, escape))]
         return max(Counter(width for width in widths if width > 1).values(), default=0) / max(len(widths), 1)
 
-    best = max((each for each in DELIMITERS if each in text), key=agreement, default=",")
-    return best if agreement(best) > 0.5 or agreement(" ") < 0.9 else " ", escape
+    delimiter = card.delimiter or (told and told[1])
+    if not delimiter:
+        best = max((each for each in DELIMITERS if each in text), key=agreement, default=",")
+        aligned = best == "\t" and all(re.search(r"\d  +\d", line) for line in head[1:] if line.strip())
+        delimiter = " " if (aligned or agreement(best) <= 0.5) and agreement(" ") >= 0.9 else best
+    return Dialect(delimiter, escape) if _quotes_enclose(text, delimiter) else Dialect(delimiter, "", "")
 
 
-def _padding(delimiter: str) -> re.Pattern[bytes]:
-    """Spaces that align columns, where the reader would take them for cells, or miss the quote that follows."""
+def _quotes_enclose(text: str, delimiter: str) -> bool:
+    """False if the writer quoted nothing: no cell is in quotes, and some merely begin with one, as "Up" remake does."""
+    mark = re.escape(delimiter)
+    opened = re.findall(rf'(?m)(?:^|{mark}) *("[^\n{mark}]*)', text)
+    return not opened or not all(re.fullmatch(r'"[^"]+"[^"]*[^"\s]\s*', cell) for cell in opened)
+
+
+def _unpadded(text: bytes, delimiter: str) -> bytes:
+    """Without spaces that align columns, where the reader would take them for cells, or miss the quote that follows."""
     if delimiter == " ":
-        return re.compile(rb"(?m)^ +(?=\S)| +$|(?<= ) +")
-    return re.compile(rf'(?m)(?:^|(?<={re.escape(delimiter)}))  +(?=")'.encode())
+        return re.sub(rb"(?m)^ +(?=\S)| +$|(?<= ) +", b"", text.replace(b"\t", b" "))
+    return re.sub(rf'(?m)(?:^|(?<={re.escape(delimiter)}))  +(?=")'.encode(), b"", text)
 
 
-def _lines(head: list[str], delimiter: str, escape: str) -> Iterator[Line]:
+def _lines(head: list[str], dialect: Dialect) -> Iterator[Line]:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE * 2 * HEAD_ROWS))
-    reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True, escapechar=None if escape == '"' else escape)
+    reader = csv.reader(
+        head,
+        delimiter=dialect.delimiter,
+        quotechar=dialect.quote or None,
+        escapechar=dialect.escape.strip('"') or None,
+        skipinitialspace=True,
+    )
     number = 1
     for cells in reader:
-        if any(stripped := tuple(map(str.strip, cells))):
+        if any(stripped := tuple(map(str.strip, cells))) and not re.match(RULE, "|".join(cells)):
             yield Line(number, stripped)
         number = reader.line_num + 1
 
 
-def _read_body(text: Path, name: str, layout: Layout, dialect: tuple[str, str], above: int) -> pa.Table:
-    delimiter, escape = dialect
-    columns = {f"c{position}": "VARCHAR" for position in range(len(layout.names))}
-    options = {"path": str(text), "columns": columns, "delimiter": delimiter, "escape": escape, "longest": LONGEST_LINE}
+def _read_body(text: Path, name: str, width: int, dialect: Dialect) -> tuple[pa.Table, list[tuple[int, str]]]:
+    """The lines that fit, and the byte position and fault of each that does not."""
+    columns = {f"c{position}": "VARCHAR" for position in range(width)}
+    options = {"path": str(text), "columns": columns, "longest": LONGEST_LINE, **vars(dialect)}
     with connect() as database:
         try:
             table = database.sql(READ, params=options).to_arrow_table()
         except duckdb.Error as error:
             raise DataError(f"{name} cannot be read as delimited text: {first_line(error)}.") from None
-        rejected = database.execute(REJECTS, [f" \t\n\x1a{delimiter}"]).fetchone()
-    if rejected:
-        position, fault = rejected
-        number = layout.start + _line_ends(text, above, position)
-        problem = FAULTS.get(fault, "cannot be read.").format(width=len(columns))
-        raise DataError(f"Line {number} of {name} {problem}")
-    return table
+        return table, database.execute(REJECTS, [f" \t\n\x1a{dialect.delimiter}"]).fetchall()
 
 
-def _line_ends(text: Path, start: int, position: int) -> int:
-    """How many lines lie between `start` and the first line that is not empty at or after `position`."""
+def _remarks(
+    text: Path, above: int, rejects: list[tuple[int, str]], name: str, layout: Layout, dialect: Dialect
+) -> Iterator[str]:
+    """Rules, row counts, and phrases that an empty line sets apart. Any other line that does not fit stops the run."""
     with text.open("rb") as file:
-        file.seek(start)
-        return next((count for count, line in enumerate(file) if file.tell() > position and line.strip()), 0)
+        file.seek(above)
+        numbered, remark_before = enumerate(file, start=layout.start), 0
+        for position, fault in rejects:
+            number, line, apart = 0, b"", False
+            for number, line in numbered:
+                if file.tell() > position and line.strip():
+                    apart |= number == remark_before + 1
+                    break
+                apart = not line.strip()
+            remark = line.decode().strip()
+            is_phrase = re.search(PHRASE, remark) and (
+                re.fullmatch('"[^"]*"', remark) or dialect.delimiter not in remark
+            )
+            is_remark = re.fullmatch(f"{RULE}|{ROW_COUNT}", remark) or (apart and is_phrase)
+            if fault != "MISSING COLUMNS" or not is_remark:
+                problem = FAULTS.get(fault, "cannot be read.").format(width=len(layout.names))
+                raise DataError(f"Line {number} of {name} {problem}")
+            remark_before = number
+            yield remark

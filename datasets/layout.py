@@ -1,4 +1,4 @@
-"""Finds the table in a grid of cells: below any title, under its header, and without empty or totals rows."""
+"""Finds the table in a grid of cells: below any title, and under its header."""
 
 import re
 from collections import Counter
@@ -6,20 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tierbench.datasets.cards import Card
-from tierbench.datasets.cells import NO_VALUE, Cells, fold
+from tierbench.datasets.cells import NO_VALUE, fold
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.limits import MOST_COLUMNS
-from tierbench.datasets.numerals import Numerals
 
 HEAD_ROWS = 200
 MOST_HEADER_ROWS = 3
+MOST_TITLES = 20
 VALUE = re.compile(r"[-+−–( $€£¥₹.]*\d([\d.,:/'’ \u00a0\u202f)%$€£TZ+-]|[eE][-+]?\d)*( [^\W\d]+)?")
-TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal|average|mean|合计|合計|итого)\b.{0,12}")
 
 
 @dataclass(frozen=True)
@@ -90,7 +87,9 @@ def _find_header(lines: Sequence[Line], width: int, card: Card) -> tuple[Line | 
     def names_target(line: Line) -> bool:
         return bool(target) and target in map(fold, line.cells)
 
-    first = next((at for at, line in enumerate(lines) if sample.is_wide(line)), 0)
+    wide = [at for at, line in enumerate(lines) if sample.is_wide(line)] or [0]
+    # A title may be as wide as the table, but it does not name the target.
+    first = next((at for at in wide[:MOST_TITLES] if names_target(lines[at]) and sample.is_header(lines[at])), wide[0])
     headers = [lines[first]] if sample.is_header(lines[first]) or names_target(lines[first]) else []
     if not headers:
         # Whatever is above may be a sparse row of data. Only a title that is alone on its line is passed over.
@@ -168,49 +167,3 @@ def _names(header: Line, body: Sequence[Line], width: int) -> tuple[str, ...]:
     if len(names) != width:
         raise DataError(f"The header on line {header.number} has {len(names)} cells, but the rows below have {width}.")
     return names
-
-
-def tidy(columns: Sequence[pa.ChunkedArray], layout: Layout) -> RawTable:
-    """The cells below the header as a table, without the rows and columns that are no part of it."""
-    blank = np.ones(len(columns[0]), dtype=bool)
-    repeated = np.full(len(blank), any(layout.names))
-    kept: list[tuple[str, pa.ChunkedArray]] = []
-    for name, column in zip(layout.names, columns, strict=True):
-        if blank.any() or repeated.any() or not name:
-            text = pc.utf8_trim_whitespace(column.cast(pa.large_string())).fill_null("")
-            empty = np.array(pc.equal(text, ""))
-            blank &= empty
-            repeated &= np.array(pc.equal(text, name))
-        if name or not empty.all() or (not any(layout.names) and column is not columns[-1] and kept):
-            kept.append((name, column))
-    table = pa.table([column for _, column in kept], names=[name for name, _ in kept])
-    table = table.filter(~blank & ~repeated) if (blank | repeated).any() else table
-    notes = list(layout.notes)
-    if repeated.any():
-        notes.append(f"Left out {repeated.sum():,} rows that repeat the header.")
-    if label := _totals_label(table):
-        table = table.slice(0, len(table) - 1)
-        notes.append(f"Left out the last row, which holds totals ({label!r}).")
-    return RawTable(table, tuple(notes))
-
-
-def _totals_label(table: pa.Table) -> str | None:
-    """What marks the last row as one of totals: a word that no other row has, or its being the sum of the others."""
-    if len(table) < 3:
-        return None
-    last = [str(column[-1].as_py() or "").strip() for column in table.columns]
-    for cell, column in zip(last, table.columns, strict=True):
-        if TOTAL.fullmatch(fold(cell)) and pc.index(column, column[-1]).as_py() == len(table) - 1:
-            return cell if "" in last or cell == last[0] or _sums_up(table) else None
-    return "no label" if "" in last and _sums_up(table) else None
-
-
-def _sums_up(table: pa.Table) -> bool:
-    for column in [column for column in table.columns if VALUE.fullmatch(str(column[-1].as_py()).strip())][:3]:
-        cells = Cells.of(column)
-        numerals = Numerals.of(cells.values)
-        for by_value in (numerals.values("."), numerals.values(",")):
-            values = np.nan_to_num(cells.spread(by_value).to_numpy(zero_copy_only=False))
-            if values[-1] > 3 * np.abs(values[:-1]).max() and np.isclose(values[-1], values[:-1].sum()):
-                return True
-    return False

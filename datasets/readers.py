@@ -18,13 +18,15 @@ from tierbench.datasets.cards import Card
 from tierbench.datasets.errors import DataError, UnavailableError, first_line
 from tierbench.datasets.folders import scratch_folder
 from tierbench.datasets.frames import frame_table
+from tierbench.datasets.inference import EXACT_INTEGERS
 from tierbench.datasets.layout import RawTable, check_width
 from tierbench.datasets.limits import MEMORY_PER_BYTE
-from tierbench.datasets.text import transcode
+from tierbench.datasets.text import NOT_A_TABLE, transcode
 
 PARQUET, OLD_EXCEL = b"PAR1", b"\xd0\xcf\x11\xe0"
 JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
 ARFF = re.compile(rb"(?i)(\s*%[^\n]*\n)*+\s*@relation")
+ATTRIBUTE = r"""(?im)^(\s*@attribute\s+('.*?'|".*?"|\S+)\s+)"""
 CONTROL = re.compile(rb"[\x00\x02-\x08\x0e-\x19]")
 MARKUP = re.compile(rb"(?i)\s*(<(!doctype|html|\?xml)|%PDF-)")
 
@@ -91,7 +93,7 @@ def _read_text(path: Path, card: Card) -> RawTable:
         with text.open("rb") as file:
             start = file.read(1 << 16)
         if MARKUP.match(start) or 50 * len(CONTROL.findall(start)) > len(start):
-            raise DataError(f"{path.name} is not a table in any known format.")
+            raise DataError(f"{path.name} {NOT_A_TABLE}")
         if JSON.match(start):
             raw = RawTable(_read_json(text, path.name))
         elif ARFF.match(start):
@@ -111,7 +113,7 @@ def _read_json(text: Path, name: str) -> pa.Table:
     records = []
     for number, line in enumerate([content] if is_list else content.split("\n"), start=1):
         try:
-            parsed = json.loads(line) if line.strip() else []
+            parsed = json.loads(line, parse_int=_integer_or_code) if line.strip() else []
         except json.JSONDecodeError as error:
             raise DataError(f"Line {number + error.lineno - 1} of {name} is not valid JSON: {error.msg}.") from None
         records += parsed if isinstance(parsed, list) else [parsed]
@@ -120,11 +122,17 @@ def _read_json(text: Path, name: str) -> pa.Table:
     return frame_table(pd.json_normalize(records))
 
 
+def _integer_or_code(digits: str) -> int | str:
+    """In a column with gaps, pandas would round a long code to a float."""
+    return int(digits) if abs(float(digits)) < EXACT_INTEGERS else digits
+
+
 def _read_arff(text: Path, name: str) -> pa.Table:
     import arff
 
-    # The library knows no date attributes, and those are typed from their text like any other.
-    content = re.sub(r"(?im)^(\s*@attribute\s+('.*?'|\".*?\"|\S+)\s+)date\b.*", r"\1string", text.read_text("utf-8"))
+    # The library knows no dates, and cuts the decimals that ARFF allows in an integer attribute.
+    content = re.sub(rf"{ATTRIBUTE}date\b.*", r"\1string", text.read_text("utf-8"))
+    content = re.sub(rf"{ATTRIBUTE}integer\b.*", r"\1numeric", content)
     try:
         parsed = arff.loads(content)
     except arff.ArffException as error:

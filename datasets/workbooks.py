@@ -11,8 +11,9 @@ from python_calamine import CalamineError, CalamineWorkbook
 from tierbench.datasets.cards import Card
 from tierbench.datasets.cells import fold
 from tierbench.datasets.errors import DataError, first_line, listed, unknown_name
-from tierbench.datasets.layout import HEAD_ROWS, Line, RawTable, find_layout, tidy
+from tierbench.datasets.layout import HEAD_ROWS, Line, RawTable, find_layout
 from tierbench.datasets.limits import FEWEST_ROWS
+from tierbench.datasets.tidying import tidy
 
 
 def read_workbook(path: Path, card: Card) -> RawTable:

@@ -8,6 +8,7 @@ import os
 import tarfile
 import zipfile
 
+import numpy as np
 import pandas as pd
 import py7zr
 import pytest
@@ -25,7 +26,7 @@ from tierbench.datasets.sources import card_files
 @given(
     sep=st.sampled_from(",;\t|"),
     decimal=st.sampled_from(".,"),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]),
     ends=st.sampled_from([["\n"], ["\r\n"], ["\r"], ["\n", "\r\n"]]),
     dates=st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%b %d, %Y", "%Y%m%d", "%Y%m%dT000000"]),
     title=st.sampled_from([[], ["Customers, 2024", ""], ["Report{0}{0}{0}{0}{0}"], ["Exported:{0}2024-01-31"]]),
@@ -48,6 +49,8 @@ def test_delimited_text(load, shop, sep, decimal, encoding, ends, dates, title, 
         ("cp1252", ["Besançon", "Málaga", "Köln"]),
         ("cp1252", ["São João", "Conceição", "£"]),
         ("utf-8", ["€", "£", "°"]),
+        ("utf-8", ["−5", "ÅÄÖ", "µg/m³"]),
+        ("utf-16-le", ["Lyon", "Nice", "Köln"]),
         ("cp1251", ["Москва", "Казань", "Нижний Новгород"]),
         ("cp932", ["東京都", "おおさか", "さっぽろ市"]),
         ("gb18030", ["北京市", "上海市", "广州市"]),
@@ -55,7 +58,24 @@ def test_delimited_text(load, shop, sep, decimal, encoding, ends, dates, title, 
 )
 def test_code_pages(load, shop, encoding, towns):
     shop = shop.drop(columns="balance (£)").assign(town=towns * 40)
-    assert load(shop.to_csv(index=False).encode(encoding)).content_hash == load(shop).content_hash
+    told = {} if encoding in ("cp1252", "utf-8") else {"encoding": encoding}
+    assert load(shop.to_csv(index=False).encode(encoding), **told).content_hash == load(shop).content_hash
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize(("cell", "value"), [("£5", 5), ("5 €", 5), ("–5", -5), ("5°", "5°"), ("é", "é")])
+def test_a_lone_sign_far_down(load, encoding, cell, value):
+    rows = "a,0\nb,1\nb,0\na,1\n" if isinstance(value, str) else "1,0\n2,1\n2,0\n1,1\n"
+    assert load.table(f"x,y\n{rows * 70_000}{cell},1\n".encode(encoding)).features["x"][-1].as_py() == value
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cell"), [("mac_roman", "–5"), ("cp850", "1\u00a0234"), ("cp1250", "5ą"), ("utf-16-le", "5")]
+)
+def test_another_encoding_changes_no_number_silently(load, shop, encoding, cell):
+    text = shop[["visits", "y"]].assign(visits=[*range(119), cell]).to_csv(index=False)
+    with pytest.raises(DataError, match=r"data row 120|--encoding"):
+        load(text.encode(encoding))
 
 
 def zipped(members):
@@ -154,6 +174,61 @@ def test_rows_that_are_not_data_are_named(load, shop):
     dataset = load("\n".join(["X1,X2,X3,X4,X5,X6", header, *rows[:70], header, *rows[70:], total]))
     assert dataset.content_hash == load(shop).content_hash
     assert all(words in " ".join(dataset.notes) for words in ("line 1 ", "repeat the header", "totals"))
+
+
+@pytest.mark.parametrize(
+    ("top", "middle", "bottom", "said"),
+    [
+        ([], ["", "Loans outside the policy"], ["", "", "Total funded: 460", '"Acme, Inc."'], "remarks, not data: 3"),
+        ([], [], [",,,,,", "Source: finance,,,,,", "Printed 2024-01-01,,,,,"], "remarks, not data: 2"),
+        ([], ["-" * 40], ["(120 rows)"], "remarks, not data: 2"),
+        ([], ["--,-,--,--,--,-"], [], "dashes"),
+        ([], [",,,,,"], [], "empty: 1"),
+        (["Account,123,Currency,EUR,Page,1", ""], [], [], "line 1 "),
+    ],
+)
+def test_report_furniture_is_named(load, shop, top, middle, bottom, said):
+    lines = shop.to_csv(index=False).splitlines()
+    dataset = load("\n".join([*top, *lines[:70], *middle, *lines[70:], *bottom]))
+    assert dataset.content_hash == load(shop).content_hash
+    assert said in " ".join(dataset.notes)
+
+
+@pytest.mark.parametrize("end", ["\nJane Do", "\n\nC-004", "\n\nJane Doe,2021-01-01", "\n\nSome remark\nC,1"])
+def test_a_cut_row_is_no_remark(load, shop, end):
+    text = shop.to_csv(index=False).rstrip() + end
+    with pytest.raises(DataError, match=f"Line {len(text.splitlines())} .*fewer"):
+        load(text)
+
+
+def test_subtotals_go_only_if_they_add_up(load, shop):
+    shop = shop.assign(y=np.arange(120) % 17 + 0.5)
+    parts = [shop[:50], shop[50:]]
+    totals = [pd.DataFrame({"customer": ["East Total"], "y": part["y"].sum()}) for part in parts]
+    report = pd.concat([parts[0], totals[0], parts[1], totals[1]])
+    assert load(report.to_csv(index=False)).content_hash == load(shop).content_hash
+    assert load(shop.assign(customer=["Total loss", "Repair"] * 60).to_csv(index=False)).rows == 120
+
+
+@pytest.mark.parametrize("sep", ["\t", "~", "\x01"])
+def test_cells_that_only_begin_with_a_quote(load, sep):
+    titles = ['"Up" remake', '5" nail', "Plain"] * 20
+    text = f"x{sep}y\n" + "".join(f"{title}{sep}{row % 2}\n" for row, title in enumerate(titles))
+    assert load.table(text).features["x"].to_pylist() == titles
+
+
+def test_spaces_and_a_tab_align_columns(load):
+    text = "".join(f'{row % 7}.5   {row % 5}\t"ford torino {row % 3}"\n' for row in range(60))
+    first = load.table(text, target="column1").features.to_pylist()[1]
+    assert first == {"column2": 1, "column3": "ford torino 1"}
+
+
+def test_typed_formats_lose_no_digits(load):
+    arff = "@relation r\n@attribute x INTEGER\n@attribute y {0,1}\n@data\n" + "0.5,0\n2.5,0\n0.5,1\n2.5,1\n" * 15
+    assert load.table(arff).features["x"].to_pylist()[:2] == [0.5, 2.5]
+    codes = [str(10**17 + 1), str(10**17 + 2), "null"] * 20
+    lines = "".join(f'{{"x": {code}, "y": {row % 2}}}\n' for row, code in enumerate(codes))
+    assert load.table(lines).features["x"].to_pylist()[:3] == [*codes[:2], None]
 
 
 @pytest.mark.parametrize("at", [1, 2, 60, 120])
