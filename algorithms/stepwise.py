@@ -15,6 +15,7 @@ from tierbench.algorithms.space import Params
 from tierbench.datasets.view import Rows
 
 STEPS = "steps"
+FEWEST_BATCHES_A_STEP = 8
 LEAST_GAIN = 0.0005
 # A trailing candidate goes on only if this many more spells of its latest progress would put it in the lead.
 SPELLS_TO_CATCH_UP = 2
@@ -56,9 +57,9 @@ class Stepwise(Algorithm):
         return [run.trial() for run in runs]
 
 
-def epochs(rows: int, multiple: int, random: np.random.Generator) -> Iterator[Rows]:
-    """Shuffled passes over the rows, each filled from further passes up to a `multiple`, so that no batch is short."""
-    size = ceil(rows / multiple) * multiple
+def epochs(rows: int, batch: int, random: np.random.Generator) -> Iterator[Rows]:
+    """Shuffled passes over the rows, filled from further passes so that no batch is short and no step is trivial."""
+    size = batch * max(ceil(rows / batch), FEWEST_BATCHES_A_STEP)
     while True:
         yield np.concatenate([random.permutation(rows) for _ in range(ceil(size / rows))])[:size]
 

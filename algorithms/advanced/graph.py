@@ -12,10 +12,11 @@ from tierbench.algorithms.warmup import warming_up
 from tierbench.analysis.metrics import Array
 
 STEPS, UNITS, LAYERS = 4, 32, 3
-BATCH, BATCHES_A_CALL = 128, 8
-ROWS_A_PREDICTION = 256
+BATCH = 128
+# XLA compiles anew for every shape, so rows go in by these fixed amounts.
+ROWS_A_CALL, ROWS_A_PREDICTION = 8 * BATCH, 384
 # Small first weights make the net begin by ignoring a feature, and take it up only if it helps.
-FIRST_WEIGHTS = 0.2
+FIRST_WEIGHTS = 0.4
 
 
 class State(NamedTuple):
@@ -43,12 +44,12 @@ class Graph:
         self.width, self.outputs = width, outputs
         self.net = build_net(cell, width, outputs)
         self.shapes = [tuple(variable.shape) for variable in self.net.trainable_variables]
-        self.train = tf.function(self._train, jit_compile=True, autograph=False)
-        self.forward = tf.function(self._forward, jit_compile=True, autograph=False)
-        x = np.zeros((BATCHES_A_CALL, BATCH, STEPS, width), dtype=np.float32)
-        state = self.start(np.random.default_rng(0), width)
-        self.train(state, settings(0, 0, 0), x, x[:, :, 0, 0])
-        self.predict(state.weights, x[0])
+        self._learn, self._output = (
+            tf.function(method, jit_compile=True, autograph=False) for method in (self._train, self._forward)
+        )
+        x = np.zeros((BATCH, STEPS, width), dtype=np.float32)
+        state = self.train(self.start(np.random.default_rng(0), width), settings(0, 0, 0), x, x[:, 0, 0])
+        self.predict(state.weights, x)
 
     def start(self, random: np.random.Generator, used_width: int) -> State:
         parts = []
@@ -63,11 +64,18 @@ class Graph:
         zeros = tf.zeros_like(weights)
         return State(tf.constant(0.0), weights, zeros, zeros, weights)
 
+    def train(self, state: State, settings: Settings, x: Array, y: Array) -> State:
+        """Learn from whole batches, in order, of up to `ROWS_A_CALL` rows in all."""
+        batches = tf.constant(len(y) // BATCH)
+        learned: State = self._learn(state, settings, _filled(x, ROWS_A_CALL), _filled(y, ROWS_A_CALL), batches)
+        return learned
+
     def predict(self, weights: Any, x: Array) -> Array:
-        padded = np.zeros((len(x) + -len(x) % ROWS_A_PREDICTION, *x.shape[1:]), dtype=np.float32)
-        padded[: len(x)] = x
-        batches = padded.reshape(-1, ROWS_A_PREDICTION, *x.shape[1:])
-        return np.vstack([self.forward(weights, batch).numpy() for batch in batches])[: len(x)]
+        parts = (
+            _filled(x[start : start + ROWS_A_PREDICTION], ROWS_A_PREDICTION)
+            for start in range(0, len(x), ROWS_A_PREDICTION)
+        )
+        return np.vstack([self._output(weights, part).numpy() for part in parts])[: len(x)]
 
     def unpack(self, weights: Any) -> list[Any]:
         flat = tf.split(weights, [int(np.prod(shape)) for shape in self.shapes])
@@ -82,14 +90,16 @@ class Graph:
         entropy = -tf.reduce_sum(tf.one_hot(tf.cast(y, tf.int32), self.outputs) * tf.nn.log_softmax(logits), axis=1)
         return tf.reduce_mean(tf.where(classes > 0, entropy, tf.square(output[:, 0] - y)))
 
-    def _train(self, state: State, settings: Settings, x: Any, y: Any) -> Any:
+    def _train(self, state: State, settings: Settings, x: Any, y: Any, batches: Any) -> Any:
+        x, y = tf.reshape(x, (-1, BATCH, STEPS, self.width)), tf.reshape(y, (-1, BATCH))
+
         def learn_batch(index: Any, state: State) -> tuple[Any, State]:
             with tf.GradientTape() as tape:
                 tape.watch(state.weights)
                 loss = self._loss(self._forward(state.weights, x[index]), y[index], settings.classes)
             return index + 1, _adam(state, tape.gradient(loss, state.weights), settings)
 
-        return tf.while_loop(lambda index, _: index < BATCHES_A_CALL, learn_batch, (0, state))[1]
+        return tf.while_loop(lambda index, _: index < batches, learn_batch, (0, state))[1]
 
 
 def build_net(cell: str, width: int, outputs: int) -> Any:
@@ -102,6 +112,12 @@ def build_net(cell: str, width: int, outputs: int) -> Any:
 
 def settings(learning_rate: float, weight_decay: float, classes: int) -> Settings:
     return Settings(*(tf.constant(value, tf.float32) for value in (learning_rate, weight_decay, classes)))
+
+
+def _filled(rows: Array, size: int) -> Array:
+    return (
+        rows if len(rows) == size else np.concatenate([rows, np.zeros((size - len(rows), *rows.shape[1:]), rows.dtype)])
+    )
 
 
 def _adam(state: State, gradient: Any, settings: Settings) -> State:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from tierbench.algorithms.advanced.graph import BATCH, BATCHES_A_CALL, STEPS, Graph, graph_for, settings
+from tierbench.algorithms.advanced.graph import BATCH, ROWS_A_CALL, STEPS, Graph, graph_for, settings
 from tierbench.algorithms.contract import Effort
 from tierbench.algorithms.samples import Predictor, Sample
 from tierbench.algorithms.space import Params, Space
@@ -16,8 +16,7 @@ from tierbench.algorithms.stepwise import Stepwise, epochs
 from tierbench.analysis.metrics import Array
 from tierbench.datasets.view import DataView
 
-ROWS_A_CALL = BATCH * BATCHES_A_CALL
-WEIGHT_DECAY = 0.2
+WEIGHT_DECAY = 0.1
 
 
 class Recurrent(Stepwise):
@@ -26,7 +25,7 @@ class Recurrent(Stepwise):
     """
 
     cell: str
-    halving_steps = 4
+    halving_steps = 3
 
     def space(self, data: DataView) -> Space:
         return {"learning_rate": [0.005, 0.015]}
@@ -41,9 +40,10 @@ class Recurrent(Stepwise):
         state = graph.start(random, step_width)
         fixed = settings(params["learning_rate"], WEIGHT_DECAY, train.n_classes)
         y = train.y.astype(np.float32)
-        for rows in epochs(len(y), ROWS_A_CALL, random):
-            for batches in rows.reshape(-1, BATCHES_A_CALL, BATCH):
-                state = graph.train(state, fixed, _as_sequence(train.x[batches], graph.width), y[batches])
+        for rows in epochs(len(y), BATCH, random):
+            for start in range(0, len(rows), ROWS_A_CALL):
+                part = rows[start : start + ROWS_A_CALL]
+                state = graph.train(state, fixed, _as_sequence(train.x[part], graph.width), y[part])
             yield partial(_predict, graph, state.average, train.n_classes)
 
 

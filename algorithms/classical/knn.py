@@ -24,7 +24,7 @@ class KNN(PathAlgorithm):
     rehearses = True
 
     def space(self, data: DataView) -> Space:
-        neighbours = Range((3, 5, 9, 15, 31, 63, 127), closed_below=True)
+        neighbours = Range((3, 5, 9, 15, 31, 63, 127, 255), closed_below=True)
         return {"features": ["equal", "by_relevance"], "weights": ["uniform", "distance"], "neighbours": neighbours}
 
     def fit_many(self, train: Sample, candidates: Sequence[Params], effort: Effort) -> ManyPredictor:

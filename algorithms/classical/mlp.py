@@ -15,8 +15,6 @@ from tierbench.analysis.metrics import Array
 from tierbench.datasets.view import DataView
 
 BATCH = 256
-# A call of `partial_fit` costs as much as several batches, so small tables take several passes in one.
-BATCHES_A_CALL = 8
 LEARNING_RATE = 0.006
 
 
@@ -41,7 +39,7 @@ class MLP(Stepwise):
         )
         y = train.y if train.n_classes else train.y.astype(np.float32)
         classes = {"classes": np.arange(train.n_classes)} if train.n_classes else {}
-        passes = epochs(len(y), BATCH * BATCHES_A_CALL, np.random.default_rng(effort.seed))
+        passes = epochs(len(y), BATCH, np.random.default_rng(effort.seed))
         for step, rows in enumerate(passes, start=1):
             net.partial_fit(train.x[rows], y[rows], **classes)
             if step == 1:

@@ -29,7 +29,7 @@ class RandomForest(Algorithm):
 
     def space(self, data: DataView) -> Space:
         # `breadth` is the number of features tried at a split, as a multiple of the square root of all of them.
-        sizes = Range((2, 5, 10, 20, 40, 80, 160, 320), closed_below=True)
+        sizes = Range((2, 5, 10, 20, 40, 80, 160, 320, 1000), closed_below=True)
         return {"breadth": [1, 2], "min_samples_split": sizes}
 
     def fit(self, train: Sample, params: Params, effort: Effort) -> Predictor:

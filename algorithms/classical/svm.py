@@ -32,7 +32,7 @@ class SVM(PathAlgorithm):
     def space(self, data: DataView) -> Space:
         # `gamma` is relative to the features' total variance, so one range suits any table. Lower is all but linear.
         gammas, strengths = Range((0.03, 0.15, 0.5, 1.5), closed_below=True), (0.1, 1, 10, 100)
-        return {"gamma": gammas, "C": Range(strengths if data.n_classes else (*strengths, 1000))}
+        return {"gamma": gammas, "C": Range((0.01, *strengths) if data.n_classes else (*strengths, 1000))}
 
     def fit_many(self, train: Sample, candidates: Sequence[Params], effort: Effort) -> ManyPredictor:
         wanted = min(len(train.x) / ROWS_A_LANDMARK, MOST_FEATURE_VALUES / len(train.x))

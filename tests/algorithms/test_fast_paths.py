@@ -157,8 +157,8 @@ def test_the_compiled_graph_trains_like_keras(cell):
     from tierbench.algorithms.advanced import graph as nets
 
     graph, random = nets.graph_for(cell, 3, 3), np.random.default_rng(0)
-    x = random.normal(size=(nets.BATCHES_A_CALL, nets.BATCH, nets.STEPS, graph.width)).astype(np.float32)
-    y = np.digitize(x[:, :, 0, 0], [-0.5, 0.5]).astype(np.float32)
+    x = random.normal(size=(7 * nets.BATCH, nets.STEPS, graph.width)).astype(np.float32)
+    y = np.digitize(x[:, 0, 0], [-0.5, 0.5]).astype(np.float32)
     start = graph.start(random, graph.width)
     trained = graph.train(start, nets.settings(0.01, 0.2, 3), x, y)
 
@@ -167,8 +167,8 @@ def test_the_compiled_graph_trains_like_keras(cell):
     stock = keras.Sequential([net, keras.layers.Lambda(lambda output: output[:, :3])])
     optimiser = keras.optimizers.AdamW(0.01, weight_decay=0.2, beta_2=0.99, epsilon=1e-8)
     stock.compile(optimiser, keras.losses.SparseCategoricalCrossentropy(from_logits=True))
-    stock.fit(np.concatenate(x), y.ravel(), batch_size=nets.BATCH, shuffle=False, verbose=0)
+    stock.fit(x, y, batch_size=nets.BATCH, shuffle=False, verbose=0)
 
-    before, after = (softmax(graph.predict(state.weights, x[0])[:, :3], axis=1) for state in (start, trained))
+    before, after = (softmax(graph.predict(state.weights, x)[:, :3], axis=1) for state in (start, trained))
     assert np.abs(after - before).max() > 0.1
-    np.testing.assert_allclose(after, softmax(stock(x[0]), axis=1), atol=0.01)
+    np.testing.assert_allclose(after, softmax(stock(x), axis=1), atol=0.01)
