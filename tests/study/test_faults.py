@@ -35,6 +35,9 @@ FAULTS = """
         ctypes.string_at(0)
     def exits():
         os._exit(0)
+    def falls_silent():
+        os.closerange(3, 999)
+        time.sleep(600)
     def hoards():
         hoard = np.ones(80_000_000)
         time.sleep(60)
@@ -51,7 +54,7 @@ FAULTS = """
     def flaky():
         assert Path("mended").exists(), "not mended"
 
-    for fault in (raises, hangs, segfaults, exits, hoards, delegates, compiles, waits, flaky):
+    for fault in (raises, hangs, segfaults, exits, falls_silent, hoards, delegates, compiles, waits, flaky):
         tierbench.register(fault.__name__, tier="classical", algorithm=Faulty(fault))
 """
 RUN = "run data.csv --target y --plugin faults.py --out out"
@@ -93,6 +96,7 @@ def test_each_fault_is_recorded_with_its_cause_and_the_others_carry_on(bench):
         "hangs": ("timeout", "time limit of 4 s"),
         "segfaults": ("failed", "SIGSEGV"),
         "exits": ("failed", "exited with status 0"),
+        "falls_silent": ("failed", "stopped answering"),
         "hoards": ("out_of_memory", "memory limit of 300 MB"),
         "delegates": ("out_of_memory", "memory limit of 300 MB"),
     }
@@ -110,7 +114,7 @@ def test_each_fault_is_recorded_with_its_cause_and_the_others_carry_on(bench):
     assert (bench.folder / "out/report.html").exists()
     assert "in raises" in (bench.folder / "out/workers.log").read_text()
     assert "SIGSEGV" in bench("status out").stdout
-    assert len(noted_pids(bench)) >= 14
+    assert len(noted_pids(bench)) >= 16
     wait_for(lambda: not alive(noted_pids(bench)))
 
 

@@ -1,0 +1,92 @@
+"""Starting, measuring and ending a worker process."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from multiprocessing import Pipe
+from pathlib import Path
+
+import psutil
+
+from tierbench.execution import guard
+
+SECONDS_TO_EXIT = 3
+SECONDS_BETWEEN_CHILD_SEARCHES = 0.5
+
+SERVE = "import sys; from tierbench.execution.worker import serve; serve(int(sys.argv[1]))"
+
+THREAD_POOLS = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "NUMBA")
+ENVIRONMENT = {
+    **{f"{pool}_NUM_THREADS": "1" for pool in THREAD_POOLS},
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "LOKY_MAX_CPU_COUNT": "1",
+    "TF_NUM_INTRAOP_THREADS": "1",
+    "TF_NUM_INTEROP_THREADS": "1",
+    "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false --xla_cpu_parallel_codegen_split_count=1 "
+    "--xla_cpu_prefer_vector_width=512 --xla_backend_optimization_level=1",
+    "CUDA_VISIBLE_DEVICES": "",
+    "KERAS_BACKEND": "tensorflow",
+    "TF_CPP_MIN_LOG_LEVEL": "2",
+    "TF_ENABLE_ONEDNN_OPTS": "0",
+    # glibc otherwise adapts these to past allocations, which would make one job's time depend on another's.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**27),
+    "PYTHONHASHSEED": "0",
+}
+
+
+class WorkerProcess:
+    """A worker process and its guard. Each has its own process group, so Ctrl-C reaches only the parent."""
+
+    def __init__(self, log: Path) -> None:
+        self.guard = subprocess.Popen(
+            [sys.executable, "-P", guard.__file__], stdin=subprocess.PIPE, bufsize=0, process_group=0
+        )
+        self.connection, theirs = Pipe()
+        with theirs, log.open("ab") as output:
+            self.process = psutil.Popen(
+                [sys.executable, "-Pu", "-c", SERVE, str(theirs.fileno())],
+                env=os.environ | ENVIRONMENT | {guard.TAG: str(self.guard.pid)},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=[theirs.fileno()],
+                process_group=0,
+            )
+        assert self.guard.stdin
+        self.guard.stdin.write(str(self.process.pid).encode())
+        self._children: list[psutil.Process] = []
+        self._searched = time.monotonic()
+
+    def resident(self) -> int:
+        """Bytes in use by the worker and its children."""
+        total = 0
+        with suppress(psutil.Error):
+            if time.monotonic() - self._searched > SECONDS_BETWEEN_CHILD_SEARCHES:
+                self._children, self._searched = self.process.children(recursive=True), time.monotonic()
+            total = self.process.memory_info().rss
+        for child in self._children:
+            with suppress(psutil.Error):
+                total += child.memory_full_info().uss
+        return total
+
+    def ending(self) -> str:
+        """How it died. One that has only stopped answering gets a moment to exit."""
+        try:
+            code = self.process.wait(SECONDS_TO_EXIT)
+        except psutil.TimeoutExpired:
+            return "stopped answering"
+        if code >= 0:
+            return f"exited with status {code}"
+        hint = ", as happens when the machine runs out of memory" if -code == signal.SIGKILL else ""
+        return f"was ended by {signal.Signals(-code).name} ({signal.strsignal(-code)}){hint}"
+
+    def kill(self) -> None:
+        self.guard.communicate()
+        with suppress(psutil.Error):
+            self.process.kill()
+        self.process.wait()
+        self.connection.close()
