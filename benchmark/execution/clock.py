@@ -1,5 +1,6 @@
 """A job's stopwatch, which stands still during one-time work."""
 
+import ctypes
 import gc
 import time
 from collections.abc import Callable, Iterator
@@ -36,6 +37,9 @@ class Clock:
             # Otherwise every later job would pay for collecting through what a library left on the heap.
             gc.freeze()
         gc.enable()
+        # Memory that is free but still held would spare this job its page faults, and hide its growth.
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(0)
         baseline = self._reading.baseline + _resident() - self._memory
         self._switch(replace(self.read(), running=True, baseline=baseline))
 

@@ -1,6 +1,5 @@
 """The worker process: it takes one job at a time from its slot, and stays warm between them."""
 
-import ctypes
 import faulthandler
 import gc
 import pickle
@@ -57,5 +56,3 @@ def _tidy() -> None:
         with suppress(psutil.Error):
             child.kill()
     gc.collect()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
