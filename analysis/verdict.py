@@ -125,7 +125,10 @@ def _to_settle(findings: Findings, overall: Comparison, growth: float) -> str:
 
 
 def _changes(evidence: Evidence) -> Iterator[str]:
-    choice, situations = evidence.overall.choice, evidence.situations
+    choice = evidence.overall.choice
+    # A part of the study has less evidence than the whole, and that alone is no reason to choose otherwise.
+    thin = [each for each in evidence.situations if _still_favours(each, choice)]
+    situations = [each for each in evidence.situations if not _still_favours(each, choice)]
     elsewhere = [
         f"{tier} for {listing(labels)}"
         for tier in evidence.overall.tiers
@@ -136,6 +139,13 @@ def _changes(evidence: Evidence) -> Iterator[str]:
         yield f"{'The' if tested else 'Going by the averages, the'} choice changes to {', and to '.join(elsewhere)}."
     elif situations:
         yield f"The choice is the same for {listing([each.label for each in situations])}."
+    if thin:
+        yield f"The {choice} tier also leads for {listing([each.label for each in thin])}, but not beyond doubt."
+
+
+def _still_favours(situation: Comparison, tier: str) -> bool:
+    """Whether the situation's own choice is another tier, which `tier` leads by more than the margin."""
+    return situation.choice != tier and situation.gain(tier, situation.choice).value > situation.margin
 
 
 def _caveats(findings: Findings, evidence: Evidence) -> Iterator[str]:

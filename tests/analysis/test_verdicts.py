@@ -75,3 +75,14 @@ def test_disagreement_between_best_and_mean_is_flagged() -> None:
 
     assert verdict.startswith("The advanced tier pays.")
     assert "by their mean algorithm, the choice would be the statistical tier" in verdict
+
+
+def test_thin_evidence_in_a_part_is_not_told_as_a_change_of_choice() -> None:
+    table = tier_table(CELLS, gains=(0, 0.05, 0.05), noise=0.0001)
+    regression = table.eval("tier != 'statistical' and task == 'regression'")
+    table.loc[regression, "goodness"] += np.resize([0.1, 0.1, -0.1, -0.1], regression.sum())
+
+    verdict = analyze(table).verdict
+
+    assert "The classical tier also leads for regression, but not beyond doubt." in verdict
+    assert "changes" not in verdict
