@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from tierbench.algorithms.errors import PluginError
 from tierbench.analysis.errors import AnalysisError
@@ -11,6 +12,12 @@ from tierbench.datasets.errors import DataError
 
 class TierbenchError(ValueError):
     """Bad input, or a study folder that cannot be used. The message is one line that names the cause."""
+
+
+def require(package: str, purpose: str) -> None:
+    """Stop with the install command if a library of one of the extras is missing."""
+    if find_spec(package) is None:
+        raise TierbenchError(f"{purpose} needs {package}. Install it with: pip install {package}")
 
 
 @contextmanager

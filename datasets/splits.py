@@ -20,7 +20,7 @@ class Splitter(Protocol):
     def holdout(self, seed: int) -> tuple[Rows, Rows]:
         """The table's training rows and its test rows."""
 
-    def folds(self, rows: Rows, seed: int) -> list[tuple[Rows, Rows]]:
+    def folds(self, rows: Rows, seed: int, count: int = FOLDS) -> list[tuple[Rows, Rows]]:
         """For each fold, the positions in `rows` to fit on and to score on."""
 
 
@@ -37,8 +37,8 @@ class RandomSplitter:
             in_test[members[: round(TEST_SHARE * len(members))]] = True
         return np.flatnonzero(~in_test), np.flatnonzero(in_test)
 
-    def folds(self, rows: Rows, seed: int) -> list[tuple[Rows, Rows]]:
-        return _folds_of(deal(self.strata[rows], FOLDS, seed))
+    def folds(self, rows: Rows, seed: int, count: int = FOLDS) -> list[tuple[Rows, Rows]]:
+        return _folds_of(deal(self.strata[rows], count, seed))
 
 
 @dataclass(frozen=True)
@@ -63,11 +63,11 @@ class GroupSplitter:
             in_test[sizes.argmin()] = True
         return np.flatnonzero(~in_test[groups]), np.flatnonzero(in_test[groups])
 
-    def folds(self, rows: Rows, seed: int) -> list[tuple[Rows, Rows]]:
+    def folds(self, rows: Rows, seed: int, count: int = FOLDS) -> list[tuple[Rows, Rows]]:
         groups, sizes, strata = _summarise(self.groups[rows], self.strata[rows])
         # Groups of like size are dealt round together, which keeps the folds even.
         like = strata * 64 - np.log2(sizes).astype(np.intp)
-        return _folds_of(deal(like, FOLDS, seed)[groups])
+        return _folds_of(deal(like, count, seed)[groups])
 
 
 @dataclass(frozen=True)
@@ -98,10 +98,10 @@ class TimeSplitter:
         (start,) = _cuts(self.times, [1 - TEST_SHARE])
         return np.flatnonzero(self.times < start), np.flatnonzero(self.times >= start)
 
-    def folds(self, rows: Rows, seed: int) -> list[tuple[Rows, Rows]]:
+    def folds(self, rows: Rows, seed: int, count: int = FOLDS) -> list[tuple[Rows, Rows]]:
         times = self.times[rows]
         # Only the later half is scored, so that even the first fold fits on a fair share of the rows.
-        starts = _cuts(times, [(FOLDS + fold) / (2 * FOLDS) for fold in range(FOLDS)])
+        starts = _cuts(times, [(count + fold) / (2 * count) for fold in range(count)])
         spans = pairwise([*starts, times.max() + 1])
         return [
             (np.flatnonzero(times < start), np.flatnonzero((times >= start) & (times < end))) for start, end in spans

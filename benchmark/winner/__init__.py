@@ -1,0 +1,1 @@
+"""Using a dataset's winning model: explaining it, and scoring new rows."""
