@@ -25,7 +25,15 @@ def run(
     plugin: str | Path | Sequence[str | Path] | None = None,
     study: str | Path | None = None,
     repeats: int | None = None,
+    splits: int | None = None,
     seed: int | None = None,
+    tuner: str | None = None,
+    trials: int | None = None,
+    validation: str | None = None,
+    folds: int | None = None,
+    features: str | None = None,
+    variance: float | None = None,
+    ensemble: Names = None,
     time_limit: float | None = None,
     memory_limit: str | int | None = None,
     margin: float | None = None,
@@ -43,27 +51,11 @@ def run(
     The arguments are those of `bench run`. `data` also takes DataFrames, and dicts that name them. `reading` is
     `target`, `drop`, `task` or any other field of a dataset card. A job that fails is recorded, not raised.
     """
+    arguments = {name: value for name, value in locals().items() if name not in ("data", "quiet", "reading")}
     from tierbench.display import Display
-    from tierbench.resuming import Resuming
-    from tierbench.runner import run_study
-    from tierbench.settings import resolve
+    from tierbench.runner import request_of, run_study
 
-    options = _given(
-        suite=suite,
-        only=only,
-        tiers=tier,
-        algorithms=algorithm,
-        plugins=plugin,
-        repeats=repeats,
-        seed=seed,
-        time_limit=time_limit,
-        memory_limit=memory_limit,
-        margin=margin,
-        tier_score=tier_score,
-    )
-    settings, registry = resolve(data, options, _given(**reading), Path(study) if study else None)
-    folder = Path(out).expanduser() if out else Path("results", settings.folder_name)
-    return run_study(settings, registry, Resuming(folder, retry_failed, replace, mix_machines), jobs, Display(quiet))
+    return run_study(request_of(data, **arguments, **reading), Display(quiet))
 
 
 @user_errors()

@@ -1,12 +1,16 @@
 """Running a study: prepare the data, plan, run what is missing, and report."""
 
+from collections.abc import Sequence
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 
 from tierbench import planning
 from tierbench.algorithms.registry import Registry
+from tierbench.datasets.cards import Card
 from tierbench.datasets.errors import UnavailableError
 from tierbench.datasets.prepare import Dataset, prepare
 from tierbench.datasets.variants import Axis
@@ -20,16 +24,51 @@ from tierbench.machine import physical_cores, usable_memory
 from tierbench.predictions import save_predictions
 from tierbench.records import Job
 from tierbench.resuming import Resuming
-from tierbench.settings import Settings
+from tierbench.settings import Settings, resolve
 from tierbench.store import Outline, Store, open_store
 from tierbench.study import Study
 
+# An option that repeats is named in the singular, and its setting in the plural.
+PLURALS = {"tier": "tiers", "algorithm": "algorithms", "plugin": "plugins"}
 
-def run_study(
-    settings: Settings, registry: Registry, resuming: Resuming, workers: int | None, display: Display
-) -> Study:
+
+@dataclass(frozen=True)
+class Request:
+    """What a command asks for: a study, its folder, and how many jobs at a time."""
+
+    settings: Settings
+    registry: Registry
+    resuming: Resuming
+    workers: int | None
+
+
+def request_of(
+    data: Sequence[Any],
+    *,
+    study: str | Path | None = None,
+    out: str | Path | None = None,
+    jobs: int | None = None,
+    retry_failed: bool = False,
+    replace: bool = False,
+    mix_machines: bool = False,
+    **others: Any,
+) -> Request:
+    """Takes the arguments of `tierbench.run`. Each of `others` is a setting, or else a field of the datasets' cards."""
+    if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
+        raise TierbenchError(f"Jobs cannot be {jobs!r}: give a whole number from 1.")
+    given = {PLURALS.get(name, name): value for name, value in others.items() if value is not None}
+    names = {"suite", "tiers", *Settings.model_fields} - {"datasets", *Card.model_fields}
+    options = {name: value for name, value in given.items() if name in names}
+    reading = {name: value for name, value in given.items() if name not in names}
+    settings, registry = resolve(data, options, reading, Path(study) if study else None)
+    folder = Path(out).expanduser() if out else Path("results", settings.folder_name)
+    return Request(settings, registry, Resuming(folder, retry_failed, replace, mix_machines), jobs)
+
+
+def run_study(request: Request, display: Display) -> Study:
+    settings, registry, resuming = request.settings, request.registry, request.resuming
     folder = resuming.folder
-    executor = _executor(settings, workers, folder, display)
+    executor = _executor(settings, request.workers, folder, display)
     entries = {name: pickled(registry.entries[name]) for name in settings.algorithms}
     outline = planning.outline_of(settings, _prepare(settings, display), registry)
     batches = planning.batches_of(outline)
@@ -55,8 +94,6 @@ def run_study(
 def _executor(settings: Settings, wanted: int | None, folder: Path, display: Display) -> LocalExecutor:
     cores = physical_cores()
     wanted = cores if wanted is None else wanted
-    if not isinstance(wanted, int) or wanted < 1:
-        raise TierbenchError(f"Jobs cannot be {wanted!r}: give a whole number from 1.")
     if wanted > cores:
         display.say(f"This machine has {cores} physical cores. More jobs at a time would slow each other's clocks.")
     workers = min(wanted, cores)

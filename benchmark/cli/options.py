@@ -5,6 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+
+def option(metavar: str, text: str) -> object:
+    return Option(metavar=metavar, help=text)
+
+
+Names = list[str] | None
 Folder = Annotated[Path, Argument(metavar="DIR", help="A study folder.")]
 Plugins = Annotated[list[Path] | None, Option(metavar="FILE.py", help="Load the algorithms that a file registers.")]
 Margin = Annotated[float | None, Option(metavar="GAIN", help="The least gain in Gini or R² that matters: 0.01.")]
