@@ -17,6 +17,10 @@ def download(source: str, folder: Path) -> None:
         from tierbench.datasets.kaggle import download_from_kaggle
 
         download_from_kaggle(address, folder)
+    elif scheme == "synthetic":
+        from tierbench.datasets.synthetic import Synthetic
+
+        Synthetic.of(source).write_csv(folder / "table.csv")
     elif scheme == "rdatasets":
         _copy_from_rdatasets(address, folder)
     elif scheme == "openml":

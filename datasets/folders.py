@@ -1,6 +1,7 @@
 """The folder where downloads and typed tables are kept between runs."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from tierbench.datasets.errors import DataError
+from tierbench.datasets.errors import DataError, UnavailableError
 
 
 def cache_folder() -> Path:
@@ -23,6 +24,20 @@ def cache_folder() -> Path:
 
 def table_path(content_hash: str) -> Path:
     return cache_folder() / f"{content_hash}.arrow"
+
+
+def require_space(needed: int, purpose: str, folder: Path | None = None) -> None:
+    """Refuse `purpose`, the subject of a sentence, unless the cache or `folder` has room for that many bytes."""
+    place = folder or cache_folder()
+    if needed > (free := shutil.disk_usage(place).free):
+        raise UnavailableError(
+            f"{purpose} needs about {in_units(needed)} of disk, and {place} has {in_units(free)} free. "
+            "Make room, as with `bench cache --clear`, or set TIERBENCH_CACHE to a folder on a larger disk."
+        )
+
+
+def in_units(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from tierbench.datasets.cards import Card, Size, Task, catalogue
+from tierbench.datasets.cards import SYNTHETIC, Card, Size, Task, catalogue
 from tierbench.datasets.errors import DataError, UnavailableError
 from tierbench.datasets.folders import cache_folder, file_hash, publishing, table_path
 from tierbench.datasets.schema import Column
@@ -108,7 +108,8 @@ def _key(card: Card, files: dict[str, list[Path]], seed: int, size_bounds: tuple
     # A partition's folder names hold values.
     content = [(file_hash(path), path.parent if len(paths) > 1 else "") for paths in files.values() for path in paths]
     fields = card.model_dump_json(exclude={"name", "source", "description", "credit", "suites"})
-    return sha256(repr((content, fields, seed, tuple(size_bounds), _code_hashes())).encode()).hexdigest()[:32]
+    recipe = card.source if card.source.startswith(SYNTHETIC) else ""
+    return sha256(repr((content, recipe, fields, seed, tuple(size_bounds), _code_hashes())).encode()).hexdigest()[:32]
 
 
 @cache

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from tierbench.datasets.cards import Card
+from tierbench.datasets.cards import SYNTHETIC, SYNTHETIC_TARGET, Card
 from tierbench.datasets.cells import fold
 from tierbench.datasets.copies import originals
 from tierbench.datasets.downloads import DEFAULT_TARGET
@@ -43,6 +43,10 @@ def read(card: Card, files: dict[str, list[Path]]) -> Reading:
     if not rows:
         raise DataError(f"{card.name} has no data rows.")
     card = _with_exact_names(card, raw.table)
+    if card.source.startswith(SYNTHETIC) and card.target == SYNTHETIC_TARGET:
+        from tierbench.datasets.synthetic import Synthetic
+
+        notes.append(Synthetic.of(card.source).note())
     hints = Hints(card.missing, card.decimal, card.date_order, raw.delimiter)
     typed = type_columns(raw.table, hints, card.kinds, unused=set(card.drop) - {card.time_column})
     del raw
