@@ -1,18 +1,22 @@
-"""Typed tables on disk, named by their content, which workers memory-map."""
+"""Typed tables on disk, named by their content, which workers memory-map.
+
+A file is two Arrow streams: the arrays of one number a row, each whole, and then the features in batches.
+"""
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tierbench.datasets.folders import cache_folder, publishing, table_path
+from tierbench.datasets.chunks import Rows, mapped, slices
+from tierbench.datasets.folders import TABLE_MARK, cache_folder, publish, require_space, scratch_folder, table_path
+from tierbench.datasets.progress import report
 from tierbench.datasets.splits import CopySplitter, GroupSplitter, RandomSplitter, Splitter, TimeSplitter
-from tierbench.datasets.view import Rows
 
 __all__ = ["TypedTable", "cache_folder", "open_table", "save_table"]
 
@@ -49,35 +53,54 @@ class TypedTable:
 
 
 def save_table(table: TypedTable) -> str:
-    """Store the table and return its content hash."""
-    by_row = {field: pa.array(values) for field in ROW_FIELDS if (values := getattr(table, field)) is not None}
-    facts = json.dumps({"classes": table.n_classes, "fields": list(by_row)})
-    columns = [*by_row.values(), *table.features.columns]
-    stored = pa.table(columns, names=[*by_row, *table.features.column_names], metadata={"facts": facts})
-    stored = stored.combine_chunks()
-    digest = sha256(json.dumps([facts, stored.column_names, list(map(str, stored.schema.types))]).encode())
-    for column in stored.columns:
-        for piece in _content(column.chunk(0)):
-            digest.update(piece)
-    content_hash = digest.hexdigest()[:32]
-    with publishing(table_path(content_hash)) as path, pa.ipc.new_file(str(path), stored.schema) as writer:
-        writer.write_table(stored)
+    """Store the table and return its content hash, which does not depend on how the table is cut into chunks."""
+    arrays = {field: values for field in ROW_FIELDS if (values := getattr(table, field)) is not None}
+    by_row, features = pa.table(arrays, metadata={TABLE_MARK: str(table.n_classes)}), table.features
+    require_space(by_row.nbytes + features.get_total_buffer_size(), "The typed table")
+    contents = [_Content(column) for column in features.columns]
+    with scratch_folder() as folder:
+        with pa.OSFile(str(folder / "table"), "wb") as file:
+            with pa.ipc.new_stream(file, by_row.schema) as writer:
+                writer.write_table(by_row)
+            with pa.ipc.new_stream(file, features.schema) as writer:
+                saved = 0
+                for batch in map(pa.Table.combine_chunks, slices(features)):
+                    writer.write_table(batch)
+                    for content, column in zip(contents, batch.columns, strict=True):
+                        content.add(column.chunk(0))
+                    report("saving", saved := saved + len(batch), len(features))
+        facts = [table.n_classes, list(arrays), features.column_names, list(map(str, features.schema.types))]
+        digests = [sha256(np.ascontiguousarray(each).data).hexdigest() for each in arrays.values()]
+        digests += [each.values.hexdigest() + each.text.hexdigest() for each in contents]
+        content_hash = sha256(json.dumps([facts, digests]).encode()).hexdigest()[:32]
+        publish(folder / "table", table_path(content_hash))
     return content_hash
 
 
 def open_table(content_hash: str) -> TypedTable:
-    stored = pa.ipc.open_file(pa.memory_map(str(table_path(content_hash)))).read_all()
-    facts = json.loads(stored.schema.metadata[b"facts"])
-    by_row = {field: stored[position].to_numpy() for position, field in enumerate(facts["fields"])}
-    features = stored.select(range(len(by_row), stored.num_columns)).replace_schema_metadata()
-    return TypedTable(features=features, n_classes=facts["classes"], **by_row)
+    with table_path(content_hash).open("rb") as file:
+        streams = pa.BufferReader(mapped(file))
+    by_row, features = (pa.ipc.open_stream(streams).read_all() for _ in range(2))
+    arrays = {field: by_row[field].to_numpy() for field in by_row.column_names}
+    return TypedTable(features=features, n_classes=int(by_row.schema.metadata[TABLE_MARK]), **arrays)
 
 
-def _content(array: pa.Array) -> Iterator[bytes]:
-    """The values alone. Arrow's own buffers also hold padding, and anything at all behind a null."""
-    if pa.types.is_large_string(array.type):
-        array = array.dictionary_encode()
-    if pa.types.is_dictionary(array.type):
-        yield json.dumps(array.dictionary.to_pylist()).encode()
-        array = array.indices.fill_null(-1)
-    yield array.to_numpy(zero_copy_only=False).tobytes()
+class _Content:
+    """Hashes a column's values alone. Arrow's own buffers also hold padding, and anything at all behind a null."""
+
+    def __init__(self, column: pa.ChunkedArray) -> None:
+        self.values, self.text = sha256(), sha256()
+        if pa.types.is_dictionary(column.type):
+            self._add_text(column.chunk(0).dictionary)
+
+    def add(self, array: pa.Array) -> None:
+        if pa.types.is_large_string(array.type):
+            self._add_text(array)
+        else:
+            numbers = array.indices.fill_null(-1) if pa.types.is_dictionary(array.type) else array
+            self.values.update(numbers.to_numpy(zero_copy_only=False).view(np.uint8))
+
+    def _add_text(self, array: pa.Array) -> None:
+        self.values.update(pc.binary_length(array).fill_null(-1).to_numpy())
+        cells = pa.LargeListArray.from_arrays([0, len(array)], array.fill_null(""))
+        self.text.update(pc.binary_join(cells, pa.scalar("", array.type))[0].as_buffer())

@@ -1,16 +1,22 @@
 """The folder where downloads and typed tables are kept between runs."""
 
+import fcntl
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from hashlib import file_digest
+from contextlib import contextmanager, suppress
+from hashlib import sha256
 from pathlib import Path
 
 import platformdirs
 
 from tierbench.datasets.errors import DataError, UnavailableError
+from tierbench.datasets.progress import report
+
+TABLE_MARK = b"tierbench.classes"  # a key in the metadata at the start of a typed table
+SCRATCH = "tierbench-scratch"
+BLOCK_BYTES = 1 << 20
 
 
 def cache_folder() -> Path:
@@ -41,10 +47,41 @@ def in_units(size: int) -> str:
 
 
 @contextmanager
+def using_cache() -> Iterator[None]:
+    """Keeps `bench cache --clear` away meanwhile."""
+    with locked(cache_folder(), fcntl.LOCK_SH):
+        yield
+
+
+@contextmanager
+def locked(folder: Path, how: int) -> Iterator[None]:
+    """The system ends such a lock with its process, however that ends."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, how)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A temporary folder on the cache's disk, which is where there is room for whole tables."""
-    with tempfile.TemporaryDirectory(prefix="partial-", dir=cache_folder()) as folder:
-        yield Path(folder)
+    """An empty temporary folder on the cache's disk, which is where there is room for whole tables."""
+    with tempfile.TemporaryDirectory(prefix="partial-", dir=cache_folder()) as name, locked(Path(name), fcntl.LOCK_SH):
+        # Made under the lock, so a folder that has it and is not locked has lost its process.
+        (folder := Path(name) / SCRATCH).mkdir()
+        yield folder
+
+
+def scratch_folders() -> list[Path]:
+    return [each.parent for each in cache_folder().glob(f"partial-*/{SCRATCH}") if not each.parent.is_symlink()]
+
+
+def remove_abandoned() -> None:
+    """Remove the scratch folders of processes that were killed."""
+    for folder in scratch_folders():
+        with suppress(OSError), locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            shutil.rmtree(folder)
 
 
 @contextmanager
@@ -52,11 +89,20 @@ def publishing(destination: Path) -> Iterator[Path]:
     """A path at which to make a file or folder. It appears at `destination` whole, or not at all."""
     with scratch_folder() as folder:
         yield folder / "content"
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        if not destination.is_dir():  # another process may have been quicker
-            (folder / "content").replace(destination)
+        publish(folder / "content", destination)
+
+
+def publish(made: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    if not destination.is_dir():  # another process may have been quicker
+        made.replace(destination)
 
 
 def file_hash(path: Path) -> str:
+    digest, size = sha256(), path.stat().st_size
     with path.open("rb") as file:
-        return file_digest(file, "sha256").hexdigest()[:32]
+        while block := file.read(BLOCK_BYTES):
+            digest.update(block)
+            if size > BLOCK_BYTES:
+                report("hashing", file.tell(), size)
+    return digest.hexdigest()[:32]

@@ -1,5 +1,6 @@
 """Splitters. A table has one, from which its test rows and its folds both come."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Protocol
@@ -7,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from tierbench.datasets.view import Rows
+from tierbench.datasets.chunks import Rows
 
 TEST_SHARE = 0.3
 FOLDS = 3
@@ -31,14 +32,13 @@ class RandomSplitter:
     strata: NDArray[Any]
 
     def holdout(self, seed: int) -> tuple[Rows, Rows]:
-        order = _shuffle_within(self.strata, seed)
-        in_test = np.zeros(len(order), dtype=bool)
-        for members in _by_stratum(order, self.strata):
+        in_test = np.zeros(len(self.strata), dtype=bool)
+        for members in _shuffled_strata(self.strata, seed):
             in_test[members[: round(TEST_SHARE * len(members))]] = True
         return np.flatnonzero(~in_test), np.flatnonzero(in_test)
 
     def folds(self, rows: Rows, seed: int, count: int = FOLDS) -> list[tuple[Rows, Rows]]:
-        return _folds_of(deal(self.strata[rows], count, seed))
+        return _folds_of(deal(_narrow(self.strata)[rows], count, seed))
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,10 @@ class GroupSplitter:
 
     def holdout(self, seed: int) -> tuple[Rows, Rows]:
         groups, sizes, strata = _summarise(self.groups, self.strata)
-        order = _shuffle_within(strata, seed)
         # Along the strata laid end to end, a group is tested on when that brings the test share nearer its aim.
         in_test = np.zeros(len(sizes), dtype=bool)
         owed = 0.0
-        for members in _by_stratum(order, strata):
+        for members in _shuffled_strata(strata, seed):
             owed += TEST_SHARE * sizes[members].sum()
             chosen = members[np.cumsum(sizes[members]) - sizes[members] / 2 < owed][: len(members) - 1]
             in_test[chosen] = True
@@ -80,7 +79,7 @@ class CopySplitter(GroupSplitter):
     def holdout(self, seed: int) -> tuple[Rows, Rows]:
         sizes = np.bincount(self.groups)
         in_train = np.zeros(len(sizes), dtype=bool)
-        for members in _by_stratum(_shuffle_within(self.strata, seed), self.strata):
+        for members in _shuffled_strata(self.strata, seed):
             met = self.groups[members[::-1]]
             met = met[np.sort(np.unique(met, return_index=True)[1])]
             wanted = len(members) - round(TEST_SHARE * len(members))
@@ -108,23 +107,32 @@ class TimeSplitter:
         ]
 
 
-def deal(strata: NDArray[Any], parts: int, seed: int) -> Rows:
+def deal(strata: NDArray[Any], parts: int, seed: int) -> NDArray[Any]:
     """A part number for each item. Parts differ by at most one item, overall and in each stratum."""
-    assigned = np.empty(len(strata), dtype=np.intp)
-    assigned[_shuffle_within(strata, seed)] = np.arange(len(strata)) % parts
+    assigned, dealt = np.empty(len(strata), dtype=np.min_scalar_type(parts)), 0
+    for members in _shuffled_strata(strata, seed):
+        for part in range(parts):
+            assigned[members[(part - dealt) % parts :: parts]] = part
+        dealt += len(members)
     return assigned
 
 
-def _shuffle_within(strata: NDArray[Any], seed: int) -> Rows:
-    shuffled = np.random.default_rng(seed).permutation(len(strata))
-    return shuffled[np.argsort(strata[shuffled], kind="stable")]
+def _shuffled_strata(strata: NDArray[Any], seed: int) -> Iterator[NDArray[Any]]:
+    """The members of each stratum in turn, in random order."""
+    shuffled = np.arange(len(strata), dtype=np.min_scalar_type(len(strata)))
+    np.random.default_rng(seed).shuffle(shuffled)
+    of_shuffled = _narrow(strata)[shuffled]
+    for stratum in np.unique(of_shuffled):
+        yield shuffled[of_shuffled == stratum]
 
 
-def _by_stratum(order: Rows, strata: NDArray[Any]) -> list[Rows]:
-    return np.split(order, np.flatnonzero(np.diff(strata[order])) + 1)
+def _narrow(strata: NDArray[Any]) -> NDArray[Any]:
+    """The same whole numbers in the fewest bytes, which makes millions of them quick to pick from."""
+    largest = int(max(strata.max(initial=0), -strata.min(initial=0)))
+    return strata.astype(np.min_scalar_type(-largest - 1), copy=False)
 
 
-def _folds_of(parts: Rows) -> list[tuple[Rows, Rows]]:
+def _folds_of(parts: NDArray[Any]) -> list[tuple[Rows, Rows]]:
     return [(np.flatnonzero(parts != fold), np.flatnonzero(parts == fold)) for fold in np.unique(parts)]
 
 

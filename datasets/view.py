@@ -9,7 +9,9 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-Rows = NDArray[np.intp]
+from tierbench.datasets.chunks import Rows, gather
+
+__all__ = ["DataView", "Rows"]
 
 
 @dataclass(frozen=True)
@@ -32,18 +34,46 @@ class DataView:
 
         A category's levels are sorted, and are only those in these rows, so that nothing shows of any others.
         """
-        frame = self.features.take(self.rows).to_pandas()
-        for name in frame.select_dtypes("category"):
-            frame[name] = frame[name].cat.remove_unused_categories()
-        return frame
+        taken = gather(self.features, self.rows)
+        return pa.table(list(map(_without_unused_levels, taken.columns)), names=taken.column_names).to_pandas()
 
     def take(self, positions: Rows) -> Self:
         return replace(self, rows=self.rows[positions], target=self.target[positions])
 
     def sample(self, size: int, seed: int) -> Self:
-        """At most `size` rows, drawn at random."""
-        return self.take(np.sort(np.random.default_rng(seed).permutation(len(self))[:size]))
+        """`size` rows drawn at random, in their order, or all if there are no more.
+
+        Each class keeps its share and at least one row, even if there are more classes than `size`.
+        """
+        if size >= len(self):
+            return self
+        random = np.random.default_rng(seed)
+        if not self.n_classes:
+            return self.take(np.sort(random.choice(len(self), size, replace=False)))
+        counts = np.bincount(self.target)
+        by_class = np.argsort(self.target.astype(np.min_scalar_type(len(counts))), kind="stable")
+        members = np.split(by_class, counts.cumsum()[:-1])
+        drawn = [random.choice(*each, replace=False) for each in zip(members, _quotas(counts, size), strict=True)]
+        return self.take(np.sort(np.concatenate(drawn)))
 
     def batches(self, size: int) -> Iterator[Self]:
         for start in range(0, len(self), size):
             yield self.take(np.arange(start, min(start + size, len(self))))
+
+
+def _quotas(counts: Rows, size: int) -> Rows:
+    """One row for each class, and the rest in proportion to what each still lacks of its share."""
+    least = np.minimum(counts, 1)
+    lacking = np.maximum(counts * size - least * counts.sum(), 0).cumsum()
+    ends = np.round(lacking / max(lacking[-1], 1) * max(size - least.sum(), 0)).astype(np.intp)
+    return np.asarray(least + np.diff(ends, prepend=0))
+
+
+def _without_unused_levels(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    if not pa.types.is_dictionary(column.type):
+        return column
+    category = column.combine_chunks()
+    used = np.zeros(len(category.dictionary), dtype=bool)
+    used[category.indices.drop_null().to_numpy()] = True
+    codes = pa.array(used.cumsum(dtype=np.int32) - 1).take(category.indices)
+    return pa.DictionaryArray.from_arrays(codes, category.dictionary.filter(used), safe=False)
