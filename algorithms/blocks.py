@@ -5,12 +5,10 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from tierbench.algorithms.columns import Columns
+from tierbench.algorithms.scale import MOST_LEVELS, MOST_WORDS
 from tierbench.analysis.metrics import Array
 
-MOST_LEVELS = 32
 PRIOR_ROWS = 10
-CROSS_FITS = 5
-MOST_WORDS = 64
 SKEWED = 1.0
 LARGEST = 1e30
 
@@ -26,6 +24,10 @@ class Block(ABC):
 
     def fit_transform(self, columns: Columns, target: Array) -> Array:
         self.fit(columns, target)
+        return self.transform_own(columns)
+
+    def transform_own(self, columns: Columns) -> Array:
+        """Transform the very rows that it learned from."""
         return self.transform(columns)
 
 
@@ -103,51 +105,89 @@ class OneHot(Block):
         return _join([codes[:, None] == levels for codes, levels in pairs], len(columns))
 
 
+class LevelNumbers(Block):
+    """A number for each of the commonest levels of all categories, for an embedding. The other levels share 0."""
+
+    most = 2048
+
+    def fit(self, columns: Columns, target: Array) -> None:
+        counts = [np.append(np.bincount(codes), 0) for codes in (*columns.codes.T, *columns.calendar.T)]
+        joined = np.concatenate([*counts, [0]])
+        # An embedding would learn a rare level's few targets by heart.
+        common = np.argsort(-joined, kind="stable")[: min(self.most - 1, np.count_nonzero(joined >= PRIOR_ROWS))]
+        numbers = np.zeros(len(joined))
+        numbers[common] = 1 + np.arange(len(common))
+        self.numbers = np.split(numbers, np.cumsum([len(each) for each in counts], dtype=int))[:-1]
+
+    def transform(self, columns: Columns) -> Array:
+        pairs = zip((*columns.codes.T, *columns.calendar.T), self.numbers, strict=True)
+        return _join([numbers.take(codes[:, None], mode="clip") for codes, numbers in pairs], len(columns))
+
+
 class LevelMeans(Block):
     """Each level's mean target, shrunk towards the overall mean, for categories with few levels.
 
     Trees need only the order that this gives, in which a single split finds the best division of the levels.
     """
 
+    cross_fits = 1
+
     def applies(self, levels: int) -> bool:
         return levels <= MOST_LEVELS
 
     def fit(self, columns: Columns, target: Array) -> None:
-        self.standard = (target - target.mean(axis=0)) / _nonzero(target.std(axis=0))
-        self.means = {
-            index: _level_means(codes, self.standard)
+        self.centre, self.spread = target.mean(axis=0), _nonzero(target.std(axis=0))
+        # For each cross-fit and level: the sums of the target's columns, and last the count of rows.
+        self.totals = {
+            index: np.zeros((self.cross_fits, 0, target.shape[1] + 1))
             for index, codes in enumerate(columns.codes.T)
             if self.applies(int(np.count_nonzero(np.bincount(codes))))
         }
+        self.absorb(columns, target)
+
+    def absorb(self, columns: Columns, target: Array) -> None:
+        """Add further training rows to the means."""
+        addends = [*((target - self.centre) / self.spread).T, None]
+        parts = self._parts(len(columns))
+        for index, earlier in self.totals.items():
+            codes = columns.codes[:, index]
+            # The last level stays empty, for any higher code.
+            size = max(codes.max() + 2, earlier.shape[1])
+            sums = [np.bincount(parts * size + codes, each, self.cross_fits * size) for each in addends]
+            self.totals[index] = np.stack(sums, axis=1).reshape(self.cross_fits, size, -1)
+            self.totals[index][:, : earlier.shape[1]] += earlier
+        self.overall = {index: totals.sum(axis=0) for index, totals in self.totals.items()}
 
     def transform(self, columns: Columns) -> Array:
-        parts = [means.take(columns.codes[:, index], axis=0, mode="clip") for index, means in self.means.items()]
-        return _join(parts, len(columns))
+        found = [totals.take(columns.codes[:, index], axis=0, mode="clip") for index, totals in self.overall.items()]
+        return _join([_shrunk(totals) for totals in found], len(columns))
+
+    def _parts(self, rows: int) -> Array:
+        return np.zeros(rows, dtype=np.intp)
 
 
 class CrossFittedMeans(LevelMeans):
     """The same for categories with many levels, where a training row's own target would give itself away."""
 
+    cross_fits = 5
+
     def applies(self, levels: int) -> bool:
         return levels > MOST_LEVELS
 
-    def fit_transform(self, columns: Columns, target: Array) -> Array:
-        self.fit(columns, target)
-        parts = np.random.default_rng(0).permutation(len(columns)) % CROSS_FITS
-        return _join([self._cross_fit(columns.codes[:, index], parts) for index in self.means], len(columns))
+    def transform_own(self, columns: Columns) -> Array:
+        parts, codes = self._parts(len(columns)), columns.codes.T
+        found = [self.overall[index][codes[index]] - own[parts, codes[index]] for index, own in self.totals.items()]
+        return _join([_shrunk(totals) for totals in found], len(columns))
 
-    def _cross_fit(self, codes: Array, parts: Array) -> Array:
-        encoded: Array = np.empty_like(self.standard)
-        for part in range(CROSS_FITS):
-            inside = parts == part
-            encoded[inside] = _level_means(codes[~inside], self.standard[~inside]).take(codes[inside], 0, mode="clip")
-        return encoded
+    def _parts(self, rows: int) -> Array:
+        return np.random.default_rng(0).permutation(rows if self.totals else 0) % self.cross_fits
 
 
 class Words(Block):
     """A 0/1 column for each of the words that say most about the target."""
 
     def fit(self, columns: Columns, target: Array) -> None:
+        self.kept = np.empty(0, dtype=np.intp)
         if columns.words is not None:
             counts = columns.words.sum(axis=0)
             excess = columns.words.T @ (target - target.mean(axis=0))
@@ -158,11 +198,8 @@ class Words(Block):
         return _join([] if columns.words is None else [columns.words[:, self.kept].toarray()], len(columns))
 
 
-def _level_means(codes: Array, standard: Array) -> Array:
-    """A row a code, and a last row of zeros for any higher code."""
-    size = codes.max(initial=0) + 2
-    sums = np.column_stack([np.bincount(codes, column, size) for column in standard.T])
-    means: Array = sums / (np.bincount(codes, minlength=size)[:, None] + PRIOR_ROWS)
+def _shrunk(totals: Array) -> Array:
+    means: Array = totals[:, :-1] / (totals[:, -1:] + PRIOR_ROWS)
     return means
 
 

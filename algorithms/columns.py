@@ -1,7 +1,8 @@
 """From a typed table to plain arrays, once a job. Nothing here learns from the data."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,11 +11,21 @@ from scipy import sparse
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from tierbench.analysis.metrics import Array
-from tierbench.datasets.view import Rows
+from tierbench.datasets.view import DataView, Rows
 
 CALENDAR_NAME = re.compile(r"(?<![a-z])(hour|hr|weekday|wday|dow|day.?of.?week|month|mnth|mo|season|quarter)(?![a-z])")
 LAST_CALENDAR_VALUE = 24
 WORD_BUCKETS = 2**16
+
+
+@dataclass(frozen=True)
+class Owners:
+    """For each array of `Columns`, the name of the table's column that each of its columns, or texts, comes from."""
+
+    numbers: Array
+    codes: Array
+    calendar: Array
+    words: Array
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,11 @@ class Columns:
         words = None if self.words is None else self.words[rows]
         return Columns(self.numbers[rows], self.codes[rows], self.calendar[rows], words)
 
+    def select(self, owners: Owners, names: Sequence[str]) -> "Columns":
+        numbers, codes, calendar, texts = (pd.Index(each).isin(names) for each in vars(owners).values())
+        words = self.words[:, np.repeat(texts, WORD_BUCKETS)] if self.words is not None and texts.any() else None
+        return Columns(self.numbers[:, numbers], self.codes[:, codes], self.calendar[:, calendar], words)
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -56,6 +72,23 @@ class Layout:
         dates = [name for name, kind in kinds.items() if kind.kind == "M"]
         texts = [name for name, kind in kinds.items() if isinstance(kind, pd.StringDtype)]
         return cls(numbers, [name for name in numbers if _is_calendar(name, table)], dates, texts, levels)
+
+    @classmethod
+    def reading(cls, data: DataView) -> tuple[Self, Columns]:
+        table = data.table()
+        layout = cls.of(table)
+        return layout, layout.read(table)
+
+    def with_all_levels(self, data: DataView) -> Self:
+        """For rows that come in parts. A level that no training row has is still treated as unseen."""
+        levels = {name: pd.Index(data.features[name].chunk(0).dictionary.to_pandas()) for name in self.levels}
+        return replace(self, levels=levels)
+
+    def owners(self) -> Owners:
+        cycles = [name for name in self.dates for _ in range(3)]
+        numbers = [*self.numbers, *cycles, *self.dates, *self.dates, *self.texts]
+        names = (numbers, list(self.levels), [*cycles, *self.calendar], self.texts)
+        return Owners(*(np.array(each, dtype=object) for each in names))
 
     def read(self, table: pd.DataFrame) -> Columns:
         dates = [table[name].dt for name in self.dates]

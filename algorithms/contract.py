@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from math import inf
 
 import numpy as np
 
 from tierbench.algorithms.encoding import SCALED, Encoding
 from tierbench.algorithms.samples import Fold, Predictor, Sample
+from tierbench.algorithms.scale import Scale
 from tierbench.algorithms.space import Params, Space
 from tierbench.analysis.metrics import Array
 from tierbench.datasets.view import DataView
@@ -38,7 +40,8 @@ class Algorithm(ABC):
     the best on all the training rows. The first paragraph of a subclass's docstring describes it in the report.
 
     Take all randomness from `effort.seed`, and keep nothing learned from data on `self` or in a global. Raise `Skip`
-    where the algorithm does not apply. To go faster, override `predict_many`, or set `screening_budget`.
+    where the algorithm does not apply. To go faster, override `predict_many`, or set `screening_budget`. To learn from
+    more rows than are held in memory, override `most_rows`, and read `train.parts()` in `fit`.
     """
 
     encoding: Encoding = SCALED
@@ -48,6 +51,8 @@ class Algorithm(ABC):
     screening_budget: float = 1.0
     #: For jobs so short that first-call costs would show: each worker first runs `type(self)()` on made-up rows.
     rehearses: bool = False
+    #: Whether the scores for classes are probabilities, so that accuracy and log loss mean something.
+    gives_probabilities: bool = False
 
     @abstractmethod
     def space(self, data: DataView) -> Space:
@@ -70,8 +75,19 @@ class Algorithm(ABC):
         means = np.mean(skills, axis=0)
         return [Trial(params, float(skill)) for params, skill in zip(candidates, means, strict=True)]
 
+    def most_rows(self, scale: Scale) -> float:
+        """The most training rows that the refit can use. Above `scale.held_rows`, they come in parts."""
+        return scale.held_rows
+
     def describe(self) -> str:
         return " ".join((type(self).__doc__ or "").split("\n\n")[0].split())
+
+
+class Scalable(Algorithm):
+    """An algorithm whose `fit` reads `train.parts()`, and so can use any number of rows."""
+
+    def most_rows(self, scale: Scale) -> float:
+        return inf
 
 
 class PathAlgorithm(Algorithm):

@@ -11,6 +11,8 @@ Encoding = tuple[type[blocks.Block], ...]
 SCALED: Encoding = (blocks.ScaledNumbers, blocks.OneHot, blocks.CrossFittedMeans, blocks.Words)
 LINEAR: Encoding = (blocks.LinearNumbers, blocks.OneHot, blocks.CrossFittedMeans, blocks.Words)
 TREES: Encoding = (blocks.RawNumbers, blocks.LevelMeans, blocks.CrossFittedMeans, blocks.Words)
+# The numbers of levels come last, where `Sample.n_codes` finds them.
+EMBEDDED: Encoding = (blocks.ScaledNumbers, blocks.CrossFittedMeans, blocks.Words, blocks.LevelNumbers)
 ENCODINGS = {"scaled": SCALED, "linear": LINEAR, "trees": TREES}
 
 MOST_TARGET_COLUMNS = 8
@@ -23,16 +25,45 @@ class Encoder:
         self.blocks = [block() for block in encoding]
 
     def fit_transform(self, columns: Columns, y: Array, n_classes: int) -> Array:
-        target = y[:, None]
-        if n_classes > 2:
-            target = target == np.argsort(-np.bincount(y), kind="stable")[:MOST_TARGET_COLUMNS]
-        x = np.hstack([block.fit_transform(columns, target.astype(float)) for block in self.blocks], dtype=np.float32)
-        gaps = np.isnan(x)
-        self.varies = ~((x == x[0]).all(axis=0) | gaps.all(axis=0))
+        self.classes = _commonest(y, n_classes)
+        target = _as_columns(y, self.classes)
+        x = _joined([block.fit_transform(columns, target) for block in self.blocks], columns)
+        self.varies = ~((x == x[0]).all(axis=0) | np.isnan(x).all(axis=0))
+        codes = sum(len(block.numbers) for block in self.blocks if isinstance(block, blocks.LevelNumbers))
+        self.n_codes = int(self.varies[len(self.varies) - codes :].sum())
         return self._keep_varying(x)
 
+    @property
+    def absorbs(self) -> list[blocks.CrossFittedMeans]:
+        """The blocks that gain from more rows than one part has: those for categories of many levels."""
+        return [block for block in self.blocks if isinstance(block, blocks.CrossFittedMeans) and block.totals]
+
+    def absorb(self, columns: Columns, y: Array) -> None:
+        for block in self.absorbs:
+            block.absorb(columns, _as_columns(y, self.classes))
+
+    def transform_own(self, columns: Columns) -> Array:
+        return self._keep_varying(_joined([block.transform_own(columns) for block in self.blocks], columns))
+
     def transform(self, columns: Columns) -> Array:
-        return self._keep_varying(np.hstack([block.transform(columns) for block in self.blocks], dtype=np.float32))
+        return self._keep_varying(_joined([block.transform(columns) for block in self.blocks], columns))
 
     def _keep_varying(self, x: Array) -> Array:
         return x.compress(self.varies, axis=1) if self.varies.any() else np.zeros((len(x), 1), dtype=np.float32)
+
+
+def target_columns(y: Array, n_classes: int) -> Array:
+    """A number or a binary target as one column, and any other as a 0/1 column for each of its commonest classes."""
+    return _as_columns(y, _commonest(y, n_classes))
+
+
+def _joined(parts: list[Array], columns: Columns) -> Array:
+    return np.hstack([np.empty((len(columns), 0)), *parts], dtype=np.float32)
+
+
+def _commonest(y: Array, n_classes: int) -> Array | None:
+    return np.argsort(-np.bincount(y), kind="stable")[:MOST_TARGET_COLUMNS] if n_classes > 2 else None
+
+
+def _as_columns(y: Array, classes: Array | None) -> Array:
+    return (y[:, None] if classes is None else y[:, None] == classes).astype(float)

@@ -28,6 +28,7 @@ class Estimators(Algorithm):
         self.classifier, self.regressor = _checked(classifier), _checked(regressor)
         if classifier is not None and not any(hasattr(classifier, way) for way in SCORING_METHODS):
             raise PluginError("AUC needs a classifier with predict_proba or decision_function.")
+        self.gives_probabilities = hasattr(classifier, "predict_proba")
         self.grid = {name: _values(name, values) for name, values in grid.items()}
         if unknown := set(self.grid).difference(*(estimator.get_params() for estimator in self._given())):
             raise PluginError(f"The grid has {min(unknown)!r}, which is not a parameter of the estimator.")

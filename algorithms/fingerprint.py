@@ -1,6 +1,7 @@
 """A hash of an algorithm's code and parameters, which is the same in every process."""
 
 import dis
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
@@ -15,15 +16,16 @@ from typing import Any
 from tierbench.algorithms.errors import PluginError
 
 PACKAGE = Path(__file__).parent
-# What every algorithm's result passes through.
-PIPELINE = ("blocks", "columns", "contract", "encoding", "samples", "space", "training", "tuning")
 OWN_PREFIX = "tierbench.algorithms."
+OWN_IMPORT = re.compile(r"from tierbench\.algorithms(?:\.| import )([\w.]+)")
+# What every algorithm's result passes through, with all that it imports.
+PIPELINE = f"{OWN_PREFIX}training"
 BOOKKEEPING = {"__dict__", "__doc__", "__firstlineno__", "__module__", "__slotnames__", "__weakref__", "_abc_impl"}
 
 
 def fingerprint(algorithm: object) -> str:
     """`algorithm` is an instance, or the `module:Class` of one, which is not imported."""
-    digest = sha256(b"".join((PACKAGE / f"{name}.py").read_bytes() for name in PIPELINE))
+    digest = sha256(_module_source(PIPELINE))
     if isinstance(algorithm, str):
         digest.update(algorithm.encode() + _module_source(algorithm.partition(":")[0]))
     else:
@@ -34,14 +36,14 @@ def fingerprint(algorithm: object) -> str:
 
 @cache
 def _module_source(name: str) -> bytes:
-    """A module's file, and for tierbench's own, the files of those beside it that it imports."""
+    """A module's file, or for tierbench's own, a hash of it and of those beside it that it imports."""
     if not name.startswith(OWN_PREFIX):
         if (spec := _find(name)) is None or spec.origin is None:
             raise PluginError(f"There is no module {name!r} to load an algorithm from.")
         return Path(spec.origin).read_bytes()
     source = PACKAGE.joinpath(*name.removeprefix(OWN_PREFIX).split(".")).with_suffix(".py").read_bytes()
-    imports = [line.split()[1] for line in source.decode().splitlines() if line.startswith(f"from {OWN_PREFIX}")]
-    return source + b"".join(map(_module_source, imports))
+    imports = [OWN_PREFIX + module for module in OWN_IMPORT.findall(source.decode())]
+    return sha256(source + b"".join(map(_module_source, imports))).digest()
 
 
 def _find(name: str) -> ModuleSpec | None:

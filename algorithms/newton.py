@@ -1,6 +1,6 @@
 """Ridge-penalised linear models by Newton's method, along a warm-started path. The GLM and the SVM share it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit
 
+from tierbench.algorithms.samples import Sample
 from tierbench.analysis.metrics import Array
 
 MOST_ITERATIONS = 50
@@ -16,6 +17,8 @@ MOST_HALVINGS = 20
 TOLERANCE = 1e-6
 SLOW_SHRINKING = 0.3
 ROWS_AT_ONCE = 4096
+# It covers float32's rounding in a singular matrix.
+DAMPING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -57,17 +60,52 @@ def gamma(y: Array, margin: Array) -> Loss:
     return Loss((ratio + margin).sum(), 1 - ratio, np.ones_like(ratio))
 
 
+@dataclass(frozen=True)
+class Summary:
+    """The loss of rows that are no longer held, as a quadratic around the weights that they last had."""
+
+    weights: Array
+    gradient: Array
+    gram: Array
+
+    def at(self, weights: Array) -> tuple[float, Array]:
+        """Its value, up to a constant, and its gradient."""
+        shift = weights - self.weights
+        bend = self.gram @ shift
+        return shift @ (self.gradient + bend / 2), self.gradient + bend
+
+
+def fit_penalties(
+    train: Sample, embed: Callable[[Array], Array], loss: LossFunction, penalties: Sequence[float], intercept: float = 0
+) -> Array:
+    """For each penalty, the weights, with the intercept last and a column for each of the target's indicators.
+
+    Rows in parts are read once: each part is fitted together with a summary of those before it.
+    """
+    summaries: dict[int, Summary] = {}
+    for part in train.parts():
+        design = np.hstack([embed(part.x), np.ones((len(part.x), 1), dtype=part.x.dtype)])
+        solutions = []
+        for column, y in enumerate(part.indicators().T):
+            path = PenaltyPath(design, y.astype(float), loss, intercept, summaries.pop(column, None))
+            solutions.append([path.solve(penalty) for penalty in penalties])
+            if train.n_parts > 1:
+                summaries[column] = path.summary()
+        del design, path
+    return np.transpose(solutions, (1, 2, 0))
+
+
 class PenaltyPath:
     """Minimises `loss + penalty × |weights|² / 2` for one penalty after another, each from the last solution."""
 
-    def __init__(self, x: Array, y: Array, loss: LossFunction, intercept: float = 0) -> None:
-        self.design = np.hstack([x, np.ones((len(x), 1), dtype=x.dtype)])
-        self.y, self.loss = y, loss
-        self.weights = np.append(np.zeros(x.shape[1]), intercept)
-        self.margin = np.full(len(x), float(intercept))
+    def __init__(self, design: Array, y: Array, loss: LossFunction, intercept: float, past: Summary | None) -> None:
+        self.design, self.y, self.loss, self.past = design, y, loss, past
+        size = design.shape[1]
+        self.weights = past.weights if past else np.append(np.zeros(size - 1), intercept)
+        self.gram = past.gram.copy() if past else np.zeros((size, size))
+        self.margin = (design @ self.weights.astype(design.dtype)).astype(float)
         self.current = loss(y, self.margin)
-        self.curvature = np.zeros(len(x))
-        self.gram = np.zeros((len(self.weights), len(self.weights)))
+        self.curvature = np.zeros(len(y))
 
     def solve(self, penalty: float) -> Array:
         """The weights, with the intercept last."""
@@ -77,12 +115,24 @@ class PenaltyPath:
             # A Hessian is dear and only steers, so it serves for as long as the steps shrink fast.
             if promised > SLOW_SHRINKING * last_promised and (self._refresh_gram() or factor is None):
                 factor = self._factorise(penalties)
-            gradient = self.current.slope.astype(self.design.dtype) @ self.design + penalties * self.weights
+            gradient = self._gradient() + penalties * self.weights
             step = -cho_solve((factor, True), gradient, check_finite=False)
             last_promised, promised = promised, -gradient @ step
             if promised < TOLERANCE * len(self.y) or not self._descend(step, penalties):
                 break
         return self.weights
+
+    def summary(self) -> Summary:
+        self._refresh_gram()
+        added = self.gram.diagonal() - (self.past.gram.diagonal() if self.past else 0)
+        return Summary(self.weights, self._gradient(), self.gram + np.diag(DAMPING * np.abs(added)))
+
+    def _gradient(self) -> Array:
+        own: Array = self.current.slope.astype(self.design.dtype) @ self.design
+        return own + self.past.at(self.weights)[1] if self.past else own
+
+    def _objective(self, loss: Loss, weights: Array, penalties: Array) -> float:
+        return float(loss.total + penalties @ weights**2 / 2 + (self.past.at(weights)[0] if self.past else 0))
 
     def _refresh_gram(self) -> bool:
         """Rows whose curvature has hardly moved keep their old share of the Hessian."""
@@ -99,8 +149,8 @@ class PenaltyPath:
         return bool(stale.any())
 
     def _factorise(self, penalties: Array) -> Any:
-        # Damping covers float32's rounding in a singular matrix. It slows the steps, but does not move the solution.
-        damping = 1e-6
+        # Damping slows the steps, but does not move the solution.
+        damping = DAMPING
         while True:
             hessian = self.gram.copy()
             hessian.flat[:: len(hessian) + 1] += penalties + damping * (np.abs(self.gram.diagonal()) + 1)
@@ -110,19 +160,19 @@ class PenaltyPath:
                 damping *= 10
 
     def _descend(self, step: Array, penalties: Array) -> bool:
-        before = self.current.total + penalties @ self.weights**2 / 2
+        before = self._objective(self.current, self.weights, penalties)
         shift = self.design @ step.astype(self.design.dtype)
         for length in 0.5 ** np.arange(MOST_HALVINGS):
             weights, margin = self.weights + length * step, self.margin + length * shift
             with np.errstate(over="ignore", invalid="ignore"):
                 trial = self.loss(self.y, margin)
-            if trial.total + penalties @ weights**2 / 2 < before:
+            if self._objective(trial, weights, penalties) < before:
                 self.weights, self.margin, self.current = weights, margin, trial
                 return True
         return False
 
 
 def margins(x: Array, weights: Array) -> Array:
-    """Apply weights from `PenaltyPath.solve`, or a column of them for each class."""
+    """Apply weights from `fit_penalties`."""
     result: Array = x @ weights[:-1].astype(x.dtype) + weights[-1]
     return result

@@ -19,6 +19,12 @@ BUILT_IN = {
     "classical": {"svm": "svm:SVM", "random_forest": "random_forest:RandomForest", "knn": "knn:KNN", "mlp": "mlp:MLP"},
     "advanced": {"xgboost": "boosting:XGBoost", "gru": "gru:GRU", "lstm": "lstm:LSTM"},
 }
+# These run only when they are named.
+ON_REQUEST = {
+    "statistical": {"baseline": "baseline:Baseline", "lasso": "lasso:Lasso"},
+    "classical": {"decision_tree": "decision_tree:DecisionTree"},
+    "advanced": {"gradient_boosting": "gradient_boosting:GradientBoosting", "deep_mlp": "deep_mlp:DeepMLP"},
+}
 NAME = re.compile(r"\w[\w.+-]{0,63}")
 
 
@@ -30,6 +36,7 @@ class Entry:
     tier: str
     algorithm: "Algorithm | str"
     origin: str
+    on_request: bool = False
 
     def load(self) -> "Algorithm":
         loaded: Algorithm = resolve_name(self.algorithm)() if isinstance(self.algorithm, str) else self.algorithm
@@ -56,8 +63,8 @@ class Registry:
     def add(self, entry: Entry) -> None:
         _check_name(entry.name)
         self.rank(entry.tier)
-        # Running a notebook cell again may replace its own algorithm, but nobody else's.
-        if (taken := self.entries.get(entry.name)) and taken.origin != entry.origin:
+        # Running a notebook cell again may replace its own algorithm, but nobody else's that runs by default.
+        if (taken := self.entries.get(entry.name)) and taken.origin != entry.origin and not taken.on_request:
             raise PluginError(f"The name {entry.name!r} is taken by an algorithm from {taken.origin}.")
         self.entries[entry.name] = entry
 
@@ -72,9 +79,11 @@ class Registry:
 
 def _built_in() -> Registry:
     registry = Registry(list(BUILT_IN))
-    for tier, members in BUILT_IN.items():
-        for name, path in members.items():
-            registry.add(Entry(name, tier, f"tierbench.algorithms.{tier}.{path}", "tierbench"))
+    for tier in BUILT_IN:
+        for name, path in (BUILT_IN[tier] | ON_REQUEST[tier]).items():
+            registry.add(
+                Entry(name, tier, f"tierbench.algorithms.{tier}.{path}", "tierbench", name in ON_REQUEST[tier])
+            )
     return registry
 
 

@@ -6,7 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from tierbench.algorithms.contract import Algorithm
+from tierbench.algorithms.method import Method
+from tierbench.algorithms.scale import Scale
 from tierbench.algorithms.training import train
+from tierbench.algorithms.validation import Validation
 from tierbench.datasets.view import DataView
 
 ROWS = 40
@@ -19,4 +22,6 @@ def rehearse(kind: type[Algorithm], n_classes: int) -> None:
     data = DataView(
         pa.table({"number": np.exp(rows / 5), "category": levels}), rows, rows % (n_classes or 7), n_classes
     )
-    train(kind(), data, [(rows[: ROWS // 2], rows[ROWS // 2 :])], seed=0).model.predict(data)
+    halves = [(rows[: ROWS // 2], rows[ROWS // 2 :])]
+    validation = Validation(kind(), data, lambda *_: halves, Method(), seed=0)
+    train(data, validation, Scale(ROWS, 1, ROWS)).model.predict(data)

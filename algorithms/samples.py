@@ -1,7 +1,7 @@
 """Encoded rows, as an algorithm's methods receive them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -13,6 +13,7 @@ Predictor = Callable[[Array], Array]
 T = TypeVar("T")
 
 MOST_DEVIATIONS_FROM_ZERO = 10
+FEWEST_THINNED_ROWS = 50
 
 
 def metric_for(n_classes: int) -> Metric:
@@ -20,19 +21,46 @@ def metric_for(n_classes: int) -> Metric:
 
 
 @dataclass(frozen=True)
+class Rest:
+    """The parts that follow the first: how many, their rows in all, and a way to read them again."""
+
+    parts: int = 0
+    rows: int = 0
+    read: Callable[[], Iterator["Sample"]] = lambda: iter(())
+
+
+@dataclass(frozen=True)
 class Sample:
     """Training rows: float32 features, and a target that is scaled or numbers every class from 0.
 
-    `n_classes` is 0 for regression. Both arrays are read-only, because all candidates share them.
+    `n_classes` is 0 for regression. Both arrays are read-only, because all candidates share them. In an encoding for
+    embeddings, the last `n_codes` features are the numbers of levels.
+
+    Where an algorithm's `most_rows` allows more rows than are held, the arrays are only the first of `parts()`.
     """
 
     x: Array
     y: Array
     n_classes: int
+    n_codes: int = 0
+    rest: Rest = field(default_factory=Rest)
     _shared: dict[object, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         self.x.flags.writeable = self.y.flags.writeable = False
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y) + self.rest.rows
+
+    @property
+    def n_parts(self) -> int:
+        return 1 + self.rest.parts
+
+    def parts(self) -> Iterator["Sample"]:
+        """One pass over all the rows. Each part resembles the whole, and holds every class."""
+        yield self
+        yield from self.rest.read()
 
     def shared(self, derive: Callable[["Sample"], T]) -> T:
         """`derive(self)`, computed once for all the candidates that ask."""
@@ -104,6 +132,16 @@ class Fold:
     def skill(self, output: Array) -> float:
         """Gini or R² of a model's output for `held_out`."""
         metric = metric_for(self._coding.n_classes)
-        score = metric.measure(self._actual, self._coding.decode(output, len(self._actual)))
+        score = metric.measure(self._actual, self.decode(output))
         assert score is not None, "a fold whose target does not vary is never built"
         return metric.skill(score)
+
+    def decode(self, output: Array) -> Array:
+        return self._coding.decode(output, len(self._actual))
+
+    def thinned(self, share: float, seed: int) -> "Fold":
+        """With a share of the rows to fit on. Every class stays, and a number keeps its extremes."""
+        x, y, n_classes = self.train.x, self.train.y, self.train.n_classes
+        drawn = np.random.default_rng(seed).permutation(len(y))[: max(round(share * len(y)), FEWEST_THINNED_ROWS)]
+        rows = np.union1d(drawn, np.unique(y, return_index=True)[1] if n_classes else [y.argmin(), y.argmax()])
+        return replace(self, train=Sample(x[rows], y[rows], n_classes, self.train.n_codes))

@@ -11,7 +11,10 @@ Space = Mapping[str, Iterable[Any]]
 
 @dataclass(frozen=True)
 class Range:
-    """Rising values of a number. An end is closed if nothing useful lies beyond it. A plain list has no order."""
+    """Rising values of a number. An end is closed if nothing useful lies beyond it. A plain list has no order.
+
+    The grid tries the values. Other tuners try any between the ends: whole ones, if the values are all integers.
+    """
 
     values: tuple[float, ...]
     closed_below: bool = False
@@ -21,7 +24,7 @@ class Range:
         return iter(self.values)
 
     def at_open_end(self, value: float) -> bool:
-        lowest, highest = value == self.values[0], value == self.values[-1]
+        lowest, highest = value <= self.values[0], value >= self.values[-1]
         return (lowest and not self.closed_below) or (highest and not self.closed_above)
 
 

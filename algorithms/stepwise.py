@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from math import ceil
+from math import ceil, sqrt
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,12 @@ class Stepwise(Algorithm):
 
     def fit(self, train: Sample, params: Params, effort: Effort) -> Predictor:
         steps = params.get(STEPS, self.untuned_steps)
+        steps = steps if train.n_parts == 1 else self.streamed_steps(steps, train.n_parts)
         return next(islice(self.learn(train, params, effort), steps - 1, None))
+
+    def streamed_steps(self, tuned: int, parts: int) -> int:
+        """For a step that learns from one part. More rows reward more steps, and whole passes treat all rows alike."""
+        return parts * max(round(tuned / sqrt(parts)), 1)
 
     def evaluate(self, folds: Sequence[Fold], candidates: Sequence[Params], effort: Effort) -> list[Trial]:
         runs = [_Run(params, [self.learn(fold.train, params, effort) for fold in folds]) for params in candidates]
@@ -57,11 +62,13 @@ class Stepwise(Algorithm):
         return [run.trial() for run in runs]
 
 
-def epochs(rows: int, batch: int, random: np.random.Generator) -> Iterator[Rows]:
-    """Shuffled passes over the rows, filled from further passes so that no batch is short and no step is trivial."""
-    size = batch * max(ceil(rows / batch), FEWEST_BATCHES_A_STEP)
+def epochs(train: Sample, batch: int, random: np.random.Generator) -> Iterator[tuple[Sample, Rows]]:
+    """Each part in turn, without end, and its rows shuffled. Repeats fill a short batch, and a trivial step."""
     while True:
-        yield np.concatenate([random.permutation(rows) for _ in range(ceil(size / rows))])[:size]
+        for part in train.parts():
+            count = len(part.y)
+            size = batch * max(ceil(count / batch), FEWEST_BATCHES_A_STEP)
+            yield part, np.concatenate([random.permutation(count) for _ in range(ceil(size / count))])[:size]
 
 
 def averaging_share(updates: Any) -> Any:

@@ -1,35 +1,37 @@
 """An algorithm's whole pipeline: encode, tune on the folds, and refit."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from tierbench.algorithms.columns import Columns, Layout
-from tierbench.algorithms.contract import Algorithm, Effort
-from tierbench.algorithms.encoding import Encoder
+from tierbench.algorithms.columns import Layout
+from tierbench.algorithms.contract import Effort
 from tierbench.algorithms.errors import Skip
-from tierbench.algorithms.samples import Fold, Predictor, Sample, TargetCoding, metric_for
+from tierbench.algorithms.preprocessing import Preprocessing
+from tierbench.algorithms.samples import Predictor, Sample, metric_for
+from tierbench.algorithms.scale import Scale
 from tierbench.algorithms.space import Params, centre, edges
-from tierbench.algorithms.tuning import Tuner, grid_search
+from tierbench.algorithms.streaming import stream
+from tierbench.algorithms.validation import Validation, varies
 from tierbench.analysis.metrics import Array
-from tierbench.datasets.view import DataView, Rows
+from tierbench.datasets.view import DataView
 
-PREDICTION_BATCH = 50_000
+CELLS_A_PREDICTION = 10**7
+MOST_ROWS_A_PREDICTION = 50_000
 
 
 @dataclass(frozen=True)
 class Model:
     """A refitted model, with all that was learned to encode rows for it."""
 
-    layout: Layout
-    encoder: Encoder
-    coding: TargetCoding
+    preprocessing: Preprocessing
     predictor: Predictor
+    batch: int
 
     def predict(self, data: DataView) -> Array:
-        encoded = (self.encoder.transform(self.layout.read(batch.table())) for batch in data.batches(PREDICTION_BATCH))
-        return np.concatenate([self.coding.decode(self.predictor(x), len(x)) for x in encoded])
+        learned = self.preprocessing
+        encoded = (learned.transform(learned.layout.read(batch.table())) for batch in data.batches(self.batch))
+        return np.concatenate([learned.coding.decode(self.predictor(x), len(x)) for x in encoded])
 
 
 @dataclass(frozen=True)
@@ -39,59 +41,42 @@ class Trained:
     model: Model
     params: Params
     cv_score: float | None
+    rows_used: int
     settings: int
     candidates: int
     edges: list[str]
 
 
-def train(
-    algorithm: Algorithm, data: DataView, splits: Sequence[tuple[Rows, Rows]], seed: int, tuner: Tuner = grid_search
-) -> Trained:
-    if not _varies(data.target):
+def train(data: DataView, validation: Validation, scale: Scale, params: Params | None = None) -> Trained:
+    """Tune on the rows of `validation`, which are `data` or a sample of them, unless `params` are given."""
+    if not varies(data.target):
         raise Skip("The target has one value in these training rows.")
-    table = data.table()
-    layout = Layout.of(table)
-    columns = layout.read(table)
+    algorithm = validation.algorithm
     space = algorithm.space(data)
-
-    folds = [
-        _fold(algorithm, columns, data, fit_on, held_out)
-        for fit_on, held_out in splits
-        if _varies(data.target[fit_on]) and _varies(data.target[held_out])
-    ]
-    params, cv_score, candidates, at_edge = centre(space), None, 0, []
-    if folds:
-        tuned = tuner(
-            space,
-            lambda tried, budget: algorithm.evaluate(folds, tried, Effort(seed, budget)),
-            algorithm.screening_budget,
-        )
+    cv_score, candidates, at_edge = None, 0, []
+    if params is None and (tuned := validation.tune(space)):
         metric = metric_for(data.n_classes)
         cv_score = metric.chance + tuned.best.skill * (metric.perfect - metric.chance)
         params, candidates, at_edge = tuned.best.params, tuned.candidates, edges(space, tuned.best.params)
-        folds.clear()
+    params = centre(space) if params is None else params
 
-    sample, encoder, coding = _encode(algorithm, columns, data.target, data.n_classes)
-    model = Model(layout, encoder, coding, algorithm.fit(sample, params, Effort(seed)))
+    bound = algorithm.most_rows(scale)
+    if (rows_used := scale.bounded(len(data), bound)) < len(data):
+        data = data.sample(rows_used, validation.seed)
+    preprocessing, sample = _encode(data, validation, min(scale.parts(bound), len(data)))
+    batch = min(CELLS_A_PREDICTION // sample.x.shape[1], MOST_ROWS_A_PREDICTION)
+    model = Model(preprocessing, algorithm.fit(sample, params, Effort(validation.seed)), batch)
     settings = sum(name not in space or len(list(space[name])) > 1 for name in params)
-    return Trained(model, params, cv_score, settings, candidates, at_edge)
+    return Trained(model, params, cv_score, len(data), settings, candidates, at_edge)
 
 
-def _fold(algorithm: Algorithm, columns: Columns, data: DataView, fit_on: Rows, held_out: Rows) -> Fold:
-    sample, encoder, coding = _encode(algorithm, columns.take(fit_on), data.target[fit_on], data.n_classes)
-    x = encoder.transform(columns.take(held_out))
-    x.flags.writeable = False
-    return Fold(sample, x, data.target[held_out], coding)
+def _encode(data: DataView, validation: Validation, parts: int) -> tuple[Preprocessing, Sample]:
+    def preprocessing(layout: Layout) -> Preprocessing:
+        return Preprocessing(validation.algorithm, layout, data.target, data.n_classes, validation.method)
 
-
-def _encode(
-    algorithm: Algorithm, columns: Columns, target: Array, n_classes: int
-) -> tuple[Sample, Encoder, TargetCoding]:
-    coding = TargetCoding.fit(target, n_classes, algorithm.centres_target)
-    y, present = coding.encode(target), len(coding.present)
-    encoder = Encoder(algorithm.encoding)
-    return Sample(encoder.fit_transform(columns, y, present), y, present), encoder, coding
-
-
-def _varies(target: Array) -> bool:
-    return len(target) > 1 and bool(target.min() < target.max())
+    if parts > 1:
+        learned = preprocessing(validation.read[0].with_all_levels(data))
+        return learned, stream(data, parts, learned, validation.seed)
+    layout, columns = validation.read if data is validation.data else Layout.reading(data)
+    learned = preprocessing(layout)
+    return learned, learned.fit(columns, data.target, validation.seed)

@@ -1,13 +1,15 @@
-"""The tuner, which proposes candidates and picks one."""
+"""The tuners, which propose candidates and pick one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from tierbench.algorithms.contract import Trial
+from tierbench.algorithms.method import Method
 from tierbench.algorithms.space import Params, Space, grid
+from tierbench.algorithms.warmup import warming_up
 
-Evaluate = Callable[[Sequence[Params], float], list[Trial]]
+#: Scores candidates at a budget, on a share of each fold's training rows.
+Evaluate = Callable[[Sequence[Params], float, float], list[Trial]]
 
 
 @dataclass(frozen=True)
@@ -18,14 +20,15 @@ class Tuned:
     candidates: int
 
 
-class Tuner(Protocol):
-    def __call__(self, space: Space, evaluate: Evaluate, screening_budget: float) -> Tuned: ...
-
-
-def grid_search(space: Space, evaluate: Evaluate, screening_budget: float) -> Tuned:
+def tune(space: Space, evaluate: Evaluate, screening_budget: float, method: Method, seed: int) -> Tuned:
     candidates = grid(space)
-    trials = evaluate(candidates, screening_budget)
-    winner = max(range(len(trials)), key=lambda index: trials[index].skill)
+    budget = screening_budget if len(candidates) > 1 else 1
+    if method.tuner == "grid" or len(candidates) == 1:
+        scored, tried = list(zip(candidates, evaluate(candidates, budget, 1), strict=True)), len(candidates)
+    else:
+        with warming_up():
+            from tierbench.algorithms.searches import search
+        scored, tried = search(space, lambda some, share: evaluate(some, budget, share), method, seed)
+    winner, trial = max(scored, key=lambda pair: pair[1].skill)
     # A screening score ranks candidates, but is too low to compare with another algorithm's.
-    best = trials[winner] if screening_budget == 1 else evaluate([candidates[winner]], 1.0)[0]
-    return Tuned(best, len(candidates))
+    return Tuned(trial if budget == 1 else evaluate([winner], 1, 1)[0], tried)

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from importlib.metadata import distributions
 
 from tierbench.algorithms.registry import Registry
+from tierbench.algorithms.scale import width_of
+from tierbench.datasets.cache import open_table
 from tierbench.datasets.prepare import Dataset
-from tierbench.datasets.variants import rounds
+from tierbench.datasets.variants import Axis, Variant, rounds
 from tierbench.records import Job
 from tierbench.settings import Settings
 from tierbench.store import AlgorithmFacts, DatasetFacts, Outline
 
+FULL = Variant()
 LIBRARIES = ("tierbench", "numpy", "pandas", "scipy", "scikit-learn", "xgboost", "keras", "tensorflow", "statsmodels")
 
 
@@ -19,32 +22,43 @@ def outline_of(settings: Settings, datasets: Sequence[Dataset], registry: Regist
     return Outline(
         settings=settings.model_copy(update={"datasets": [data.card for data in datasets]}).fields(),
         tiers=registry.tiers,
-        datasets={
-            data.card.name: DatasetFacts(
-                data.content_hash, data.task, data.size, data.rows, [*data.classes], [*data.notes]
-            )
-            for data in datasets
-        },
+        datasets={data.card.name: _facts(data) for data in datasets},
         algorithms={entry.name: AlgorithmFacts(entry.fingerprint, entry.tier) for entry in entries},
         versions=_versions(),
     )
 
 
 def batches_of(outline: Outline) -> list[list[Job]]:
-    """Every dataset's full variant, then each repeat in turn, so that a study stopped early is balanced.
+    """Every dataset's full variant on every split, then each repeat in turn, so that a study stopped early is balanced.
 
     A batch begins with the highest tier, whose long jobs should not be left for last.
     """
-    seed = outline.settings["seed"]
     return [
         [
-            Job(dataset, algorithm, variant, data.content_hash, facts.fingerprint, seed)
-            for algorithm, facts in reversed(outline.algorithms.items())
+            job_of(outline, card["name"], algorithm, variant, split)
+            for algorithm in reversed(outline.algorithms)
             for variant in variants
         ]
         for variants in rounds(outline.settings["repeats"])
-        for dataset, data in outline.datasets.items()
+        for split in range(outline.settings["splits"])
+        for card in outline.settings["datasets"]
+        # The latest rows are the same however often they are asked for.
+        if not (split and card.get("time_column"))
     ]
+
+
+def job_of(outline: Outline, dataset: str, algorithm: str, variant: Variant = FULL, split: int = 0) -> Job:
+    """The job with the outline's data, code and settings."""
+    data, code, settings = outline.datasets[dataset], outline.algorithms[algorithm].fingerprint, outline.settings
+    holds_out = bool(settings["ensemble"]) and variant.axis is Axis.FULL
+    return Job(dataset, algorithm, variant, data.content_hash, code, settings["seed"], split, outline.method, holds_out)
+
+
+def _facts(data: Dataset) -> DatasetFacts:
+    width = width_of(open_table(data.content_hash).features)
+    return DatasetFacts(
+        data.content_hash, data.task, data.size, data.rows, [*data.classes], [*data.notes], data.n_features, width
+    )
 
 
 def _versions() -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The full variants' test predictions, a Parquet file a job."""
+"""The full variants' test predictions, a Parquet file a job, and out-of-fold ones where an ensemble needs them."""
 
 from collections.abc import Sequence
 from hashlib import sha256
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tierbench.folder import PREDICTIONS, replacing
@@ -14,26 +15,40 @@ from tierbench.records import Job, Predictions
 COMMON_COLUMNS = ("dataset", "algorithm", "row", "actual", "prediction")
 
 
-def save_predictions(folder: Path, job: Job, classes: Sequence[str], predictions: Predictions) -> None:
+def save_predictions(
+    folder: Path, job: Job, classes: Sequence[str], predictions: Predictions, held_out: bool = False
+) -> None:
     actual, scores = predictions.actual, {"prediction": predictions.predicted}
     if len(classes) > 2:
         actual = np.array(classes)[actual]
         scores = dict(zip(class_columns(classes), predictions.predicted.T, strict=True))
     names = {"dataset": pa.repeat(job.dataset, len(actual)), "algorithm": pa.repeat(job.algorithm, len(actual))}
-    path = _path(folder, job.dataset, job.key)
+    groups = {} if predictions.groups is None else {"group": predictions.groups}
+    path = _path(folder, job.dataset, job.key, held_out)
     path.parent.mkdir(exist_ok=True)
     with replacing(path) as partial:
-        pq.write_table(pa.table({**names, "row": predictions.rows, "actual": actual, **scores}), partial)
+        pq.write_table(pa.table({**names, "row": predictions.rows, "actual": actual, **scores, **groups}), partial)
 
 
 def read_predictions(folder: Path, dataset: str, key: str) -> pa.Table:
     return pq.ParquetFile(_path(folder, dataset, key)).read()
 
 
+def load_predictions(folder: Path, dataset: str, key: str, classes: Sequence[str], held_out: bool) -> Predictions:
+    """As they were before they were saved."""
+    table = pq.ParquetFile(_path(folder, dataset, key, held_out)).read()
+    actual = pc.index_in(table["actual"], pa.array(classes)) if len(classes) > 2 else table["actual"]
+    predicted = (
+        np.column_stack(table.select(class_columns(classes)).columns) if len(classes) > 2 else table["prediction"]
+    )
+    groups = table["group"].to_numpy() if "group" in table.column_names else None
+    return Predictions(table["row"].to_numpy(), actual.to_numpy(), np.asarray(predicted), groups)
+
+
 def class_columns(classes: Sequence[str]) -> list[str]:
     return [f"prediction_{label}" for label in classes] if len(classes) > 2 else []
 
 
-def _path(folder: Path, dataset: str, key: str) -> Path:
+def _path(folder: Path, dataset: str, key: str, held_out: bool = False) -> Path:
     # A dataset's name is the user's text, and no safe file name.
-    return folder / PREDICTIONS / f"{sha256(dataset.encode()).hexdigest()[:8]}-{key}.parquet"
+    return folder / PREDICTIONS / f"{sha256(dataset.encode()).hexdigest()[:8]}-{key}{'-held-out' * held_out}.parquet"

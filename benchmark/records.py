@@ -5,6 +5,7 @@ from enum import StrEnum
 from hashlib import sha256
 from typing import Any
 
+from tierbench.algorithms.method import Method
 from tierbench.datasets.variants import Variant
 
 # Raise this when a change outside the algorithms, as to the splits or the draws, would change a score.
@@ -13,7 +14,10 @@ PROTOCOL = 1
 
 @dataclass(frozen=True)
 class Job:
-    """One algorithm on one variant. It names its data by content, so it can run on any machine that has them."""
+    """One algorithm on one variant. It names its data by content, so it can run on any machine that has them.
+
+    `holds_out` asks for out-of-fold predictions too, for an ensemble. It changes neither the score nor the time.
+    """
 
     dataset: str
     algorithm: str
@@ -22,15 +26,18 @@ class Job:
     fingerprint: str
     seed: int
     split: int = 0
+    method: Method = field(default_factory=Method)
+    holds_out: bool = False
 
     @property
     def key(self) -> str:
         """Equal keys give equal scores."""
-        parts = (PROTOCOL, self.content_hash, self.split, self.variant, self.seed, self.algorithm, self.fingerprint)
+        data = (PROTOCOL, self.content_hash, self.split, self.variant, self.seed)
+        parts = (*data, *vars(self.method).values(), self.algorithm, self.fingerprint)
         return sha256("/".join(map(str, parts)).encode()).hexdigest()[:32]
 
     def __str__(self) -> str:
-        return f"{self.algorithm} on {self.dataset} ({self.variant})"
+        return f"{self.algorithm} on {self.dataset} ({self.variant}{f', split {self.split}' if self.split else ''})"
 
 
 class Status(StrEnum):
@@ -69,18 +76,26 @@ class Record:
     settings: int = 0
     candidates: int = 0
     edges: list[str] = field(default_factory=list)
+    # The rows that tuning saw, the features that a selection kept, and whether the scores are probabilities.
+    tuned_on: int | None = None
+    kept: list[str] = field(default_factory=list)
+    probabilities: bool = False
+    # What out-of-fold predictions cost, if there are any. Only an ensemble is charged for it.
+    held_out_seconds: float | None = None
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """The full variant's test rows: their place in the source, their target, and the model's output."""
+    """Rows of a full variant: their place in the source, their target, the model's output, and any groups."""
 
     rows: Any
     actual: Any
     predicted: Any
+    groups: Any = None
 
 
 @dataclass(frozen=True)
 class Outcome:
     record: Record
     predictions: Predictions | None = None
+    held_out: Predictions | None = None

@@ -7,7 +7,7 @@ from pathlib import Path
 from tierbench.datasets.errors import listed
 from tierbench.datasets.variants import Axis
 from tierbench.errors import TierbenchError
-from tierbench.machine import machine_type
+from tierbench.planning import job_of
 from tierbench.records import Job, Status
 from tierbench.store import Outline, Planned, Store
 
@@ -24,33 +24,38 @@ class Resuming:
     replace: bool = False
     mix_machines: bool = False
 
-    def plan(self, store: Store, outline: Outline, jobs: Sequence[Job], given: Collection[str]) -> Outline:
+    def plan(
+        self, store: Store, outline: Outline, jobs: Sequence[Job], given: Collection[str], machine: str
+    ) -> Outline:
         """Make the study these jobs and the earlier ones that have a result which still holds.
 
-        `given` names the settings that the user chose. Earlier jobs that never ran are dropped, or they would hold
-        up the verdict for good.
+        `given` names the settings that the user chose, and `machine` the type that jobs will run on. Earlier jobs
+        that never ran are dropped, or they would hold up the verdict for good. Ensembles are derived anew.
         """
         kept: list[Planned] = []
         if old := store.outline():
             outline = _merge(old, outline, given)
-            ended = [job for job in store.planned() if job.record]
+            ended = [job for job in store.planned() if job.record and job.algorithm in old.algorithms]
             kept = [job for job in ended if job.key == _redone(job, outline).key]
             if not self.replace:
                 self._refuse_to_lose([job for job in ended if job.key != _redone(job, outline).key], old, outline)
         if not self.mix_machines and self.still_to_run([jobs], kept):
-            self._refuse_another_machine(kept)
+            self._refuse_another_machine(kept, machine)
         jobs = [*(_redone(job, outline) for job in kept), *jobs]
         outline = _narrow(outline, jobs)
         store.replan(outline, jobs)
         return outline
 
     def still_to_run(self, batches: Iterable[Sequence[Job]], planned: Sequence[Planned]) -> list[list[Job]]:
-        done = {
-            (job.dataset, job.key)
-            for job in planned
-            if job.record and not (self.retry_failed and job.record.status.is_failure)
-        }
-        return [left for batch in batches if (left := [job for job in batch if (job.dataset, job.key) not in done])]
+        records = {(job.dataset, job.key): job.record for job in planned}
+
+        def is_wanted(job: Job) -> bool:
+            if (record := records.get((job.dataset, job.key))) is None:
+                return True
+            lacks_held_out = job.holds_out and record.cv_score is not None and record.held_out_seconds is None
+            return lacks_held_out or (self.retry_failed and record.status.is_failure)
+
+        return [left for batch in batches if (left := list(filter(is_wanted, batch)))]
 
     def _refuse_to_lose(self, outdated: Sequence[Planned], old: Outline, new: Outline) -> None:
         if lost := sum(job.record is not None and job.record.status is Status.OK for job in outdated):
@@ -59,19 +64,17 @@ class Resuming:
                 "Choose another --out, or add --replace to set them aside."
             )
 
-    def _refuse_another_machine(self, kept: Sequence[Planned]) -> None:
+    def _refuse_another_machine(self, kept: Sequence[Planned], machine: str) -> None:
         machines = {job.record.machine or "" for job in kept if job.record}
-        if machines and machine_type() not in machines:
+        if machines and machine not in machines:
             raise TierbenchError(
-                f"{self.folder} was timed on {listed(sorted(machines))}, and this is {machine_type()!r}. "
+                f"{self.folder} was timed on {listed(sorted(machines))}, and this is {machine!r}. "
                 "Choose another --out, or add --mix-machines."
             )
 
 
 def _redone(job: Planned, outline: Outline) -> Job:
-    """The job as it would be with the outline's data, code and seed."""
-    content_hash, code = outline.datasets[job.dataset].content_hash, outline.algorithms[job.algorithm].fingerprint
-    return Job(job.dataset, job.algorithm, job.variant, content_hash, code, outline.settings["seed"], job.split)
+    return job_of(outline, job.dataset, job.algorithm, job.variant, job.split)
 
 
 def _merge(old: Outline, new: Outline, given: Collection[str]) -> Outline:
@@ -85,6 +88,7 @@ def _merge(old: Outline, new: Outline, given: Collection[str]) -> Outline:
     settings = {
         **new.settings,
         **{name: old.settings[name] for name in LASTING_SETTINGS if name not in given},
+        "ensemble": list(dict.fromkeys(old.settings["ensemble"] + new.settings["ensemble"])),
         "plugins": [path for path in plugins if Path(path).exists()],
         "datasets": list(cards.values()),
     }
@@ -102,6 +106,7 @@ def _narrow(outline: Outline, jobs: Sequence[Job]) -> Outline:
     algorithms = {name: facts for name, facts in outline.algorithms.items() if name in used_algorithms}
     settings = outline.settings | {
         "repeats": max(job.variant.repeat + (job.variant.axis is not Axis.FULL) for job in jobs),
+        "splits": max(job.split for job in jobs) + 1,
         "algorithms": list(algorithms),
         "datasets": [card for card in outline.settings["datasets"] if card["name"] in datasets],
     }
@@ -111,6 +116,8 @@ def _narrow(outline: Outline, jobs: Sequence[Job]) -> Outline:
 def _difference(old: Outline, new: Outline) -> str:
     if old.settings["seed"] != new.settings["seed"]:
         return f"seed {old.settings['seed']}"
+    if changed := [f"{name} {was}" for name, was in vars(old.method).items() if was != getattr(new.method, name)]:
+        return ", ".join(changed).replace("features None", "all features")
     if names := [name for name, was in old.datasets.items() if was.content_hash != new.datasets[name].content_hash]:
         return f"other data or reading options for {listed(names)}"
     if names := [name for name, was in old.algorithms.items() if was.fingerprint != new.algorithms[name].fingerprint]:

@@ -15,12 +15,13 @@ from tierbench.datasets.errors import UnavailableError
 from tierbench.datasets.prepare import Dataset, prepare
 from tierbench.datasets.variants import Axis
 from tierbench.display import Display
+from tierbench.ensembles import derive_ensembles
 from tierbench.errors import TierbenchError
 from tierbench.execution.local import Executor, LocalExecutor
+from tierbench.execution.needs import Allowance, most_workers
 from tierbench.execution.shipping import pickled
-from tierbench.execution.slot import Limits
 from tierbench.folder import LOG, SETTINGS, STORE, claim, replacing
-from tierbench.machine import physical_cores, usable_memory
+from tierbench.machine import machine_type, physical_cores, usable_memory
 from tierbench.predictions import save_predictions
 from tierbench.records import Job
 from tierbench.resuming import Resuming
@@ -68,12 +69,13 @@ def request_of(
 def run_study(request: Request, display: Display) -> Study:
     settings, registry, resuming = request.settings, request.registry, request.resuming
     folder = resuming.folder
-    executor = _executor(settings, request.workers, folder, display)
     entries = {name: pickled(registry.entries[name]) for name in settings.algorithms}
     outline = planning.outline_of(settings, _prepare(settings, display), registry)
+    executor = _executor(outline, request.workers, folder, display)
     batches = planning.batches_of(outline)
     with claim(folder), open_store(folder / STORE) as store:
-        outline = resuming.plan(store, outline, [job for batch in batches for job in batch], settings.model_fields_set)
+        jobs = [job for batch in batches for job in batch]
+        outline = resuming.plan(store, outline, jobs, settings.model_fields_set, machine_type())
         with replacing(folder / SETTINGS) as partial:
             partial.write_text(tomli_w.dumps(outline.settings), encoding="utf-8")
         try:
@@ -84,6 +86,7 @@ def run_study(request: Request, display: Display) -> Study:
             with suppress(OSError):
                 Study(folder).save_results()
             raise
+        derive_ensembles(store, outline, folder)
         study = Study(folder)
         study.save_results()
         analysis = study.analyze()
@@ -91,14 +94,13 @@ def run_study(request: Request, display: Display) -> Study:
     return study
 
 
-def _executor(settings: Settings, wanted: int | None, folder: Path, display: Display) -> LocalExecutor:
+def _executor(outline: Outline, wanted: int | None, folder: Path, display: Display) -> LocalExecutor:
     cores = physical_cores()
     wanted = cores if wanted is None else wanted
     if wanted > cores:
         display.say(f"This machine has {cores} physical cores. More jobs at a time would slow each other's clocks.")
-    workers = min(wanted, cores)
-    limits = Limits(settings.time_limit, settings.memory_limit or usable_memory() // workers)
-    return LocalExecutor(workers, limits, folder / LOG)
+    workers = min(wanted, cores, most_workers(usable_memory()))
+    return LocalExecutor(Allowance(outline, workers, usable_memory()), folder / LOG)
 
 
 def _prepare(settings: Settings, display: Display) -> list[Dataset]:
@@ -139,8 +141,11 @@ def _execute(
     ):
         for job, outcome in finished:
             # The record comes second, so that a job which has one has its predictions too.
+            classes = outline.datasets[job.dataset].classes
             if outcome.predictions:
-                save_predictions(folder, job, outline.datasets[job.dataset].classes, outcome.predictions)
+                save_predictions(folder, job, classes, outcome.predictions)
+            if outcome.held_out:
+                save_predictions(folder, job, classes, outcome.held_out, held_out=True)
             store.add(job, outcome.record)
             advance(job, outcome.record)
             if job.variant.axis is Axis.FULL and not (full_left := full_left - 1):

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ByteSize, Field, ValidationError, field_validator
 
+from tierbench.algorithms.method import EnsembleName, FeaturesName, Method, TunerName, ValidationName
 from tierbench.algorithms.plugins import load_registry
 from tierbench.algorithms.registry import Registry
 from tierbench.datasets import cards
@@ -16,7 +17,8 @@ from tierbench.datasets.errors import first_line, unknown_name
 from tierbench.errors import TierbenchError
 
 DEFAULT_SUITE = "quick"
-MOST_REPEATS = 1000
+MOST_REPEATS, MOST_SPLITS, MOST_TRIALS, MOST_FOLDS = 1000, 100, 10_000, 20
+FEWEST_SAMPLED_ROWS = 100
 SMALLEST_MEMORY_LIMIT = 10**6
 LONGEST_NAME = 60
 TASKS, SIZES = ("classification", "regression"), ("small", "medium", "large")
@@ -28,11 +30,21 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     name: str
     seed: int = 0
     repeats: int = Field(default=1, ge=0, le=MOST_REPEATS)
+    splits: int = Field(default=1, ge=1, le=MOST_SPLITS)
+    tuner: TunerName = Method.tuner
+    trials: int = Field(default=Method.trials, ge=1, le=MOST_TRIALS)
+    validation: ValidationName = Method.validation
+    folds: int = Field(default=Method.folds, ge=2, le=MOST_FOLDS)
+    features: FeaturesName | None = Method.features
+    variance: float = Field(default=Method.variance, gt=0, lt=1)
+    ensemble: tuple[EnsembleName, ...] = ()
+    tuning_rows: int = Field(default=Method.tuning_rows, ge=FEWEST_SAMPLED_ROWS)
+    scored_rows: int = Field(default=Method.scored_rows, ge=FEWEST_SAMPLED_ROWS)
     algorithms: tuple[str, ...]
     plugins: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
     size_bounds: tuple[ByteSize, ByteSize] = (ByteSize(10**7), ByteSize(10**10))
-    time_limit: float = Field(default=3600, gt=0)
+    time_limit: float | None = Field(default=None, gt=0)
     memory_limit: ByteSize | None = None
     margin: float = Field(default=0.01, ge=0, lt=1)
     tier_score: Literal["best", "mean"] = "best"
@@ -86,6 +98,11 @@ def resolve(
     ]
     fields |= given | {"plugins": list(dict.fromkeys(str(path.resolve()) for path in plugins))}
     fields["only"] = [_known("task or size", name, TASKS + SIZES) for name in _names(fields.get("only", ()))]
+    fields["ensemble"] = list(dict.fromkeys(_names(fields.get("ensemble", ()))))
+    if "trials" in given and fields.get("tuner", "grid") == "grid":
+        raise TierbenchError("The grid tries every candidate, so --trials needs another --tuner.")
+    if "variance" in given and fields.get("features") != "pca":
+        raise TierbenchError("--variance needs --features pca.")
 
     registry = load_registry(map(Path, fields["plugins"]))
     fields["algorithms"] = _select(registry, _names(fields.pop("tiers", ())), _names(fields.get("algorithms", ())))
@@ -121,7 +138,11 @@ def _listed_card(entry: object, base: Path) -> Card | str | Path:
 def _select(registry: Registry, tiers: list[str], algorithms: list[str]) -> list[str]:
     tiers = [_known("tier", tier, ["all", *registry.tiers]) for tier in tiers or ([] if algorithms else ["all"])]
     algorithms = [_known("algorithm", name, registry.entries) for name in algorithms]
-    chosen = [each.name for each in registry.ordered() if each.name in algorithms or {"all", each.tier} & set(tiers)]
+    chosen = [
+        each.name
+        for each in registry.ordered()
+        if each.name in algorithms or ({"all", each.tier} & set(tiers) and not each.on_request)
+    ]
     if not chosen:
         raise TierbenchError(f"The tier {tiers[0]!r} has no algorithms.")
     return chosen

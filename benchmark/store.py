@@ -5,9 +5,11 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from tierbench.algorithms.method import Method
 from tierbench.datasets.variants import Axis, Variant
 from tierbench.errors import TierbenchError
 from tierbench.records import Job, Record, Status
@@ -29,6 +31,7 @@ CREATE INDEX records_by_job ON records (dataset, key);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+PLAN = "INSERT OR REPLACE INTO plan VALUES (?, ?, ?, ?, ?, ?, ?)"
 PLANNED = """
 SELECT dataset, algorithm, axis, fraction, repeat, split, key,
     (SELECT json FROM records WHERE records.dataset = plan.dataset AND records.key = plan.key ORDER BY id DESC LIMIT 1)
@@ -38,12 +41,16 @@ FROM plan
 
 @dataclass(frozen=True)
 class DatasetFacts:
+    """`width` is about the most columns that encoding gives."""
+
     content_hash: str
     task: str
     size: str
     rows: int
     classes: list[str]
     notes: list[str]
+    n_features: int
+    width: int
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,10 @@ class Outline:
     datasets: dict[str, DatasetFacts]
     algorithms: dict[str, AlgorithmFacts]
     versions: dict[str, str]
+
+    @cached_property
+    def method(self) -> Method:
+        return Method.of(self.settings)
 
 
 @dataclass(frozen=True)
@@ -98,7 +109,15 @@ class Store:
             change.execute("DELETE FROM outline")
             change.execute("DELETE FROM plan")
             change.execute("INSERT INTO outline VALUES (?)", [json.dumps(asdict(outline))])
-            change.executemany("INSERT OR REPLACE INTO plan VALUES (?, ?, ?, ?, ?, ?, ?)", map(_plan_row, jobs))
+            change.executemany(PLAN, map(_plan_row, jobs))
+
+    def include(self, job: Job) -> None:
+        with self._connection as change:
+            change.execute(PLAN, _plan_row(job))
+
+    def has_record(self, job: Job) -> bool:
+        found = self._connection.execute("SELECT 1 FROM records WHERE dataset = ? AND key = ?", (job.dataset, job.key))
+        return found.fetchone() is not None
 
     def add(self, job: Job, record: Record) -> None:
         row = (job.dataset, job.key, json.dumps(asdict(job)), json.dumps(asdict(record)))

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tierbench.datasets.cache import open_table
+from tierbench.datasets.cache import TypedTable, open_table
 from tierbench.datasets.seeds import derive_seed
-from tierbench.datasets.splits import deal
+from tierbench.datasets.splits import FOLDS, deal
 from tierbench.datasets.variants import SMALL_DRAW, Axis, Variant
 from tierbench.datasets.view import DataView, Rows
 
@@ -15,19 +15,23 @@ PARTS = 5
 
 @dataclass(frozen=True)
 class Draw:
-    """One variant of a dataset. `folds` are positions in `train`, and `source_rows` locate `test` in the source."""
+    """One variant of a dataset. `full_rows` counts the training rows of the full variant."""
 
+    table: TypedTable
     train: DataView
-    folds: list[tuple[Rows, Rows]]
     test: DataView
-    source_rows: Rows
+    full_rows: int
+    fold_seed: int
+
+    def folds(self, rows: DataView, count: int = FOLDS, repetition: int = 0) -> list[tuple[Rows, Rows]]:
+        """For each fold, the positions in `rows` to fit on and to score on."""
+        return self.table.splitter().folds(rows.rows, self.fold_seed + repetition, count)
 
 
 def draw(content_hash: str, variant: Variant, seed: int) -> Draw:
     table = open_table(content_hash)
-    splitter = table.splitter()
-    train, test = splitter.holdout(derive_seed(seed, "split"))
-    features = table.features
+    train, test = table.splitter().holdout(derive_seed(seed, "split"))
+    features, full_rows = table.features, len(train)
     shuffle, part = divmod(variant.repeat, PARTS)
     draw_seed = derive_seed(seed, variant.axis, shuffle)
     small = variant.fraction == SMALL_DRAW
@@ -37,10 +41,11 @@ def draw(content_hash: str, variant: Variant, seed: int) -> Draw:
     elif variant.axis is Axis.COLUMNS:
         features = features.select(_draw_columns(features.num_columns, part, small, draw_seed).tolist())
     return Draw(
+        table=table,
         train=DataView(features, train, table.target[train], table.n_classes),
-        folds=splitter.folds(train, derive_seed(seed, "folds", str(variant))),
         test=DataView(features, test, table.target[test], table.n_classes),
-        source_rows=table.source_rows[test],
+        full_rows=full_rows,
+        fold_seed=derive_seed(seed, "folds", str(variant)),
     )
 
 

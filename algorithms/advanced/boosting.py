@@ -1,12 +1,16 @@
 """XGBoost."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import count
+from math import sqrt
+from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
 import xgboost
 
-from tierbench.algorithms.contract import Effort
+from tierbench.algorithms.contract import Effort, Scalable
 from tierbench.algorithms.encoding import TREES
 from tierbench.algorithms.samples import Predictor, Sample
 from tierbench.algorithms.space import Params, Range, Space
@@ -17,9 +21,13 @@ from tierbench.datasets.view import DataView
 LEARNING_RATE = 0.06
 ROUNDS_A_STEP = 16
 BINS = 128
+LONGEST_STRIDE = 4
+
+#: From predictions and their rows, to the first and second derivatives of a loss.
+Objective = Callable[[Array, xgboost.DMatrix], tuple[Array, Array]]
 
 
-class XGBoost(Stepwise):
+class XGBoost(Stepwise, Scalable):
     """Gradient-boosted trees on row and column subsamples of raw numbers with their gaps, and categories ordered by
     their mean target. A step is 16 rounds.
     """
@@ -27,6 +35,7 @@ class XGBoost(Stepwise):
     encoding = TREES
     screening_budget = 0.25
     halving_steps = 3
+    gives_probabilities = True
 
     def space(self, data: DataView) -> Space:
         return {
@@ -35,14 +44,43 @@ class XGBoost(Stepwise):
             "colsample_bynode": [0.3, 0.8],
         }
 
+    def fit(self, train: Sample, params: Params, effort: Effort) -> Predictor:
+        # More rows make each tree surer, so it can be trusted further.
+        stride = min(sqrt(train.n_parts), LONGEST_STRIDE)
+        return super().fit(train, params, replace(effort, budget=effort.budget / stride))
+
+    def streamed_steps(self, tuned: int, parts: int) -> int:
+        """Every round reads every part. More rows reward going further, up to twice as far."""
+        return round(tuned * min(parts**0.25, 2))
+
     def learn(self, train: Sample, params: Params, effort: Effort) -> Iterator[Predictor]:
         matrix = train.shared(_quantise)
-        booster = xgboost.Booster(settings(train.n_classes, params, effort), [matrix])
+        booster = xgboost.Booster(self.settings(train, params, effort), [matrix])
         predictor, rounds = _Predictor(booster), count()
         while True:
             for _ in range(round(ROUNDS_A_STEP * effort.budget)):
-                booster.update(matrix, next(rounds))
+                booster.update(matrix, next(rounds), self.objective(params))
             yield predictor
+
+    def settings(self, train: Sample, params: Params, effort: Effort) -> dict[str, Any]:
+        return {
+            **_task(train.n_classes),
+            "max_depth": params["max_depth"],
+            "min_child_weight": params["min_child_weight"],
+            # Screening covers the same ground in fewer, longer strides.
+            "learning_rate": LEARNING_RATE / effort.budget,
+            "subsample": 0.8,
+            "colsample_bynode": params["colsample_bynode"],
+            "max_bin": BINS,
+            "nthread": 1,
+            "seed": effort.seed,
+            # XGBoost's generator is global, and folds take turns with it.
+            "seed_per_iteration": True,
+        }
+
+    def objective(self, params: Params) -> Objective | None:
+        """A loss that takes the place of XGBoost's own."""
+        return None
 
 
 class _Predictor:
@@ -58,28 +96,32 @@ class _Predictor:
         return self.booster.predict(self.matrix, validate_features=False)
 
 
-def settings(n_classes: int, params: Params, effort: Effort) -> dict[str, Any]:
-    return {
-        **_objective(n_classes),
-        "max_depth": params["max_depth"],
-        "min_child_weight": params["min_child_weight"],
-        # Screening covers the same ground in fewer, longer strides.
-        "learning_rate": LEARNING_RATE / effort.budget,
-        "subsample": 0.8,
-        "colsample_bynode": params["colsample_bynode"],
-        "max_bin": BINS,
-        "nthread": 1,
-        "seed": effort.seed,
-        # XGBoost's generator is global, and folds take turns with it.
-        "seed_per_iteration": True,
-    }
+class _Parts(xgboost.DataIter):
+    """Hands the parts to XGBoost, which keeps them on disk, quantised, until the matrix is freed."""
+
+    def __init__(self, train: Sample) -> None:
+        super().__init__(cache_prefix=str(Path(gettempdir(), "xgboost")))
+        self.read, self.parts = train.parts, train.parts()
+
+    def reset(self) -> None:
+        self.parts = self.read()
+
+    def next(self, input_data: Callable[..., None]) -> bool:
+        if part := next(self.parts, None):
+            input_data(data=part.x, label=part.y)
+        return part is not None
 
 
 def _quantise(train: Sample) -> xgboost.DMatrix:
-    return xgboost.QuantileDMatrix(train.x, train.y, max_bin=BINS, nthread=1)
+    first = xgboost.QuantileDMatrix(train.x, train.y, max_bin=BINS, nthread=1)
+    return (
+        first
+        if train.n_parts == 1
+        else xgboost.ExtMemQuantileDMatrix(_Parts(train), max_bin=BINS, nthread=1, ref=first)
+    )
 
 
-def _objective(n_classes: int) -> dict[str, Any]:
+def _task(n_classes: int) -> dict[str, Any]:
     if n_classes > 2:
         return {"objective": "multi:softprob", "num_class": n_classes}
     return {"objective": "binary:logistic" if n_classes else "reg:squarederror"}

@@ -1,9 +1,9 @@
-"""A recurrent net's training and prediction, compiled by XLA once for each shape."""
+"""A Keras net's training and prediction, compiled by XLA once for each shape."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -11,7 +11,6 @@ from tierbench.algorithms.stepwise import averaging_share
 from tierbench.algorithms.warmup import warming_up
 from tierbench.analysis.metrics import Array
 
-STEPS, UNITS, LAYERS = 4, 32, 3
 BATCH = 128
 # XLA compiles anew for every shape, so rows go in by these fixed amounts.
 ROWS_A_CALL, ROWS_A_PREDICTION = 8 * BATCH, 384
@@ -40,23 +39,23 @@ class Settings(NamedTuple):
 class Graph:
     """Holds nothing that is learned, so no fit can leave anything behind for the next."""
 
-    def __init__(self, cell: str, width: int, outputs: int) -> None:
-        self.width, self.outputs = width, outputs
-        self.net = build_net(cell, width, outputs)
+    def __init__(self, net: Any) -> None:
+        self.net, self.row_shape, self.outputs = net, net.input_shape[1:], net.output_shape[-1]
         self.shapes = [tuple(variable.shape) for variable in self.net.trainable_variables]
         self._learn, self._output = (
             tf.function(method, jit_compile=True, autograph=False) for method in (self._train, self._forward)
         )
-        x = np.zeros((BATCH, STEPS, width), dtype=np.float32)
-        state = self.train(self.start(np.random.default_rng(0), width), settings(0, 0, 0), x, x[:, 0, 0])
+        x = np.zeros((BATCH, *self.row_shape), dtype=np.float32)
+        state = self.train(self.start(np.random.default_rng(0), 1), settings(0, 0, 0), x, x.ravel()[:BATCH])
         self.predict(state.weights, x)
 
     def start(self, random: np.random.Generator, used_width: int) -> State:
         parts = []
+        first = next(variable for variable in self.net.trainable_variables if variable.name == "kernel")
         for variable in self.net.trainable_variables:
             if variable.name == "bias":
                 parts.append(variable.numpy())
-            elif variable is self.net.layers[0].kernel:
+            elif variable is first:
                 parts.append(random.normal(0, FIRST_WEIGHTS / used_width**0.5, variable.shape))
             else:
                 parts.append(random.normal(0, 1 / variable.shape[0] ** 0.5, variable.shape))
@@ -91,7 +90,7 @@ class Graph:
         return tf.reduce_mean(tf.where(classes > 0, entropy, tf.square(output[:, 0] - y)))
 
     def _train(self, state: State, settings: Settings, x: Any, y: Any, batches: Any) -> Any:
-        x, y = tf.reshape(x, (-1, BATCH, STEPS, self.width)), tf.reshape(y, (-1, BATCH))
+        x, y = tf.reshape(x, (-1, BATCH, *self.row_shape)), tf.reshape(y, (-1, BATCH))
 
         def learn_batch(index: Any, state: State) -> tuple[Any, State]:
             with tf.GradientTape() as tape:
@@ -100,14 +99,6 @@ class Graph:
             return index + 1, _adam(state, tape.gradient(loss, state.weights), settings)
 
         return tf.while_loop(lambda index, _: index < batches, learn_batch, (0, state))[1]
-
-
-def build_net(cell: str, width: int, outputs: int) -> Any:
-    # Each step holds other features, so each gets its own projection into the shared cell.
-    project = keras.layers.EinsumDense("btw,twu->btu", (STEPS, UNITS), bias_axes="tu", activation="relu")
-    layer = getattr(keras.layers, cell)
-    stack = [layer(UNITS, return_sequences=depth < LAYERS - 1, unroll=True) for depth in range(LAYERS)]
-    return keras.Sequential([keras.Input((STEPS, width)), project, *stack, keras.layers.Dense(outputs)])
 
 
 def settings(learning_rate: float, weight_decay: float, classes: int) -> Settings:
@@ -131,15 +122,11 @@ def _adam(state: State, gradient: Any, settings: Settings) -> State:
 
 
 @cache
-def _compiled(cell: str, width: int, outputs: int) -> Graph:
+def compiled(build: Callable[..., Any], *shape: object) -> Graph:
     with warming_up():
-        return Graph(cell, width, outputs)
+        return Graph(build(*shape))
 
 
-def graph_for(cell: str, step_width: int, outputs: int) -> Graph:
+def padded(size: int, smallest: int) -> int:
     """Sizes are rounded up in big strides, so that a whole study needs few graphs."""
-    return _compiled(cell, _padded(step_width, 32), _padded(outputs, 8))
-
-
-def _padded(size: int, smallest: int) -> int:
-    return smallest if size <= smallest else _padded(size, 4 * smallest)
+    return smallest if size <= smallest else padded(size, 4 * smallest)

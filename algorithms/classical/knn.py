@@ -6,13 +6,15 @@ from operator import itemgetter
 
 import numpy as np
 
+from tierbench.algorithms.classical.neighbours import neighbour_search
 from tierbench.algorithms.contract import Effort, ManyPredictor, PathAlgorithm
+from tierbench.algorithms.footprints import INDEX_BYTES, index_row_bytes
 from tierbench.algorithms.samples import Sample
+from tierbench.algorithms.scale import Scale
 from tierbench.algorithms.space import Params, Range, Space
 from tierbench.analysis.metrics import Array
 from tierbench.datasets.view import DataView
 
-DISTANCES_AT_ONCE = 2**18
 SAME_POINT = 1e-6
 
 
@@ -22,24 +24,33 @@ class KNN(PathAlgorithm):
     """
 
     rehearses = True
+    gives_probabilities = True
 
     def space(self, data: DataView) -> Space:
         neighbours = Range((3, 5, 9, 15, 31, 63, 127, 255), closed_below=True)
         return {"features": ["equal", "by_relevance"], "weights": ["uniform", "distance"], "neighbours": neighbours}
 
+    def most_rows(self, scale: Scale) -> float:
+        return max(INDEX_BYTES // index_row_bytes(scale), scale.held_rows)
+
     def fit_many(self, train: Sample, candidates: Sequence[Params], effort: Effort) -> ManyPredictor:
-        most = min(max(params["neighbours"] for params in candidates), len(train.x))
-        target = train.indicators()
-        stretches = {"equal": np.ones(1, dtype=np.float32), "by_relevance": _relevance(train.x, target)}
+        most = min(max(params["neighbours"] for params in candidates), train.n_rows)
+        stretches = {"equal": np.ones(1, dtype=np.float32), "by_relevance": _relevance(train.x, train.indicators())}
+        used = {params["features"] for params in candidates}
+        searches = {features: neighbour_search(train, stretches[features], effort.seed) for features in used}
+        n_classes = train.n_classes
 
         def predict(x: Array) -> Iterator[Array]:
             for features, group in groupby(candidates, itemgetter("features")):
-                distances, nearest = _nearest(x * stretches[features], train.x * stretches[features], most)
-                weightings = {"uniform": np.ones_like(distances), "distance": 1 / np.maximum(distances, SAME_POINT)}
-                votes = target[nearest]
+                distances, votes = searches[features](x, most)
+                # An index may find fewer neighbours than were asked for, and puts the rest infinitely far away.
+                weightings: dict[str, Array] = {
+                    "uniform": np.isfinite(distances).astype(np.float32),
+                    "distance": 1 / np.maximum(distances, SAME_POINT),
+                }
                 for params in group:
-                    weights = weightings[params["weights"]][:, None, : params["neighbours"]]
-                    yield (weights @ votes[:, : params["neighbours"]])[:, 0] / weights.sum(axis=2)
+                    count, weights = params["neighbours"], weightings[params["weights"]]
+                    yield _mean(votes[:, :count], weights[:, :count], n_classes)
 
         return predict
 
@@ -51,23 +62,12 @@ def _relevance(x: Array, target: Array) -> Array:
     return stretches
 
 
-def _nearest(x: Array, known: Array, count: int) -> tuple[Array, Array]:
-    """The distances and positions of each row's nearest known rows, nearest first."""
-    # A distance's bits above a position sort as one integer, several times faster than an indirect sort or a heap.
-    # Positions are shuffled so that ties do not favour the top of a sorted file.
-    order = np.random.default_rng(0).permutation(len(known))
-    doubled, norms = -2 * known[order].T, np.einsum("ij,ij->i", known, known)[order]
-    positions = np.arange(len(known), dtype=np.int64)
-    found = []
-    batch = max(DISTANCES_AT_ONCE // len(known), 32)
-    for start in range(0, len(x), batch):
-        rows = x[start : start + batch]
-        squares = rows @ doubled
-        squares += norms
-        squares += np.einsum("ij,ij->i", rows, rows)[:, None]
-        keys = np.left_shift(np.maximum(squares, 0, out=squares).view(np.int32), 32, dtype=np.int64)
-        keys |= positions
-        keys.partition(count - 1)
-        found.append(np.sort(keys[:, :count]))
-    keys = np.vstack(found)
-    return np.sqrt((keys >> 32).astype(np.int32).view(np.float32)), order[keys & 0xFFFFFFFF]
+def _mean(votes: Array, weights: Array, n_classes: int) -> Array:
+    """Each row's weighted mean of its votes, or with more than two classes, each class's share of them."""
+    if n_classes > 2:
+        cells = votes.astype(np.intp) + n_classes * np.arange(len(votes))[:, None]
+        totals = np.bincount(cells.ravel(), weights.ravel(), len(votes) * n_classes).reshape(-1, n_classes)
+    else:
+        totals = np.einsum("ij,ij->i", votes, weights)[:, None]
+    means: Array = totals / weights.sum(axis=1, keepdims=True).clip(min=1e-30)
+    return means

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-from tierbench.algorithms.contract import Effort
+from tierbench.algorithms.contract import Effort, Scalable
 from tierbench.algorithms.samples import Predictor, Sample
 from tierbench.algorithms.space import Params, Space
 from tierbench.algorithms.stepwise import Stepwise, averaging_share, epochs
@@ -18,12 +18,13 @@ BATCH = 256
 LEARNING_RATE = 0.006
 
 
-class MLP(Stepwise):
+class MLP(Stepwise, Scalable):
     """A perceptron with one or two hidden layers, trained by Adam on scaled numbers and one-hot categories. It
     predicts with a running average of its weights.
     """
 
     halving_steps = 3
+    gives_probabilities = True
 
     def space(self, data: DataView) -> Space:
         return {"layers": [(64,), (64, 32)], "alpha": [0.03, 1.0]}
@@ -37,11 +38,10 @@ class MLP(Stepwise):
             shuffle=False,
             random_state=np.random.RandomState(effort.seed),
         )
-        y = train.y if train.n_classes else train.y.astype(np.float32)
         classes = {"classes": np.arange(train.n_classes)} if train.n_classes else {}
-        passes = epochs(len(y), BATCH, np.random.default_rng(effort.seed))
-        for step, rows in enumerate(passes, start=1):
-            net.partial_fit(train.x[rows], y[rows], **classes)
+        passes = epochs(train, BATCH, np.random.default_rng(effort.seed))
+        for step, (part, rows) in enumerate(passes, start=1):
+            net.partial_fit(part.x[rows], part.y[rows].astype(int if classes else np.float32), **classes)
             if step == 1:
                 averaged = deepcopy(net)
             for average, latest in zip(_weights(averaged), _weights(net), strict=True):

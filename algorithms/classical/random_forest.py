@@ -12,13 +12,16 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from tierbench.algorithms.contract import Algorithm, Effort
 from tierbench.algorithms.encoding import TREES
+from tierbench.algorithms.footprints import FOREST_BYTES, TREES_REFITTED, leaf_bytes
 from tierbench.algorithms.samples import Fold, Predictor, Sample
+from tierbench.algorithms.scale import Scale
 from tierbench.algorithms.space import Params, Range, Space
 from tierbench.analysis.metrics import Array
 from tierbench.datasets.view import DataView
 
-TREES_REFITTED = 200
 TREES_A_FOLD = 64
+# From this many parts on, a part is itself a random enough sample of the rows, and needs no bootstrap.
+PARTS_WITHOUT_BOOTSTRAP = 4
 
 
 class RandomForest(Algorithm):
@@ -26,11 +29,16 @@ class RandomForest(Algorithm):
 
     encoding = TREES
     screening_budget = 0.25
+    gives_probabilities = True
 
     def space(self, data: DataView) -> Space:
         # `breadth` is the number of features tried at a split, as a multiple of the square root of all of them.
         sizes = Range((2, 5, 10, 20, 40, 80, 160, 320, 1000), closed_below=True)
         return {"breadth": [1, 2], "min_samples_split": sizes}
+
+    def most_rows(self, scale: Scale) -> float:
+        """A tree learns from one part."""
+        return TREES_REFITTED * scale.tuning_rows
 
     def fit(self, train: Sample, params: Params, effort: Effort) -> Predictor:
         size = params["min_samples_split"]
@@ -48,21 +56,24 @@ class RandomForest(Algorithm):
 def grow(train: Sample, breadth: float, min_samples_split: int, count: int, seed: int) -> Iterator[Any]:
     """Bagged trees. scikit-learn's forest spends longer on cloning and checks than on a small table's trees."""
     random = np.random.RandomState(seed)
-    rows, features = train.x.shape
+    features = train.x.shape[1]
+    most_leaves = FOREST_BYTES // TREES_REFITTED // leaf_bytes(train.n_classes)
     # For two classes, squared error chooses the same splits as Gini impurity.
     model = (DecisionTreeClassifier if train.n_classes > 2 else DecisionTreeRegressor)(
         max_features=min(round(breadth * sqrt(features)), features),
         min_samples_split=min_samples_split,
+        max_leaf_nodes=most_leaves if train.n_parts > 1 else None,
         random_state=random,
     )
-    x, y = train.x.copy(order="F"), train.y.astype(float)
-    has_gaps = bool(np.isnan(x).any())
-    for _ in range(count):
-        weights = np.bincount(random.randint(rows, size=rows), minlength=rows).astype(float)
-        with config_context(skip_parameter_validation=True):
-            # It is the input check that finds missing values.
-            model.fit(x, y, weights, check_input=has_gaps)
-        yield model.tree_
+    for number, part in enumerate(train.parts()):
+        x, y, rows = part.x.copy(order="F"), part.y.astype(float), len(part.y)
+        has_gaps = bool(np.isnan(x).any())
+        for _ in range(number, count, train.n_parts):
+            drawn = random.randint(rows, size=rows) if train.n_parts < PARTS_WITHOUT_BOOTSTRAP else np.arange(rows)
+            with config_context(skip_parameter_validation=True):
+                # It is the input check that finds missing values.
+                model.fit(x, y, np.bincount(drawn, minlength=rows).astype(float), check_input=has_gaps)
+            yield model.tree_
 
 
 def cut_back(tree: Any, x: Array, sizes: Sequence[int]) -> Array:

@@ -5,12 +5,11 @@ from itertools import groupby
 from operator import itemgetter
 
 import numpy as np
-from scipy.linalg import cholesky
 from scipy.linalg.blas import strmm
-from scipy.linalg.lapack import dtrtri
+from scipy.linalg.lapack import dpstrf, dtrtri
 
-from tierbench.algorithms.contract import Effort, ManyPredictor, PathAlgorithm
-from tierbench.algorithms.newton import PenaltyPath, margins, squared, squared_hinge
+from tierbench.algorithms.contract import Effort, ManyPredictor, PathAlgorithm, Scalable
+from tierbench.algorithms.newton import fit_penalties, margins, squared, squared_hinge
 from tierbench.algorithms.samples import Sample
 from tierbench.algorithms.space import Params, Range, Space
 from tierbench.analysis.metrics import Array
@@ -20,9 +19,12 @@ FEWEST_LANDMARKS, MOST_LANDMARKS = 512, 2048
 ROWS_A_LANDMARK = 6
 # Rows times landmarks, at four bytes each.
 MOST_FEATURE_VALUES = 10**8
+STREAMED_LANDMARKS = 768
+# A landmark is left out if the others give all but this much of its kernel.
+REDUNDANT = 1e-4
 
 
-class SVM(PathAlgorithm):
+class SVM(PathAlgorithm, Scalable):
     """A Gaussian-kernel machine on scaled numbers and one-hot categories, through Nyström features of up to 2,048
     landmark rows. It minimises the squared hinge loss for each class against the rest, or the squared error.
     """
@@ -36,6 +38,7 @@ class SVM(PathAlgorithm):
 
     def fit_many(self, train: Sample, candidates: Sequence[Params], effort: Effort) -> ManyPredictor:
         wanted = min(len(train.x) / ROWS_A_LANDMARK, MOST_FEATURE_VALUES / len(train.x))
+        wanted = wanted if train.n_parts == 1 else STREAMED_LANDMARKS
         count = round(effort.budget * np.clip(wanted, FEWEST_LANDMARKS, MOST_LANDMARKS))
         landmarks = train.x[np.random.default_rng(effort.seed).permutation(len(train.x))[:count]]
         variance = float(train.x.var(axis=0).sum()) or 1.0
@@ -43,10 +46,7 @@ class SVM(PathAlgorithm):
         machines: list[tuple[Callable[[Array], Array], Array]] = []
         for gamma, group in groupby(candidates, itemgetter("gamma")):
             embed = nystroem(landmarks, gamma / variance)
-            features, penalties = embed(train.x), [1 / params["C"] for params in group]
-            paths = (PenaltyPath(features, column.astype(float), loss) for column in train.indicators().T)
-            solutions = [[path.solve(penalty) for penalty in penalties] for path in paths]
-            machines.append((embed, np.transpose(solutions, (1, 2, 0))))
+            machines.append((embed, fit_penalties(train, embed, loss, [1 / params["C"] for params in group])))
 
         def predict(x: Array) -> Iterator[Array]:
             for embed, path in machines:
@@ -58,10 +58,12 @@ class SVM(PathAlgorithm):
 
 def nystroem(landmarks: Array, gamma: float) -> Callable[[Array], Array]:
     """A map to features whose dot products approximate the kernel, and equal it where one row is a landmark."""
-    # A Cholesky factor serves as well as the usual eigenvectors, at a twentieth of the cost.
+    # A Cholesky factor serves as well as the usual eigenvectors, at a twentieth of the cost. Pivoting ends it early
+    # where few landmarks span the rest, as with few features or a wide kernel.
     exact = landmarks.astype(float)
-    factor = cholesky(_kernel(exact, exact, gamma) + 1e-4 * np.eye(len(exact)), lower=True, check_finite=False)
-    whitening = dtrtri(factor, lower=True)[0].astype(np.float32)
+    factor, order, rank, _ = dpstrf(_kernel(exact, exact, gamma).T, REDUNDANT, lower=True, overwrite_a=True)
+    landmarks = landmarks[order[:rank] - 1]
+    whitening = dtrtri(np.tril(factor[:rank, :rank]), lower=True)[0].astype(np.float32)
     return lambda x: strmm(1.0, whitening, _kernel(x, landmarks, gamma).T, lower=True, overwrite_b=True).T
 
 

@@ -1,6 +1,6 @@
 """The generalised linear model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 
@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
-from tierbench.algorithms.contract import Effort, ManyPredictor, PathAlgorithm
+from tierbench.algorithms.contract import Effort, ManyPredictor, PathAlgorithm, Scalable
 from tierbench.algorithms.encoding import LINEAR
-from tierbench.algorithms.newton import PenaltyPath, gamma, logistic, margins, poisson, squared
+from tierbench.algorithms.newton import fit_penalties, gamma, logistic, margins, poisson, squared
 from tierbench.algorithms.samples import Sample
 from tierbench.algorithms.space import Params, Range, Space
 from tierbench.analysis.metrics import Array
@@ -20,7 +20,7 @@ LOSSES = {"binomial": logistic, "gaussian": squared, "poisson": poisson, "gamma"
 LOG_LINKED = ("poisson", "gamma")
 
 
-class GLM(PathAlgorithm):
+class GLM(PathAlgorithm, Scalable):
     """A ridge-penalised linear model on scaled numbers, compressed copies of skewed ones, and one-hot categories,
     hours, weekdays and months. Classes get a logistic model, and numbers the best family that their sign allows.
     """
@@ -28,6 +28,7 @@ class GLM(PathAlgorithm):
     encoding = LINEAR
     centres_target = False
     rehearses = True
+    gives_probabilities = True
 
     def space(self, data: DataView) -> Space:
         penalties = Range((0.01, 0.1, 1, 3, 10, 30, 100, 1000, 10_000), closed_below=True)
@@ -38,7 +39,7 @@ class GLM(PathAlgorithm):
         for family, group in groupby(candidates, itemgetter("family")):
             # Strong penalties are easy to solve, and start the weaker ones close to their solutions.
             penalties = [params["penalty"] for params in group][::-1]
-            weights += list(_path(train, family, penalties))[::-1]
+            weights += list(_path(train, family, penalties)[::-1])
         pairs = list(zip(candidates, weights, strict=True))
         highest = train.y.max()
         return lambda x: (_mean(params["family"], margins(x, each), highest) for params, each in pairs)
@@ -51,15 +52,19 @@ def _families(data: DataView) -> list[str]:
     return ["gaussian", *["poisson"] * bool(lowest >= 0), *["gamma"] * bool(lowest > 0)]
 
 
-def _path(train: Sample, family: str, penalties: list[float]) -> Iterator[Array]:
+def _path(train: Sample, family: str, penalties: list[float]) -> Array:
     if family in LOSSES:
-        intercept = np.log(train.y.mean()) if family in LOG_LINKED else 0
-        yield from map(PenaltyPath(train.x, train.y.astype(float), LOSSES[family], intercept).solve, penalties)
-        return
+        intercept = np.log(train.y.mean() or 1) if family in LOG_LINKED else 0
+        return fit_penalties(train, lambda x: x, LOSSES[family], penalties, intercept)
     model = LogisticRegression(warm_start=True, max_iter=300, tol=3e-4)
-    for penalty in penalties:
-        model.set_params(C=1 / penalty).fit(train.x, train.y)
-        yield np.vstack([model.coef_.T, model.intercept_])
+
+    def solve(part: Sample, penalty: float) -> Array:
+        model.set_params(C=1 / penalty).fit(part.x, part.y)
+        return np.vstack([model.coef_.T, model.intercept_])
+
+    # A Hessian over all classes is too large to carry from part to part, so the parts' weights are averaged.
+    averaged: Array = np.mean([[solve(part, each) for each in penalties] for part in train.parts()], axis=0)
+    return averaged
 
 
 def _mean(family: str, margin: Array, highest: float) -> Array:
@@ -69,5 +74,5 @@ def _mean(family: str, margin: Array, highest: float) -> Array:
         mean = np.exp(np.minimum(margin, np.log(1.5 * highest)))
     elif family != "gaussian":
         # A fold of a multiclass target may hold two classes, and then has one margin.
-        mean = softmax(margin, axis=1) if margin.size > len(margin) else expit(margin)
+        mean = softmax(margin, axis=1) if margin.shape[1] > 1 else expit(margin)
     return mean

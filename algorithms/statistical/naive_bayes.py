@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri, softmax
 
-from tierbench.algorithms.contract import Effort, ManyPredictor, PathAlgorithm
+from tierbench.algorithms.contract import Effort, ManyPredictor, PathAlgorithm, Scalable
 from tierbench.algorithms.encoding import TREES
 from tierbench.algorithms.samples import Sample
 from tierbench.algorithms.space import Params, Range, Space
@@ -18,13 +18,14 @@ TARGET_BINS = 10
 PRIOR_ROWS = 1
 
 
-class NaiveBayes(PathAlgorithm):
+class NaiveBayes(PathAlgorithm, Scalable):
     """Naive Bayes over quantile bins of each feature, with a bin for missing values. Counts are smoothed over
     nearby bins or by a normal curve. A number is predicted as the expected mean of ten bins of the target.
     """
 
     encoding = TREES
     rehearses = True
+    gives_probabilities = True
 
     def space(self, data: DataView) -> Space:
         # Correlated features are counted twice, and a temperature takes that back. It cannot change a binary ranking.
@@ -32,11 +33,16 @@ class NaiveBayes(PathAlgorithm):
         return {"smoothing": [0, 1, 3, "normal"], "temperature": temperatures}
 
     def fit_many(self, train: Sample, candidates: Sequence[Params], effort: Effort) -> ManyPredictor:
-        labels = train.y if train.n_classes else _target_bins(train.y)
-        sizes = np.bincount(labels)
-        means = np.bincount(labels, train.y) / sizes
+        starts = np.arange(1, train.n_classes) if train.n_classes else _target_edges(train.y)
         edges = [_edges(np.sort(values), BINS) for values in train.x.T]
-        counts = _binned(train.x, edges).T @ np.eye(len(sizes))[labels]
+        classes = len(starts) + 1
+        sizes, sums, counts = np.zeros(classes), np.zeros(classes), np.zeros((len(edges) * (BINS + 1), classes))
+        for part in train.parts():
+            labels = starts.searchsorted(part.y, "right")
+            sizes += np.bincount(labels, minlength=classes)
+            sums += np.bincount(labels, part.y, classes)
+            counts += _binned(part.x, edges).T @ np.eye(classes)[labels]
+        means = sums / sizes
         tables = {way: _log_likelihoods(counts, way) for way in {params["smoothing"] for params in candidates}}
 
         def predict(x: Array) -> Iterator[Array]:
@@ -50,8 +56,11 @@ class NaiveBayes(PathAlgorithm):
         return predict
 
 
-def _target_bins(y: Array) -> Array:
-    return np.unique(_edges(np.sort(y), TARGET_BINS).searchsorted(y, "right"), return_inverse=True)[1]
+def _target_edges(y: Array) -> Array:
+    """Only those that leave no bin empty."""
+    edges = _edges(np.sort(y), TARGET_BINS)
+    used: Array = edges[np.unique(edges.searchsorted(y, "right"))[1:] - 1]
+    return used
 
 
 def _edges(ordered: Array, bins: int) -> Array:

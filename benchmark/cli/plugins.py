@@ -23,7 +23,10 @@ def list_available(what: Annotated[Literal["datasets", "algorithms"], Argument()
         from tierbench.algorithms.plugins import load_registry
 
         entries = load_registry(plugin or ()).ordered()
-        _print_columns([("algorithm", "tier", "from"), *((entry.name, entry.tier, entry.origin) for entry in entries)])
+        members = [
+            (each.name, each.tier, "if named" if each.on_request else "by default", each.origin) for each in entries
+        ]
+        _print_columns([("algorithm", "tier", "runs", "from"), *members])
 
 
 def check(file: Annotated[Path, Argument(metavar="FILE.py", help="A plugin file.")]) -> None:

@@ -1,25 +1,20 @@
 """One job, from its data to its outcome. This is the timing boundary."""
 
 import errno
-import json
-import random
 import traceback
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
 
 from tierbench.algorithms import warmup
 from tierbench.algorithms.contract import Algorithm
 from tierbench.algorithms.errors import Skip
 from tierbench.algorithms.rehearsal import rehearse
 from tierbench.algorithms.samples import metric_for
-from tierbench.algorithms.training import train
-from tierbench.datasets.draws import draw
-from tierbench.datasets.seeds import derive_seed
+from tierbench.analysis.metrics import Array
 from tierbench.datasets.variants import Axis
+from tierbench.datasets.view import DataView
 from tierbench.execution.clock import Clock
+from tierbench.execution.fitting import JobData, fit_job, held_out_predictions, load_data, params_json
 from tierbench.records import Job, Outcome, Predictions, Record, Status
 
 LONGEST_ERROR = 500
@@ -30,22 +25,19 @@ def run_job(job: Job, load: Callable[[], Algorithm], clock: Clock, announce: Cal
 
     `announce` gets what is known before the algorithm runs, which is all that a crash will leave.
     """
-    data = draw(job.content_hash, job.variant, job.seed)
-    record = Record(
+    data = load_data(job)
+    record = announced = Record(
         Status.OK, n_train=len(data.train), n_test=len(data.test), n_features=data.train.features.num_columns
     )
     announce(record)
-    seed = derive_seed(job.seed, str(job.variant), job.algorithm)
     warmup.pause.set(clock.paused)
     try:
         algorithm = load()
         if algorithm.rehearses:
             rehearse(type(algorithm), min(data.train.n_classes, 3))
-        random.seed(seed)
-        np.random.seed(seed)
 
         clock.start()
-        trained = train(algorithm, data.train, data.folds, seed)
+        trained = fit_job(job, algorithm, data)
         fitted = clock.read()
 
         predicted = trained.model.predict(data.test)
@@ -55,19 +47,26 @@ def run_job(job: Job, load: Callable[[], Algorithm], clock: Clock, announce: Cal
             score=metric_for(data.test.n_classes).measure(data.test.target, predicted),
             cv_score=trained.cv_score,
             predict_seconds=finished.seconds - fitted.seconds,
-            rows_used=len(data.train),
-            params=json.dumps(dict(trained.params), default=_plain),
+            rows_used=trained.rows_used,
+            params=params_json(trained.params),
             pipeline=algorithm.describe(),
             settings=trained.settings,
             candidates=trained.candidates,
             edges=trained.edges,
+            tuned_on=len(data.tuning),
+            kept=list(trained.model.preprocessing.kept),
+            probabilities=algorithm.gives_probabilities and data.test.n_classes > 0,
         )
-        predictions = Predictions(data.source_rows, data.test.target, predicted)
+        predictions, held_out = _predictions(data, data.test, predicted), None
+        if job.holds_out and trained.cv_score is not None:
+            positions, predicted = held_out_predictions(job, algorithm, data, trained.params)
+            held_out = _predictions(data, data.train.take(positions), predicted)
+            record = replace(record, held_out_seconds=clock.read().seconds - finished.seconds)
     except BaseException as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise
         fitted = finished = clock.read()
-        record, predictions = _after_error(job, record, error), None
+        record, predictions, held_out = _after_error(job, announced, error), None, None
     record = replace(
         record,
         seconds=fitted.seconds,
@@ -75,7 +74,15 @@ def run_job(job: Job, load: Callable[[], Algorithm], clock: Clock, announce: Cal
         warmup_seconds=finished.warmup_seconds,
         peak_mb=clock.growth() / 1e6,
     )
-    return Outcome(record, predictions if job.variant.axis is Axis.FULL else None)
+    return Outcome(record, predictions if job.variant.axis is Axis.FULL else None, held_out)
+
+
+def _predictions(data: JobData, rows: DataView, predicted: Array) -> Predictions:
+    table = data.table
+    groups = table.copies if table.groups is None else table.groups
+    return Predictions(
+        table.source_rows[rows.rows], rows.target, predicted, None if groups is None else groups[rows.rows]
+    )
 
 
 def _after_error(job: Job, record: Record, error: BaseException) -> Record:
@@ -85,7 +92,3 @@ def _after_error(job: Job, record: Record, error: BaseException) -> Record:
     print(f"{job} failed:", *traceback.format_exception(error), sep="\n", flush=True)
     status = Status.OUT_OF_MEMORY if isinstance(error, MemoryError) else Status.FAILED
     return replace(record, status=status, error=f"{type(error).__name__}: {message}")
-
-
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else getattr(value, "__name__", None) or repr(value)

@@ -5,18 +5,19 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from multiprocessing import Pipe
 from pathlib import Path
 
 import psutil
 
+from tierbench.datasets.folders import scratch_folder
 from tierbench.execution import guard
 
 SECONDS_TO_EXIT = 3
 SECONDS_BETWEEN_CHILD_SEARCHES = 0.5
 
-SERVE = "import sys; from tierbench.execution.worker import serve; serve(int(sys.argv[1]))"
+SERVE = "import sys; from {} import serve; serve(int(sys.argv[1]))"
 
 THREAD_POOLS = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "NUMBA")
 ENVIRONMENT = {
@@ -41,15 +42,18 @@ ENVIRONMENT = {
 class WorkerProcess:
     """A worker process and its guard. Each has its own process group, so Ctrl-C reaches only the parent."""
 
-    def __init__(self, log: Path) -> None:
+    def __init__(self, log: Path, server: str = "tierbench.execution.worker") -> None:
+        # Its temporary files go on the cache's disk, which has room for them, and are removed however it ends.
+        self._cleanup = ExitStack()
+        scratch = self._cleanup.enter_context(scratch_folder())
         self.guard = subprocess.Popen(
             [sys.executable, "-P", guard.__file__], stdin=subprocess.PIPE, bufsize=0, process_group=0
         )
         self.connection, theirs = Pipe()
         with theirs, log.open("ab") as output:
             self.process = psutil.Popen(
-                [sys.executable, "-Pu", "-c", SERVE, str(theirs.fileno())],
-                env=os.environ | ENVIRONMENT | {guard.TAG: str(self.guard.pid)},
+                [sys.executable, "-Pu", "-c", SERVE.format(server), str(theirs.fileno())],
+                env=os.environ | ENVIRONMENT | {guard.TAG: str(self.guard.pid), "TMPDIR": str(scratch)},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -90,3 +94,4 @@ class WorkerProcess:
             self.process.kill()
         self.process.wait()
         self.connection.close()
+        self._cleanup.close()

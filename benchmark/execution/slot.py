@@ -2,10 +2,11 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from tierbench.execution.clock import Reading
+from tierbench.execution.needs import Limits
 from tierbench.execution.process import WorkerProcess
 from tierbench.execution.worker import Assignment
 from tierbench.machine import machine_type
@@ -14,22 +15,15 @@ from tierbench.records import Outcome, Record, Status
 WARMUP_LIMIT = 600
 
 
-@dataclass(frozen=True)
-class Limits:
-    """What one job may use: seconds on its clock, and bytes of growth."""
-
-    seconds: float
-    memory: int
-
-
 class Slot:
     """Runs one job at a time: `start` it, then `poll` until there is an outcome."""
 
-    def __init__(self, limits: Limits, log: Path) -> None:
-        self.limits, self.log = limits, log
+    def __init__(self, log: Path) -> None:
+        self.log = log
         self.worker: WorkerProcess | None = None
 
-    def start(self, assignment: Assignment) -> None:
+    def start(self, assignment: Assignment, limits: Limits) -> None:
+        self.limits = limits
         if self.worker and self.worker.process.poll() is not None:
             self.close()
         self.worker = self.worker or WorkerProcess(self.log)

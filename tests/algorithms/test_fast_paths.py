@@ -58,7 +58,7 @@ def test_the_glm_path_equals_separate_fits(family, n_classes, model):
     fold, penalties = make_fold(n_classes), [0.1, 10, 1000]
     path = GLM().predict_many(fold, [{"family": family, "penalty": penalty} for penalty in penalties], EFFORT)
     for penalty, predicted in zip(penalties, path, strict=True):
-        np.testing.assert_allclose(predicted, plain(model(penalty), fold), atol=0.01)
+        np.testing.assert_allclose(predicted.squeeze(), plain(model(penalty), fold), atol=0.01)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
@@ -137,7 +137,7 @@ def test_boosting_in_steps_equals_one_call_of_xgboost():
     learner = boosting.XGBoost().learn(fold.train, params, EFFORT)
     stepped = [next(learner)(fold.held_out) for _ in range(3)]
     matrix = xgboost.DMatrix(fold.train.x, fold.train.y)
-    booster = xgboost.train(boosting.settings(2, params, EFFORT), matrix, 3 * boosting.ROUNDS_A_STEP)
+    booster = xgboost.train(boosting.XGBoost().settings(fold.train, params, EFFORT), matrix, 3 * boosting.ROUNDS_A_STEP)
     np.testing.assert_allclose(stepped[-1], booster.predict(xgboost.DMatrix(fold.held_out)), atol=1e-5)
 
 
@@ -155,14 +155,15 @@ def test_the_compiled_graph_trains_like_keras(cell):
     import keras
 
     from tierbench.algorithms.advanced import graph as nets
+    from tierbench.algorithms.advanced.recurrent import STEPS, build_net
 
-    graph, random = nets.graph_for(cell, 3, 3), np.random.default_rng(0)
-    x = random.normal(size=(7 * nets.BATCH, nets.STEPS, graph.width)).astype(np.float32)
+    graph, random = nets.compiled(build_net, cell, 32, 8), np.random.default_rng(0)
+    x = random.normal(size=(7 * nets.BATCH, STEPS, 32)).astype(np.float32)
     y = np.digitize(x[:, 0, 0], [-0.5, 0.5]).astype(np.float32)
-    start = graph.start(random, graph.width)
+    start = graph.start(random, 32)
     trained = graph.train(start, nets.settings(0.01, 0.2, 3), x, y)
 
-    net = nets.build_net(cell, graph.width, graph.outputs)
+    net = build_net(cell, 32, 8)
     net.set_weights(graph.unpack(start.weights))
     stock = keras.Sequential([net, keras.layers.Lambda(lambda output: output[:, :3])])
     optimiser = keras.optimizers.AdamW(0.01, weight_decay=0.2, beta_2=0.99, epsilon=1e-8)

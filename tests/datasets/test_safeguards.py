@@ -104,8 +104,11 @@ def test_coincidences_are_counted_but_not_grouped(load, random):
 def test_test_rows_change_nothing_in_training(load, customers, random, copies):
     frame = pd.concat([customers(), customers()[:copies]], ignore_index=True)
     before = draw(load(frame).content_hash, Variant(), 0)
-    frame.loc[before.source_rows, ["age", "visits"]] = random.normal(1e6, 1, (len(before.test), 2))
-    frame.loc[before.source_rows, "plan"] = "an unseen level"
+    tested = before.table.source_rows[before.test.rows]
+    frame.loc[tested, ["age", "visits"]] = random.normal(1e6, 1, (len(before.test), 2))
+    frame.loc[tested, "plan"] = "an unseen level"
     after = draw(load(frame).content_hash, Variant(), 0)
     pd.testing.assert_frame_equal(before.train.table(), after.train.table())
-    assert [scored.tolist() for _, scored in before.folds] == [scored.tolist() for _, scored in after.folds]
+    assert [rows.tolist() for _, rows in before.folds(before.train)] == [
+        rows.tolist() for _, rows in after.folds(after.train)
+    ]

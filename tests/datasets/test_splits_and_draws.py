@@ -18,7 +18,7 @@ def draws(dataset, axis, fraction=None):
 def sides(drawn):
     """Each pair of rows to fit on and rows to score on."""
     rows = drawn.train.rows
-    return [(rows, drawn.test.rows), *((rows[fitted], rows[scored]) for fitted, scored in drawn.folds)]
+    return [(rows, drawn.test.rows), *((rows[fitted], rows[scored]) for fitted, scored in drawn.folds(drawn.train))]
 
 
 def test_split_is_stratified_and_shared(load, customers):
@@ -74,7 +74,7 @@ def test_copies_and_groups_stay_on_one_side(load, customers, task, rule):
     assert len(full.test) / len(frame) == pytest.approx(0.3, abs=0.01)
     assert full.test.target.mean() == pytest.approx(full.train.target.mean(), rel=0.15)
     for drawn in (full, *draws(dataset, Axis.ROWS)[:2]):
-        assert len(drawn.folds) == 3
+        assert len(drawn.folds(drawn.train)) == 3
         assert all(set(key[fitted]).isdisjoint(key[scored]) for key in keys for fitted, scored in sides(drawn))
 
 
@@ -84,7 +84,7 @@ def test_time_runs_forward(load, customers, days):
     dataset = load(customers().assign(when=when), time_column="when")
     (full,) = draws(dataset, Axis.FULL)
     assert abs(len(full.test) - 90) <= 150 / days
-    assert len(full.folds) == (3 if days > 5 else full.train.table()["when"].nunique() - 1)
+    assert len(full.folds(full.train)) == (3 if days > 5 else full.train.table()["when"].nunique() - 1)
     for drawn in (full, *draws(dataset, Axis.ROWS)):
         assert all(when[fitted].max() < when[scored].min() for fitted, scored in sides(drawn))
 

@@ -17,7 +17,8 @@ from tierbench.algorithms.plugins import load_registry
 from tierbench.datasets.cards import find_card
 from tierbench.datasets.prepare import prepare
 from tierbench.datasets.variants import Variant, rounds
-from tierbench.execution.slot import Limits, Slot
+from tierbench.execution.needs import Limits
+from tierbench.execution.slot import Slot
 from tierbench.execution.worker import Assignment
 from tierbench.records import Job, Status
 
@@ -34,7 +35,7 @@ def assignment(dataset: str, algorithm: str, variant: Variant) -> Assignment:
 
 def seconds_of(slot: Slot, work: Assignment, neighbour: Slot | None = None) -> float:
     """Run a job. A `neighbour` that is already at work is kept busy with forests meanwhile."""
-    slot.start(work)
+    slot.start(work, Limits(600, 4 * 10**9))
     while not (outcome := slot.poll()):
         if neighbour and neighbour.poll():
             neighbour.start(assignment("credit_scoring", "random_forest", Variant()))
@@ -44,7 +45,7 @@ def seconds_of(slot: Slot, work: Assignment, neighbour: Slot | None = None) -> f
 
 
 def new_slot(folder: Path) -> closing[Slot]:
-    return closing(Slot(Limits(600, 4 * 10**9), folder / "workers.log"))
+    return closing(Slot(folder / "workers.log"))
 
 
 def clocks(folder: Path) -> pd.DataFrame:

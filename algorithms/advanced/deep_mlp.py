@@ -1,0 +1,50 @@
+"""A deep dense net, for readers who doubt a recurrent net on a table."""
+
+from typing import Any
+
+import keras
+import numpy as np
+
+from tierbench.algorithms.advanced.graph import compiled, padded
+from tierbench.algorithms.advanced.nets import KerasNet, Net
+from tierbench.algorithms.blocks import LevelNumbers
+from tierbench.algorithms.encoding import EMBEDDED
+from tierbench.algorithms.samples import Sample
+from tierbench.algorithms.space import Params, Space
+from tierbench.analysis.metrics import Array
+from tierbench.datasets.view import DataView
+
+UNITS, EMBEDDING = 64, 6
+
+
+class DeepMLP(KerasNet):
+    """Three or five dense layers of 64 units, on scaled numbers and a learned embedding of each category's levels.
+    They are trained by AdamW, and predict with a running average of their weights.
+    """
+
+    encoding = EMBEDDED
+
+    def space(self, data: DataView) -> Space:
+        return {"layers": [3, 5], "learning_rate": [0.002, 0.008]}
+
+    def net(self, train: Sample, params: Params) -> Net:
+        n_codes = train.n_codes
+        n_numbers = train.x.shape[1] - n_codes
+        numbers, codes = padded(n_numbers, 32), padded(n_codes, 8)
+
+        def arrange(x: Array) -> Array:
+            arranged = np.zeros((len(x), numbers + codes), dtype=np.float32)
+            arranged[:, :n_numbers], arranged[:, numbers : numbers + n_codes] = np.split(x, [n_numbers], axis=1)
+            return arranged
+
+        graph = compiled(build_net, params["layers"], numbers, codes, padded(train.n_classes, 8))
+        return Net(graph, arrange, train.x.shape[1])
+
+
+def build_net(layers: int, numbers: int, codes: int, outputs: int) -> Any:
+    inputs = keras.Input((numbers + codes,))
+    embedded = keras.layers.Embedding(LevelNumbers.most, EMBEDDING)(keras.ops.cast(inputs[:, numbers:], "int32"))
+    hidden = keras.layers.Concatenate()([inputs[:, :numbers], keras.layers.Flatten()(embedded)])
+    for _ in range(layers):
+        hidden = keras.layers.Dense(UNITS, activation="relu")(hidden)
+    return keras.Model(inputs, keras.layers.Dense(outputs)(hidden))

@@ -1,0 +1,34 @@
+"""A single decision tree."""
+
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from tierbench.algorithms.contract import Algorithm, Effort
+from tierbench.algorithms.encoding import TREES
+from tierbench.algorithms.samples import Predictor, Sample
+from tierbench.algorithms.space import Params, Range, Space
+from tierbench.datasets.view import DataView
+
+
+class DecisionTree(Algorithm):
+    """One CART tree on raw numbers with their gaps, and categories ordered by their mean target."""
+
+    encoding = TREES
+    gives_probabilities = True
+
+    def space(self, data: DataView) -> Space:
+        return {
+            "criterion": ["gini", "entropy"] if data.n_classes else ["squared_error", "poisson"],
+            "max_depth": Range((3, 6, 10, 30), closed_below=True, closed_above=True),
+            "min_samples_leaf": Range((2, 8, 32, 128), closed_below=True),
+        }
+
+    def fit(self, train: Sample, params: Params, effort: Effort) -> Predictor:
+        if train.n_classes:
+            classify: Predictor = (
+                DecisionTreeClassifier(**params, random_state=effort.seed).fit(train.x, train.y).predict_proba
+            )
+            return classify
+        # The Poisson criterion, which suits a long right tail, takes no negative target.
+        lowest = train.y.min()
+        tree = DecisionTreeRegressor(**params, random_state=effort.seed).fit(train.x, train.y - lowest)
+        return lambda x: tree.predict(x) + lowest

@@ -1,0 +1,61 @@
+"""How much of a table a job holds at once. It follows from the table's size, and never from the machine's."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+from tierbench.algorithms.method import Method
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+MOST_LEVELS = 32
+MOST_WORDS = 64
+NUMBER_WIDTH, DATE_WIDTH = 2, 48
+
+CELLS_A_TUNING_ROW = 500
+NARROWEST_SHARE = 50
+
+
+def width_of(features: "pa.Table") -> int:
+    """About the most columns that encoding these features gives."""
+    from pyarrow import types
+
+    def width(column: "pa.ChunkedArray") -> int:
+        if types.is_dictionary(column.type):
+            return min(len(column.chunk(0).dictionary), MOST_LEVELS) + 1
+        if types.is_floating(column.type):
+            return NUMBER_WIDTH
+        return DATE_WIDTH if types.is_timestamp(column.type) else MOST_WORDS + 1
+
+    return sum(map(width, features.columns))
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The full variant's training rows and encoded width, and the most of those rows that tuning uses.
+
+    Every bound is the full variant's. A draw of rows gets its own share of it, so that 20% stays a quarter of 80%.
+    """
+
+    rows: int
+    width: int
+    tuning_rows: int
+
+    @classmethod
+    def of(cls, rows: int, width: int, method: Method) -> Self:
+        narrowing = min(max(width / CELLS_A_TUNING_ROW, 1), NARROWEST_SHARE)
+        return cls(rows, width, max(round(method.tuning_rows / narrowing), 1))
+
+    @property
+    def held_rows(self) -> int:
+        """The most rows that a refit holds at once. More than this come in parts."""
+        return 2 * self.tuning_rows
+
+    def bounded(self, drawn: int, bound: float) -> int:
+        """How many of a variant's `drawn` rows are left under the full variant's `bound`."""
+        return drawn if bound >= self.rows else max(round(drawn * bound / self.rows), 1)
+
+    def parts(self, bound: float) -> int:
+        """In how many parts a refit gets its rows."""
+        rows = min(self.rows, bound)
+        return 1 if rows <= self.held_rows else int(rows // self.tuning_rows)
