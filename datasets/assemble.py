@@ -3,20 +3,22 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tierbench.datasets.cache import TypedTable
-from tierbench.datasets.copies import codes_of, find_copies, joined, least_within
+from tierbench.datasets.chunks import Rows, by_row
+from tierbench.datasets.copies import find_copies, joined, keys_of, least_within
 from tierbench.datasets.errors import DataError, listed
 from tierbench.datasets.leaks import find_leaks
 from tierbench.datasets.limits import FEWEST_ROWS
+from tierbench.datasets.progress import report
 from tierbench.datasets.reading import Reading
 from tierbench.datasets.roles import is_repeating_id
 from tierbench.datasets.seeds import derive_seed
 from tierbench.datasets.splits import FEWEST_BLOCKS, TEST_SHARE
 from tierbench.datasets.target import Target
-from tierbench.datasets.view import Rows
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,11 @@ def assemble(reading: Reading, seed: int) -> Assembly:
             f"{card.name} has no column left to learn from. `bench inspect` shows why; --keep restores one."
         )
     table = TypedTable(pa.table(features), target.values, target.rows, len(target.classes))
+    report("checking", 0, 1)
     table, notes = _with_split_rules(table, reading)
     train, test = table.splitter().holdout(derive_seed(seed, "split"))
     for side, rows in (("training", train), ("test", test)):
-        if len(np.unique(table.target[rows])) < 2:
+        if not len(rows) or np.ptp(table.target[rows]) == 0:
             raise DataError(
                 f"The target {card.target!r} has too few different rows: the {side} rows would all be alike."
             )
@@ -70,8 +73,8 @@ def _with_split_rules(table: TypedTable, reading: Reading) -> tuple[TypedTable, 
     card, notes = reading.card, []
     times = _times(card.time_column, reading) if card.time_column else None
     groups = _groups(reading.values[card.group_column]) if card.group_column else None
-    compared = [column.chunk(0) for column in table.features.columns] + ([] if times is None else [pa.array(times)])
-    copies = find_copies(compared, pa.array(table.target))
+    compared = table.features.columns + ([] if times is None else [pa.chunked_array([times])])
+    copies = find_copies(compared, pa.chunked_array([table.target]))
     linked = copies.sets if groups is None else joined(groups, copies.sets)
     if not copies.by_chance and linked is not None:
         table = replace(table, copies=copies.sets)
@@ -92,7 +95,7 @@ def _with_split_rules(table: TypedTable, reading: Reading) -> tuple[TypedTable, 
 
 
 def _count_blocks(blocks: Rows, column: str | None, what: str) -> int:
-    if (count := len(np.unique(blocks))) < FEWEST_BLOCKS:
+    if (count := int(np.count_nonzero(np.bincount(blocks)))) < FEWEST_BLOCKS:
         raise DataError(f"Column {column!r} has {count} {what}, and the splits need {FEWEST_BLOCKS}.")
     return count
 
@@ -103,10 +106,10 @@ def _times(name: str, reading: Reading) -> Rows:
         raise DataError(f"The time column {name!r} must hold dates or numbers.")
     if values.null_count:
         raise DataError(f"The time column {name!r} has no value in {values.null_count:,} rows. Fill or remove them.")
-    return np.array(pc.rank(values, tiebreaker="dense"), dtype=np.intp)
+    return np.array(pc.rank(values.combine_chunks(), tiebreaker="dense"), dtype=np.intp)
 
 
-def _groups(values: pa.Array) -> Rows:
+def _groups(values: pa.ChunkedArray) -> Rows:
     """A row without a group is one of its own."""
-    codes = codes_of(values)
-    return np.where(values.is_null(), codes.max() + 1 + np.arange(len(codes)), codes)
+    codes: Rows = pd.factorize(keys_of(values))[0]
+    return np.where(by_row(pa.Array.is_null, values), codes.max() + 1 + np.arange(len(codes)), codes)

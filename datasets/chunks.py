@@ -1,5 +1,6 @@
 """Walks over tables that may be far larger than memory, because their chunks are mapped from files."""
 
+import ctypes
 import mmap
 from collections.abc import Callable, Iterator
 from threading import Lock
@@ -47,6 +48,14 @@ def mapped(file: IO[bytes]) -> pa.Buffer:
     return pa.py_buffer(content)
 
 
+def release_memory() -> None:
+    """Hand back to the system what the allocators keep for themselves."""
+    release_pages()
+    pa.default_memory_pool().release_unused()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # only glibc has it
+        trim(0)
+
+
 def release_pages() -> None:
     _pages.note_read(limits.BATCH_BYTES)
 
@@ -72,6 +81,12 @@ def slices(table: pa.Table) -> Iterator[pa.Table]:
 def by_row(function: Callable[[pa.Array], Any], column: pa.ChunkedArray) -> NDArray[Any]:
     """What `function` makes of each piece, end to end."""
     return np.concatenate([np.asarray(function(piece)) for piece in pieces(column)])
+
+
+def filtered(column: pa.ChunkedArray, wanted: NDArray[np.bool_]) -> Iterator[pa.Array]:
+    for piece in pieces(column):
+        yield piece.filter(wanted[: len(piece)])
+        wanted = wanted[len(piece) :]
 
 
 def gather(table: pa.Table, rows: Rows) -> pa.Table:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tierbench.datasets.cells import Cells, label_key
+from tierbench.datasets.cells import Cells, cleaned, label_key
 from tierbench.datasets.dates import Dates
 from tierbench.datasets.errors import DataError, listed
 from tierbench.datasets.numerals import Numerals, clock_hours
@@ -29,23 +29,24 @@ def convert(column: Column, written: pa.ChunkedArray) -> pa.Array:
         return _finite(written.cast(pa.float64(), safe=False).combine_chunks(), column.markers)
     if column.kind == "date" and is_dated(written.type):
         return written.cast(INSTANT, safe=False).combine_chunks()
-    return convert_cells(column, Cells.of(written, column.markers))
-
-
-def convert_cells(column: Column, cells: Cells) -> pa.Array:
-    if column.clock:
-        return _finite(cells.spread(clock_hours(cells.values, column.clock)), ())
-    if column.kind == "number":
-        return _finite(cells.spread(Numerals.of(cells.values).values(column.decimal or ".")), column.markers)
-    if column.kind == "date":
-        return cells.spread(Dates.of(cells.values).values(column.date_format or "%Y-%m-%d", column.last_year))
     if column.kind == "text":
-        return cells.spread(cells.values)
-    labels = cells.values
+        return cleaned(written.combine_chunks(), column.markers)
+    cells = Cells.of(written, column.markers)
+    return cells.spread(convert_distinct(column, cells.values))
+
+
+def convert_distinct(column: Column, cells: pa.Array) -> pa.Array:
+    """The number, date or level for each of some clean cells."""
+    if column.clock:
+        return _finite(pa.array(clock_hours(cells, column.clock)), ())
+    if column.kind == "number":
+        return _finite(pa.array(Numerals.of(cells).values(column.decimal or ".")), column.markers)
+    if column.kind == "date":
+        return pa.array(Dates.of(cells).values(column.date_format or "%Y-%m-%d", column.last_year))
     if column.spellings:
-        labels = pa.array([column.spellings.get(label_key(label), label) for label in labels.to_pylist()], labels.type)
-    levels = labels.unique().sort()
-    return pa.DictionaryArray.from_arrays(cells.spread(pc.index_in(labels, levels)), levels)
+        cells = pa.array([column.spellings.get(label_key(label), label) for label in cells.to_pylist()], cells.type)
+    levels = cells.unique().sort()
+    return pa.DictionaryArray.from_arrays(pc.index_in(cells, levels), levels)
 
 
 def is_numeric(arrow_type: pa.DataType) -> bool:

@@ -4,9 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from tierbench.datasets.view import Rows
+from tierbench.datasets.cells import Mask
+from tierbench.datasets.chunks import Rows, by_row
+
+Keys = NDArray[np.uint64]
 
 BEYOND_CHANCE = 10  # times as many copies as among shuffled columns
 CONFLICTING = 0.6  # of the conflicts that a shuffled target has
@@ -21,24 +26,24 @@ class Copies:
     by_chance: bool
 
 
-def find_copies(features: Sequence[pa.Array], target: pa.Array) -> Copies:
+def find_copies(features: Sequence[pa.ChunkedArray], target: pa.ChunkedArray) -> Copies:
     """Rows that merely happen to be alike are common among shuffled columns too, or often differ in their target."""
     random = np.random.default_rng(0)
-    alike = _equal_rows(map(codes_of, features))
-    sets = _equal_rows([alike, codes_of(target)])
-    count = _repeats(sets)
+    alike, among_alike = _equal_rows(map(keys_of, features))
+    keys, count = _equal_rows([alike, keys_of(target)]) if among_alike else (alike, 0)
     if not count:
-        return Copies(0, sets, by_chance=True)
-    among_shuffled = _repeats(_equal_rows(random.permutation(codes_of(column)) for column in (target, *features)))
-    conflicts = _repeats(alike) - count
-    chance_conflicts = _repeats(alike) - _repeats(_equal_rows([alike, random.permutation(codes_of(target))]))
-    return Copies(count, sets, count <= BEYOND_CHANCE * among_shuffled or conflicts > CONFLICTING * chance_conflicts)
+        return Copies(0, np.arange(len(keys)), by_chance=True)
+    _, among_shuffled = _equal_rows(random.permutation(keys_of(column)) for column in (target, *features))
+    chance_conflicts = among_alike - _equal_rows([alike, random.permutation(keys_of(target))])[1]
+    by_chance = count <= BEYOND_CHANCE * among_shuffled or among_alike - count > CONFLICTING * chance_conflicts
+    return Copies(count, pd.factorize(keys)[0], by_chance)
 
 
-def originals(columns: Sequence[pa.Array]) -> Rows | None:
+def originals(columns: Sequence[pa.ChunkedArray]) -> Mask | None:
     """The first of each set of equal rows. None if no row repeats, or if most do, as among few possible values."""
-    sets = _equal_rows(map(codes_of, columns))
-    return np.unique(sets, return_index=True)[1] if 0 < 2 * _repeats(sets) <= len(sets) else None
+    text_last = sorted(columns, key=lambda column: pa.types.is_large_string(column.type))
+    keys, count = _equal_rows(map(keys_of, text_last))
+    return np.asarray(~pd.Index(keys, copy=False).duplicated()) if 0 < 2 * count <= len(keys) else None
 
 
 def joined(groups: Rows, sets: Rows) -> Rows | None:
@@ -68,15 +73,34 @@ def codes_of(values: pa.Array) -> Rows:
     return np.array(plain.dictionary_encode(null_encoding="encode").indices, dtype=np.intp)
 
 
-def _equal_rows(columns: Iterable[Rows]) -> Rows:
+def keys_of(column: pa.ChunkedArray) -> Keys:
+    """Eight bytes for each row, which are equal where the values are. Missing is a value too."""
+    return by_row(_keys, column)
+
+
+def count_repeats(keys: Keys) -> int:
+    ordered = np.sort(keys)
+    return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
+
+
+def _keys(values: pa.Array) -> Keys:
+    if pa.types.is_large_string(values.type):
+        return np.asarray(pd.util.hash_array(values.fill_null("").to_numpy(zero_copy_only=False), categorize=False))
+    numbers = values.indices.fill_null(-1).cast(pa.int64()) if pa.types.is_dictionary(values.type) else values
+    return np.asarray(numbers.to_numpy(zero_copy_only=False).view(np.uint64))
+
+
+def _equal_rows(columns: Iterable[Keys]) -> tuple[Keys, int]:
+    """A hash of each row, and how many rows repeat an earlier one. It reads no more columns than tell the rows apart.
+
+    Among 20 million different rows, two have one hash about once in 100,000 tables, and then merely stay together.
+    """
     remaining = iter(columns)
-    sets = next(remaining)
-    for codes in remaining:
-        if not _repeats(sets):
+    keys = next(remaining)
+    count = count_repeats(keys)
+    for column in remaining:
+        if not count:
             break
-        sets = codes_of(pa.array(sets * (codes.max() + 1) + codes))
-    return sets
-
-
-def _repeats(sets: Rows) -> int:
-    return len(sets) - int(sets.max(initial=-1)) - 1
+        keys = pd.util.hash_array(keys) ^ column
+        count = count_repeats(keys)
+    return keys, count

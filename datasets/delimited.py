@@ -5,23 +5,28 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
 from tierbench.datasets.cards import Card
-from tierbench.datasets.database import connect
+from tierbench.datasets.database import batches_of, connect
 from tierbench.datasets.errors import DataError, first_line
+from tierbench.datasets.folders import BLOCK_BYTES, require_space
 from tierbench.datasets.layout import HEAD_ROWS, Layout, Line, RawTable, find_layout
 from tierbench.datasets.limits import LONGEST_LINE
+from tierbench.datasets.spool import Spool
+from tierbench.datasets.text import rewrite
 from tierbench.datasets.tidying import PHRASE, RULE, remarks_note, tidy
 
 DELIMITERS = "\t;|,~\x01"  # in order of preference: a comma may be a decimal mark
-READ = """FROM read_csv(
-    $path, columns = $columns, delim = $delimiter, quote = $quote, escape = $escape, new_line = '\\n', header = false,
-    auto_detect = false, compression = 'none', max_line_size = $longest, store_rejects = true)"""
+READ = f"""FROM read_csv(
+    getvariable('path'), columns = getvariable('columns'), skip = getvariable('skipped'), header = false,
+    delim = getvariable('delimiter'), quote = getvariable('quote'), escape = getvariable('escape'), new_line = '\\n',
+    auto_detect = false, compression = 'none', max_line_size = {LONGEST_LINE}, store_rejects = true)"""
+OFFSET_BYTES = 8  # which Arrow adds to each cell
 REJECTS = """SELECT line_byte_position, first(error_type ORDER BY byte_position) FROM reject_errors
     WHERE trim(csv_line, ?) <> '' GROUP BY ALL ORDER BY line_byte_position"""
 ROW_COUNT = r"\([\d,]+ rows?( affected)?\)"
@@ -41,21 +46,37 @@ class Dialect:
 
 
 def read_delimited(text: Path, name: str, card: Card) -> RawTable:
-    """Read UTF-8 text with plain line ends. `text` is a scratch copy, and is overwritten."""
-    head = _head(text, name)
+    """Read UTF-8 text with plain line ends. `text` is in a scratch folder, and may be replaced."""
+    head, size = _head(text, name), text.stat().st_size
     dialect = _dialect(head, card)
     if _unpadded(start := "".join(head).encode(), dialect.delimiter) != start:
-        text.write_bytes(_unpadded(text.read_bytes(), dialect.delimiter))
+        rewrite(text, (_unpadded(block, dialect.delimiter) for block in _blocks(text)), size)
         head = _head(text, name)
     layout = find_layout(list(islice(_lines(head, dialect), HEAD_ROWS)), card)
-    with text.open("r+b") as file:
+    above = len("".join(head[: layout.start - 1]).encode())
+    skipped = int(layout.start == 2 and _is_simple(head[0], dialect))
+    if above and not skipped:
         # What is above the data becomes empty lines, which the reader skips. Everything else keeps its place.
-        above = len("".join(head[: layout.start - 1]).encode())
-        file.write(b"\n" * above)
-    table, rejects = _read_body(text, name, len(layout.names), dialect)
+        rewrite(text, chain([b"\n" * above], _blocks(text, above)), size)
+    require_space(size, f"Reading {name}")
+    table, rejects = _read_body(text, name, len(layout.names), dialect, skipped, sum(map(len, head)) // len(head))
     if remarks := list(_remarks(text, above, rejects, name, layout, dialect)):
         layout = replace(layout, notes=(*layout.notes, remarks_note(remarks)))
-    return replace(tidy(table.columns, layout), delimiter=dialect.delimiter)
+    return replace(tidy(table, layout), delimiter=dialect.delimiter)
+
+
+def _blocks(text: Path, start: int = 0) -> Iterator[bytes]:
+    """Whole lines, many at a time."""
+    with text.open("rb") as file:
+        file.seek(start)
+        while block := file.read(BLOCK_BYTES) + file.readline(LONGEST_LINE):
+            yield block
+
+
+def _is_simple(line: str, dialect: Dialect) -> bool:
+    """Whether the reader, told to skip this line, is sure to find its end."""
+    cell = r'"[^"\\]*"|[^"\\]*'
+    return bool(line.strip()) and all(re.fullmatch(cell, each) for each in line[:-1].split(dialect.delimiter))
 
 
 def _head(text: Path, name: str) -> list[str]:
@@ -121,13 +142,18 @@ def _lines(head: list[str], dialect: Dialect) -> Iterator[Line]:
         number = reader.line_num + 1
 
 
-def _read_body(text: Path, name: str, width: int, dialect: Dialect) -> tuple[pa.Table, list[tuple[int, str]]]:
+def _read_body(
+    text: Path, name: str, width: int, dialect: Dialect, skipped: int, line_bytes: int
+) -> tuple[pa.Table, list[tuple[int, str]]]:
     """The lines that fit, and the byte position and fault of each that does not."""
     columns = {f"c{position}": "VARCHAR" for position in range(width)}
-    options = {"path": str(text), "columns": columns, "longest": LONGEST_LINE, **vars(dialect)}
+    options = {"path": str(text), "columns": columns, "skipped": skipped, **vars(dialect)}
+    rows = text.stat().st_size // line_bytes
     with connect() as database:
+        for option, value in options.items():  # a query with parameters would be run to its end before it is read
+            database.execute(f"SET VARIABLE {option} = ?", [value])
         try:
-            table = database.sql(READ, params=options).to_arrow_table()
+            table = Spool().table(batches_of(database.sql(READ), line_bytes + OFFSET_BYTES * width, rows))
         except duckdb.Error as error:
             raise DataError(f"{name} cannot be read as delimited text: {first_line(error)}.") from None
         return table, database.execute(REJECTS, [f" \t\n\x1a{dialect.delimiter}"]).fetchall()
@@ -139,14 +165,14 @@ def _remarks(
     """Rules, row counts, and phrases that an empty line sets apart. Any other line that does not fit stops the run."""
     with text.open("rb") as file:
         file.seek(above)
-        numbered, remark_before = enumerate(file, start=layout.start), 0
+        numbered, remark_before, reached = enumerate(file, start=layout.start), 0, above
         for position, fault in rejects:
             number, line, apart = 0, b"", False
             for number, line in numbered:
-                if file.tell() > position and line.strip():
+                if (reached := reached + len(line)) > position and not line.isspace():
                     apart |= number == remark_before + 1
                     break
-                apart = not line.strip()
+                apart = line.isspace()
             remark = line.decode().strip()
             is_phrase = re.search(PHRASE, remark) and (
                 re.fullmatch('"[^"]*"', remark) or dialect.delimiter not in remark

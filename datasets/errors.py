@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Literal
 
 MOST_NAMES_LISTED = 12
 
@@ -12,6 +13,10 @@ class DataError(ValueError):
 
 class AmbiguousError(DataError):
     """A column that can be read in more than one way. The message names the option that settles it."""
+
+    def __init__(self, message: str, kind: Literal["number", "date"] = "number") -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
 class UnavailableError(DataError):

@@ -1,53 +1,85 @@
-"""Decides each column's kind, and how its cells are written."""
+"""Types a table, a column at a time and each in pieces."""
 
-import re
-from collections import Counter
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tierbench.datasets import limits
 from tierbench.datasets.cards import Kind
-from tierbench.datasets.cells import Cells, label_key
-from tierbench.datasets.convert import convert, convert_cells, is_dated, is_numeric
+from tierbench.datasets.cells import Cells, cleaned
+from tierbench.datasets.chunks import pieces
+from tierbench.datasets.convert import convert, convert_distinct, is_dated, is_numeric
 from tierbench.datasets.dates import BY_ORDER
 from tierbench.datasets.errors import AmbiguousError
-from tierbench.datasets.recognise import Hints, as_date, as_number
+from tierbench.datasets.evidence import type_on_evidence
+from tierbench.datasets.kinds import infer, spellings
+from tierbench.datasets.progress import report
+from tierbench.datasets.recognise import Hints
 from tierbench.datasets.schema import Column
+from tierbench.datasets.spool import Spool, unpacked_type
 
 EXACT_INTEGERS = 10**15  # a float holds any smaller one, and a larger one is a code
-FEWEST_TEXTS = 20
-PROSE_WORDS = 3.5
+MOST_THREADS = 4
+LEVELS_PER_DISTINCT = 25
 
 
 @dataclass(frozen=True)
 class TypedColumn:
+    """A category with very many levels is mostly an identifier, so its `values` stay text until `with_levels`."""
+
     column: Column
-    values: pa.Array
+    values: pa.ChunkedArray
+
+    @classmethod
+    def of(cls, column: Column, values: pa.ChunkedArray) -> Self:
+        return cls(replace(column, missing=values.null_count), values)
+
+    def with_levels(self, spool: Spool) -> "TypedColumn":
+        if self.column.kind != "category" or pa.types.is_dictionary(self.values.type):
+            return self
+        return TypedColumn(*_converted(self.column, Cells.of(self.values), spool))
 
 
-def type_columns(table: pa.Table, hints: Hints, kinds: dict[str, Kind], unused: Collection[str]) -> list[TypedColumn]:
+def type_columns(
+    table: pa.Table, hints: Hints, kinds: dict[str, Kind], unused: Collection[str], spool: Spool
+) -> list[TypedColumn]:
     """Every column, typed. One that is ambiguous follows the others' conventions, and failing that stops the run.
 
     An `unused` column changes no result, so it never does.
     """
     written = dict(zip(table.column_names, table.columns, strict=True))
-    typed: dict[str, TypedColumn] = {}
-    for name, values in written.items():
+
+    def if_clear(name: str) -> TypedColumn | None:
         try:
-            typed[name] = _typed(name, values, hints, kinds.get(name))
+            return _typed(name, written[name], hints, kinds.get(name), spool)
         except AmbiguousError:
-            continue
-    hints = _with_conventions(hints, [each.column for each in typed.values()])
+            return None
+
+    with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as threads:
+        typed = _reported(threads.map(if_clear, written), len(written))
+    informed = _with_conventions(hints, [each.column for each in typed.values()])
     for name in [name for name in written if name not in typed]:
         try:
-            typed[name] = _typed(name, written[name], hints, kinds.get(name))
+            typed[name] = _typed(name, written[name], informed, kinds.get(name), spool)
         except AmbiguousError:
             if name not in unused:
                 raise
-            typed[name] = _typed(name, written[name], hints, "category")
+            typed[name] = _typed(name, written[name], informed, "category", spool)
     return [typed[name] for name in written]
+
+
+def _reported(columns: Iterable[TypedColumn | None], count: int) -> dict[str, TypedColumn]:
+    typed = {}
+    for done, each in enumerate(columns, start=1):
+        report("typing", done, count)
+        if each:
+            typed[each.column.name] = each
+    return typed
 
 
 def _with_conventions(hints: Hints, columns: list[Column]) -> Hints:
@@ -61,16 +93,30 @@ def _with_conventions(hints: Hints, columns: list[Column]) -> Hints:
     )
 
 
-def _typed(name: str, written: pa.ChunkedArray, hints: Hints, kind: Kind | None) -> TypedColumn:
-    kind = kind or ("category" if pa.types.is_dictionary(written.type) else None)
+def _typed(name: str, written: pa.ChunkedArray, hints: Hints, kind: Kind | None, spool: Spool) -> TypedColumn:
+    kind = kind or ("category" if pa.types.is_dictionary(unpacked_type(written.type)) else None)
     if native := _native_kind(written, kind):
         column = Column(name, native, markers=hints.markers)
-        values = convert(column, written)
+        return TypedColumn.of(
+            column, spool.column(convert(column, pa.chunked_array([each])) for each in pieces(written))
+        )
+    if cells := Cells.if_few(written, hints.markers, limits.MOST_DISTINCT):
+        column = infer(name, cells, hints, kind)
     else:
-        cells = Cells.of(written, hints.markers)
-        column = replace(_infer(name, cells, hints, kind), markers=hints.markers)
-        values = convert_cells(column, cells)
-    return TypedColumn(replace(column, missing=values.null_count), values)
+        column, values = type_on_evidence(name, written, hints, kind, spool)
+        if values is not None:
+            return TypedColumn.of(column, values)
+        if column.kind == "category":
+            cells = Cells.if_few(written, hints.markers, LEVELS_PER_DISTINCT * limits.MOST_DISTINCT)
+    if cells and column.kind != "text":
+        return TypedColumn.of(*_converted(column, cells, spool))
+    return TypedColumn.of(column, spool.column(cleaned(each, hints.markers) for each in pieces(written)))
+
+
+def _converted(column: Column, cells: Cells, spool: Spool) -> tuple[Column, pa.ChunkedArray]:
+    if column.kind == "category":
+        column = replace(column, spellings=spellings(cells))
+    return column, spool.column(map(convert_distinct(column, cells.values).take, cells.positions.chunks))
 
 
 def _native_kind(written: pa.ChunkedArray, kind: Kind | None) -> Kind | None:
@@ -79,40 +125,8 @@ def _native_kind(written: pa.ChunkedArray, kind: Kind | None) -> Kind | None:
         return "date"
     if not is_numeric(written.type) or kind not in (None, "number"):
         return None
-    low, high = (bound.as_py() or 0 for bound in pc.min_max(written).values())
+    bounds = [bound.as_py() for piece in pieces(written) for bound in pc.min_max(piece).values()]
+    low, high = (bound.as_py() or 0 for bound in pc.min_max(pa.array(bounds, written.type)).values())
     long_codes = pa.types.is_integer(written.type) and max(-low, high) >= EXACT_INTEGERS
     may_be_dates = 1900_00_00 < low <= high < 2100_00_00
     return "number" if kind or not (long_codes or may_be_dates) else None
-
-
-def _infer(name: str, cells: Cells, hints: Hints, kind: Kind | None) -> Column:
-    if kind in (None, "date") and (column := as_date(name, cells, hints, forced=kind is not None)):
-        return column
-    if kind in (None, "number") and (column := as_number(name, cells, hints, forced=kind is not None)):
-        return column
-    if kind == "text" or (kind is None and _is_prose(cells)):
-        return Column(name, "text")
-    return Column(name, "category", spellings=_spellings(cells))
-
-
-def _is_prose(cells: Cells) -> bool:
-    """Many values of several words each, which seldom repeat or are long."""
-    if len(cells.values) < FEWEST_TEXTS:
-        return False
-    # In Chinese, Japanese and Thai, which have no spaces, a word is about two characters.
-    words = (
-        1 + pc.mean(pc.count_substring_regex(cells.values[:2000], r"\s+|[\x{e00}-\x{e7f}\x{3040}-\x{9fff}]{2}")).as_py()
-    )
-    seldom_repeat = 2 * len(cells.values) > cells.counts.sum()
-    return bool(words >= (PROSE_WORDS if seldom_repeat else 2 * PROSE_WORDS))
-
-
-def _spellings(cells: Cells) -> dict[str, str]:
-    """The usual form of each word that is written in several ways. In codes, such as 'a' or 'x7Q', case may matter."""
-    is_word = cells.matching(r"^\D{2,}$")
-    forms = Counter(dict(zip(cells.values.filter(is_word).to_pylist(), cells.counts[is_word], strict=True)))
-    by_folded: dict[str, list[str]] = {}
-    for form, _ in forms.most_common():
-        by_folded.setdefault(label_key(form), []).append(form)
-    usual = {folded: each[0] for folded, each in by_folded.items() if len(each) > 1}
-    return usual | {folded: folded.title() for folded in by_folded if re.fullmatch("true|false", folded)}

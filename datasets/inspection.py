@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from tierbench.datasets.assemble import assemble, suggestions
 from tierbench.datasets.cards import Card, Size, Task
 from tierbench.datasets.errors import DataError
-from tierbench.datasets.prepare import explaining_os_errors, size_class
+from tierbench.datasets.prepare import preparing, size_class
+from tierbench.datasets.progress import Progress
 from tierbench.datasets.reading import Reading, read
 from tierbench.datasets.schema import Column
 from tierbench.datasets.sources import card_files
@@ -22,11 +23,11 @@ class Inspection:
     notes: tuple[str, ...]
 
 
-def inspect_card(card: Card, seed: int = 0) -> Inspection:
-    with explaining_os_errors(card):
+def inspect_card(card: Card, seed: int = 0, progress: Progress | None = None) -> Inspection:
+    with preparing(card, progress):
         reading = read(card, card_files(card))
-    task = reading.target.task if reading.target else None
-    notes = (*reading.notes, *(_study_notes(reading, seed) if task else suggestions(reading)))
+        task = reading.target.task if reading.target else None
+        notes = (*reading.notes, *(_study_notes(reading, seed) if task else suggestions(reading)))
     return Inspection(reading.rows, task, size_class(card, reading.text_bytes), reading.columns, notes)
 
 

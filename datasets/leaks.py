@@ -9,9 +9,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tierbench.datasets.cache import TypedTable
+from tierbench.datasets.chunks import Rows, cells_at
 from tierbench.datasets.copies import codes_of
 from tierbench.datasets.errors import listed
-from tierbench.datasets.view import Rows
+from tierbench.datasets.progress import report
 
 Floats = NDArray[np.float64]
 
@@ -35,19 +36,22 @@ def find_leaks(table: TypedTable, train: Rows, trusted: Collection[str]) -> Verd
     random = np.random.default_rng(0)
     rows = _sample(train, table.strata[train], random)
     target = table.target[rows]
-    features = table.features.drop_columns(list(trusted)).take(rows)
     units = next((each[rows] for each in (table.groups, table.copies) if each is not None), rows)
     units = np.unique(units, return_inverse=True)[1]
     judge = _Judge(target, table.n_classes, random.permutation(units.max() + 1)[units] % FOLDS)
-    columns = dict(zip(features.column_names, (column.combine_chunks() for column in features.columns), strict=True))
-    strengths = {name: judge.strength(values) for name, values in columns.items()}
+    columns = {name: table.features[name] for name in table.features.column_names if name not in trusted}
+    strengths: dict[str, float] = {}
+    for name, values in columns.items():
+        strengths[name] = judge.strength(cells_at(values, rows))
+        report("checking", len(strengths), len(columns))
     ranked = sorted(strengths, key=lambda name: -strengths[name])
     measure = "Gini" if table.n_classes else "R² on ranks"
     if leaks := [name for name in ranked if strengths[name] >= LEAK]:
         each = "each of " if len(leaks) > 1 else ""
         score = f"{measure} {strengths[leaks[-1]]:.3f}"
         return Verdict(leak=f"Leak: {each}{listed(leaks)} alone gives the target away ({score}). {REMEDY}")
-    numbers = {name: _floats(columns[name]) for name in ranked if pa.types.is_floating(columns[name].type)}
+    fitted = [name for name in ranked if pa.types.is_floating(columns[name].type)][:MOST_FITTED]
+    numbers = {name: _floats(cells_at(columns[name], rows)) for name in fitted}
     if terms := _exact_terms(numbers, target.astype(float)):
         names = listed(name for name in columns if name in terms)
         return Verdict(leak=f"Leak: the target is an exact linear function of {names}. {REMEDY}")
@@ -63,7 +67,8 @@ def _sample(rows: Rows, strata: NDArray[Any], random: np.random.Generator) -> Ro
     if len(rows) <= MOST_ROWS:
         return rows
     classes = np.unique(strata)
-    return np.concatenate([random.permutation(rows[strata == each])[: MOST_ROWS // len(classes)] for each in classes])
+    drawn = [random.permutation(rows[strata == each])[: MOST_ROWS // len(classes)].copy() for each in classes]
+    return np.sort(np.concatenate(drawn))
 
 
 class _Judge:
@@ -139,7 +144,7 @@ def _gini(order: Rows, outcome: Floats) -> float:
 
 def _exact_terms(numbers: dict[str, Floats], target: Floats) -> set[str]:
     """The columns of a linear fit that leaves nothing, if there is one. `numbers` come strongest first."""
-    names = list(numbers)[: min(MOST_FITTED, len(target) // ROWS_PER_COLUMN)]
+    names = list(numbers)[: len(target) // ROWS_PER_COLUMN]
     # Gaps must not hide a sum. The fit is on rows that are complete, in as many columns as leave enough such rows.
     complete = np.ones(len(target), dtype=bool)
     fitted: list[str] = []

@@ -11,8 +11,9 @@ MOST_EXPANSION = 500
 MOST_MEMBERS = 2_000_000
 MOST_NESTING = 4
 
-MEMORY_PER_BYTE = 7  # preparation needs about this many bytes of memory for each byte of text
+# Workbooks, ARFF and a JSON list are parsed whole, in about this many bytes of memory for each byte of the file.
+MEMORY_PER_BYTE = 15
 
 # These two refuse nothing. They bound what is held in memory at once.
 BATCH_BYTES = 1 << 26
-MOST_DISTINCT = 20_000  # a column with more different cells is typed on a sample, and on whatever departs from it
+MOST_DISTINCT = 2000  # a column with more different cells is typed on a sample, and on whatever departs from it

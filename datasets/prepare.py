@@ -11,7 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from tierbench.datasets.cards import SYNTHETIC, Card, Size, Task, catalogue
 from tierbench.datasets.errors import DataError, UnavailableError
-from tierbench.datasets.folders import cache_folder, file_hash, publishing, table_path
+from tierbench.datasets.folders import cache_folder, file_hash, publishing, remove_abandoned, table_path, using_cache
+from tierbench.datasets.progress import Progress, reporting_to
 from tierbench.datasets.schema import Column
 from tierbench.datasets.sources import card_files
 
@@ -37,9 +38,12 @@ class Dataset:
     columns: tuple[Column, ...] = ()
 
 
-def prepare(card: Card, seed: int, size_bounds: tuple[int, int] = SIZE_BOUNDS) -> Dataset:
+def prepare(
+    card: Card, seed: int, size_bounds: tuple[int, int] = SIZE_BOUNDS, progress: Progress | None = None
+) -> Dataset:
+    """`progress` is told each step's name and the share of it that is done, on the calling thread."""
     try:
-        with explaining_os_errors(card):
+        with preparing(card, progress):
             return _recall_or_build(card, seed, size_bounds)
     except DataError as error:
         # What Kaggle serves can change under a card that we ship. That is no fault of the user's, and stops no suite.
@@ -59,7 +63,10 @@ def _recall_or_build(card: Card, seed: int, size_bounds: tuple[int, int]) -> Dat
         dataset = _stored_form().validate_json(record.read_bytes())
         if table_path(dataset.content_hash).exists():
             return replace(dataset, card=card)
+    from tierbench.datasets.chunks import release_memory
+
     dataset = _build(card, files, seed, size_bounds)
+    release_memory()
     with publishing(record) as partial:
         partial.write_bytes(_stored_form().dump_json(dataset))
     return dataset
@@ -73,9 +80,11 @@ def size_class(card: Card, text_bytes: int, bounds: tuple[int, int] = SIZE_BOUND
 
 
 @contextmanager
-def explaining_os_errors(card: Card) -> Iterator[None]:
+def preparing(card: Card, progress: Progress | None) -> Iterator[None]:
     try:
-        yield
+        with using_cache(), reporting_to(progress):
+            remove_abandoned()
+            yield
     except OSError as error:
         where = f" ({error.filename})" if error.filename else ""
         raise DataError(f"{card.name} cannot be prepared: {error.strerror or error}{where}.") from None

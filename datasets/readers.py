@@ -1,60 +1,51 @@
 """Reads files of any format, known by their content and not by their suffix."""
 
 import io
-import json
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-import pandas as pd
-import psutil
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from tierbench.datasets import limits
 from tierbench.datasets.archives import ZIP, first_bytes
 from tierbench.datasets.cards import Card
-from tierbench.datasets.errors import DataError, UnavailableError, first_line
-from tierbench.datasets.folders import scratch_folder
-from tierbench.datasets.frames import frame_table
-from tierbench.datasets.inference import EXACT_INTEGERS
+from tierbench.datasets.chunks import LEAST_READ, gather
+from tierbench.datasets.documents import check_memory, read_arff, read_json
+from tierbench.datasets.errors import DataError, first_line
+from tierbench.datasets.folders import require_space, scratch_folder
+from tierbench.datasets.joining import joined
 from tierbench.datasets.layout import RawTable, check_width
-from tierbench.datasets.limits import MEMORY_PER_BYTE
+from tierbench.datasets.progress import report
+from tierbench.datasets.spool import Spool
 from tierbench.datasets.text import NOT_A_TABLE, transcode
 
 PARQUET, OLD_EXCEL = b"PAR1", b"\xd0\xcf\x11\xe0"
+CELL_BYTES = 24  # a guess at a cell in memory, where the file's own sizes hide text that repeats
 JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
 ARFF = re.compile(rb"(?i)(\s*%[^\n]*\n)*+\s*@relation")
-ATTRIBUTE = r"""(?im)^(\s*@attribute\s+('.*?'|".*?"|\S+)\s+)"""
 CONTROL = re.compile(rb"[\x00\x02-\x08\x0e-\x19]")
 MARKUP = re.compile(rb"(?i)\s*(<(!doctype|html|\?xml)|%PDF-)")
 
 
 def read_files(paths: list[Path], card: Card) -> RawTable:
     """One table from one file, or from several with the same columns. Every column gets a name of its own."""
-    parts = [_named(_read_file(path, card)) for path in paths]
-    tables = [part.table for part in parts]
-    if len(paths) > 1:
-        tables = [_with_partition_keys(table, path) for table, path in zip(tables, paths, strict=True)]
-        if len({frozenset(table.column_names) for table in tables}) > 1:
-            raise DataError(f"The files of {card.name} differ in their columns. Name one of them with --file.")
-    try:
-        table = pa.concat_tables(tables, promote_options="permissive")
-    except pa.ArrowException as error:
-        raise DataError(f"The files of {card.name} differ in their types: {first_line(error)}.") from None
+    parts: list[RawTable] = []
+
+    def read(path: Path) -> pa.Table:
+        part = _named(_read_file(path, card))
+        table = _with_partition_keys(part.table, path) if len(paths) > 1 else part.table
+        parts.append(replace(part, table=None, text_bytes=part.text_bytes or _estimate_text_bytes(part.table)))
+        return table
+
+    table = joined(map(read, paths), card.name) if len(paths) > 1 else read(paths[0])
     notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
-    text_bytes = sum(part.text_bytes or _estimate_text_bytes(part.table) for part in parts)
-    return RawTable(table, notes, parts[0].delimiter, text_bytes)
-
-
-def check_memory(paths: list[Path], card: Card) -> None:
-    """Tables are typed in memory, so one that cannot fit is refused before it is read."""
-    needed = MEMORY_PER_BYTE * sum(path.stat().st_size for path in paths)
-    if needed > (present := psutil.virtual_memory().total):
-        raise UnavailableError(
-            f"Preparing {card.name} needs about {needed / 1e9:,.0f} GB of memory, and there are {present / 1e9:,.0f}."
-        )
+    return RawTable(table, notes, parts[0].delimiter, sum(part.text_bytes or 0 for part in parts))
 
 
 def plain_columns(table: pa.Table) -> pa.Table:
@@ -70,6 +61,7 @@ def _read_file(path: Path, card: Card) -> RawTable:
     if start.startswith((ZIP, OLD_EXCEL)):
         from tierbench.datasets.workbooks import read_workbook
 
+        check_memory(path, path.name)
         return read_workbook(path, card)
     if card.sheet is not None and not card.tables:
         raise DataError(f"{path.name} is not a workbook, so it has no sheet {card.sheet!r}.")
@@ -77,14 +69,24 @@ def _read_file(path: Path, card: Card) -> RawTable:
 
 
 def _read_parquet(path: Path) -> pa.Table:
+    return Spool().table(_parquet_batches(path))
+
+
+def _parquet_batches(path: Path) -> Iterator[pa.Table]:
     try:
-        with pq.ParquetFile(path) as file:
-            check_width(path.name, file.metadata.num_columns)
-            table = file.read()
+        with pq.ParquetFile(path, pre_buffer=False, buffer_size=LEAST_READ) as file:
+            facts, rows = file.metadata, 0
+            check_width(path.name, facts.num_columns)
+            unpacked = sum(facts.row_group(each).total_byte_size for each in range(facts.num_row_groups))
+            require_space(unpacked, f"Reading {path.name}")
+            row_bytes = max(unpacked // max(facts.num_rows, 1), CELL_BYTES * facts.num_columns, 1)
+            batches = file.iter_batches(max(1, limits.BATCH_BYTES // row_bytes))
+            for table in map(pa.table, batches) if facts.num_rows else [file.read()]:
+                unnamed_index = [name for name in table.column_names if re.fullmatch(r"__index_level_\d+__", name)]
+                yield plain_columns(table.drop_columns(unnamed_index))
+                report("reading", rows := rows + len(table), facts.num_rows)
     except (pa.ArrowException, OSError) as error:
         raise DataError(f"{path.name} cannot be read as Parquet: {first_line(error)}.") from None
-    unnamed_index = [name for name in table.column_names if re.fullmatch(r"__index_level_\d+__", name)]
-    return plain_columns(table.drop_columns(unnamed_index))
 
 
 def _read_text(path: Path, card: Card) -> RawTable:
@@ -95,9 +97,9 @@ def _read_text(path: Path, card: Card) -> RawTable:
         if MARKUP.match(start) or 50 * len(CONTROL.findall(start)) > len(start):
             raise DataError(f"{path.name} {NOT_A_TABLE}")
         if JSON.match(start):
-            raw = RawTable(_read_json(text, path.name))
+            raw = RawTable(read_json(text, path.name, is_list=start.lstrip().startswith(b"[")))
         elif ARFF.match(start):
-            raw = RawTable(_read_arff(text, path.name))
+            raw = RawTable(read_arff(text, path.name))
         else:
             from tierbench.datasets.delimited import read_delimited
 
@@ -106,44 +108,12 @@ def _read_text(path: Path, card: Card) -> RawTable:
     return replace(raw, notes=(f"Read as {encoding} text. --encoding names another.", *raw.notes)) if guessed else raw
 
 
-def _read_json(text: Path, name: str) -> pa.Table:
-    """A record a line, or one list of records."""
-    content = text.read_text(encoding="utf-8")
-    is_list = content.lstrip().startswith("[")
-    records = []
-    for number, line in enumerate([content] if is_list else content.split("\n"), start=1):
-        try:
-            parsed = json.loads(line, parse_int=_integer_or_code) if line.strip() else []
-        except json.JSONDecodeError as error:
-            raise DataError(f"Line {number + error.lineno - 1} of {name} is not valid JSON: {error.msg}.") from None
-        records += parsed if isinstance(parsed, list) else [parsed]
-    if not all(isinstance(record, dict) for record in records):
-        raise DataError(f"{name} must hold one JSON object for each row.")
-    return frame_table(pd.json_normalize(records))
-
-
-def _integer_or_code(digits: str) -> int | str:
-    """In a column with gaps, pandas would round a long code to a float."""
-    return int(digits) if abs(float(digits)) < EXACT_INTEGERS else digits
-
-
-def _read_arff(text: Path, name: str) -> pa.Table:
-    import arff
-
-    # The library knows no dates, and cuts the decimals that ARFF allows in an integer attribute.
-    content = re.sub(rf"{ATTRIBUTE}date\b.*", r"\1string", text.read_text("utf-8"))
-    content = re.sub(rf"{ATTRIBUTE}integer\b.*", r"\1numeric", content)
-    try:
-        parsed = arff.loads(content)
-    except arff.ArffException as error:
-        raise DataError(f"{name} cannot be read as ARFF: {first_line(error)}.") from None
-    frame = pd.DataFrame(parsed["data"], columns=[attribute for attribute, _ in parsed["attributes"]])
-    nominal = {attribute: "category" for attribute, kind in parsed["attributes"] if isinstance(kind, list)}
-    return frame_table(frame.astype(nominal))
-
-
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     kind = column.type
+    if pa.types.is_dictionary(kind):
+        return column.cast(pa.dictionary(pa.int32(), kind.value_type))
+    if pa.types.is_string_view(kind):
+        return column.cast(pa.large_string())
     if pa.types.is_decimal(kind) or kind in (pa.float32(), pa.float16()):
         return column.cast(pa.string()).cast(pa.float64())  # so that 0.1 is the 0.1 of a text file
     if pa.types.is_duration(kind):
@@ -186,6 +156,6 @@ def _with_partition_keys(table: pa.Table, path: Path) -> pa.Table:
 
 
 def _estimate_text_bytes(table: pa.Table) -> int:
-    sample = table.take(pa.array(range(0, len(table), len(table) // 500 + 1), pa.int64()))
+    sample = gather(table, np.arange(0, len(table), len(table) // 500 + 1))
     pyarrow.csv.write_csv(sample, text := io.BytesIO(), pyarrow.csv.WriteOptions(include_header=False))
     return text.tell() * len(table) // max(len(sample), 1)

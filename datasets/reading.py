@@ -9,18 +9,22 @@ import numpy as np
 import pyarrow as pa
 
 from tierbench.datasets.cards import SYNTHETIC, SYNTHETIC_TARGET, Card
-from tierbench.datasets.cells import fold
+from tierbench.datasets.cells import Mask, fold
+from tierbench.datasets.chunks import filtered
 from tierbench.datasets.copies import originals
 from tierbench.datasets.downloads import DEFAULT_TARGET
 from tierbench.datasets.errors import DataError, listed, unknown_name
+from tierbench.datasets.folders import require_space
 from tierbench.datasets.inference import TypedColumn, type_columns
 from tierbench.datasets.layout import RawTable
-from tierbench.datasets.readers import check_memory, read_files
+from tierbench.datasets.readers import read_files
 from tierbench.datasets.recognise import Hints
 from tierbench.datasets.roles import why_useless
 from tierbench.datasets.schema import Column
+from tierbench.datasets.spool import Spool
 from tierbench.datasets.target import Target, read_target
-from tierbench.datasets.view import Rows
+
+CELL_BYTES = 8
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Reading:
     rows: int
     text_bytes: int
     columns: tuple[Column, ...]
-    values: dict[str, pa.Array]
+    values: dict[str, pa.ChunkedArray]
     target: Target | None
     notes: tuple[str, ...]
 
@@ -48,7 +52,9 @@ def read(card: Card, files: dict[str, list[Path]]) -> Reading:
 
         notes.append(Synthetic.of(card.source).note())
     hints = Hints(card.missing, card.decimal, card.date_order, raw.delimiter)
-    typed = type_columns(raw.table, hints, card.kinds, unused=set(card.drop) - {card.time_column})
+    spool = Spool()
+    require_space(CELL_BYTES * rows * raw.table.num_columns, f"Typing {card.name}")
+    typed = type_columns(raw.table, hints, card.kinds, set(card.drop) - {card.time_column}, spool)
     del raw
     notes += [
         f"In {each.column.name!r}, {each.column.reason}."
@@ -60,17 +66,22 @@ def read(card: Card, files: dict[str, list[Path]]) -> Reading:
         notes.append(target.note)
         if unlabelled := rows - len(target.rows):
             notes.append(f"Left out {unlabelled:,} of {rows:,} rows, which have no target.")
-            typed = [replace(each, values=each.values.take(np.asarray(target.rows))) for each in typed]
+            labelled = np.zeros(rows, dtype=bool)
+            labelled[target.rows] = True
+            typed = [replace(each, values=spool.column(filtered(each.values, labelled))) for each in typed]
     # Rows that were exported twice must not make an identifier look like a feature.
     once = originals([each.values for each in typed])
-    columns = tuple(_with_role(each, card, rows, once) for each in typed)
+    typed = [replace(each, column=_with_role(each, card, rows, once)) for each in typed]
+    # Spellings decide who is in a group, so a group column needs its levels too.
+    used = {card.group_column, *(each.column.name for each in typed if each.column.role == "feature")}
+    typed = [each.with_levels(spool) if each.column.name in used else each for each in typed]
+    columns = tuple(each.column for each in typed)
     values = {each.column.name: each.values for each in typed}
     return Reading(card, rows, text_bytes, columns, values, target, (*notes, *_column_notes(columns)))
 
 
 def read_raw(card: Card, files: dict[str, list[Path]]) -> RawTable:
-    """The card's table as it is written, on which `convert.replay` can apply a stored schema."""
-    check_memory([path for paths in files.values() for path in paths], card)
+    """The card's table as it is written, on which `convert.replay` can apply a stored schema. A large one is mapped."""
     if card.query is None:
         (paths,) = files.values()
         return read_files(paths, card)
@@ -113,7 +124,7 @@ def _find(name: str, names: Collection[str]) -> str:
     raise DataError(unknown_name("column", name, names))
 
 
-def _with_role(typed: TypedColumn, card: Card, rows: int, once: Rows | None) -> Column:
+def _with_role(typed: TypedColumn, card: Card, rows: int, once: Mask | None) -> Column:
     column = typed.column
     if column.name == card.target:
         return replace(column, role="target", missing=rows - len(typed.values))
@@ -124,7 +135,7 @@ def _with_role(typed: TypedColumn, card: Card, rows: int, once: Rows | None) -> 
     elif column.name == card.group_column:
         reason = "group column"
     else:
-        reason = why_useless(column.name, column.kind, typed.values if once is None else typed.values.take(once))
+        reason = why_useless(column.name, column.kind, typed.values, once)
     return replace(column, role="dropped", reason=reason) if reason else column
 
 

@@ -1,6 +1,7 @@
 """Tells whether a column of text holds numbers or dates, and stops where it could be read two ways."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pyarrow.compute as pc
@@ -160,11 +161,12 @@ def _by_order(name: str, cells: Cells, dates: Dates, formats: list[str], hints: 
         return next((each for each in formats if each in BY_ORDER.get(order, ())), formats[0])
     raise AmbiguousError(
         f"Column {name!r} has {cells.example(differ)}, which could have the day or the month first. "
-        "Say which with --date-order dmy or --date-order mdy."
+        "Say which with --date-order dmy or --date-order mdy.",
+        "date",
     )
 
 
-def _strays(name: str, cells: Cells, fit: Mask, kind: str, forced: bool) -> str:
+def _strays(name: str, cells: Cells, fit: Mask, kind: Literal["number", "date"], forced: bool) -> str:
     """Words among the values mean that there is none. A stray with digits says something that would be lost."""
     strays = ~fit & ~cells.matching(NO_VALUE)
     if not strays.any():
@@ -172,7 +174,8 @@ def _strays(name: str, cells: Cells, fit: Mask, kind: str, forced: bool) -> str:
     if not forced and (lost := strays & cells.matching(r"\d")).any():
         raise AmbiguousError(
             f"Column {name!r} holds {kind}s, but {cells.example(lost)} is not written as the others are. Correct it, "
-            f"or pass --kind {_option(name, kind)} to read such cells as missing, or {_option(name, 'category')}."
+            f"or pass --kind {_option(name, kind)} to read such cells as missing, or {_option(name, 'category')}.",
+            kind,
         )
     return f"{cells.rows(strays):,} of its cells are not {kind}s and count as missing, such as {cells.example(strays)}"
 

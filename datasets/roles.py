@@ -7,6 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tierbench.datasets.cards import Kind
+from tierbench.datasets.cells import Mask
+from tierbench.datasets.chunks import by_row, pieces
+from tierbench.datasets.copies import count_repeats, keys_of
 
 DISTINCT_SHARE = 0.99
 ID_WORDS = {"id", "uid", "uuid", "guid", "key", "index", "idx", "no", "nr", "num", "number", "code", "ref", "row"}
@@ -14,21 +17,23 @@ ID_WORDS |= {"rownames", "unnamed", "serial"}
 COUNT = re.compile(r"(?i)(no|nr|num|number)[\W_]*(of|.*s$)")  # as in number_of_views and num_views
 
 
-def why_useless(name: str, kind: Kind, values: pa.Array) -> str | None:
-    """The reason for leaving a column out, if there is one."""
-    distinct = count_distinct(values)
-    if distinct == 0:
+def why_useless(name: str, kind: Kind, values: pa.ChunkedArray, among: Mask | None) -> str | None:
+    """The reason for leaving a column out, if there is one. An identifier is judged on the rows `among`."""
+    if values.null_count == len(values):
         return "empty"
-    if distinct == 1 and not values.null_count:
+    if not values.null_count and _is_constant(values):
         return "constant"
-    filled = len(values) - values.null_count
-    if distinct < DISTINCT_SHARE * filled or 2 * filled < len(values):
+    if kind not in ("category", "number") or (kind == "number" and any(map(_has_fractions, pieces(values)))):
+        return None
+    counted = by_row(pa.Array.is_valid, values) & (True if among is None else among)
+    filled, rows = int(counted.sum()), len(values) if among is None else int(among.sum())
+    if 2 * filled < rows or not _may_be_distinct(values, filled):
+        return None
+    if (distinct := filled - count_repeats(keys_of(values)[counted])) < DISTINCT_SHARE * filled:
         return None
     if kind == "category":
         return "identifier"
-    if kind != "number" or ((numbers := values.drop_null().to_numpy()) % 1).any():
-        return None
-    steps = np.diff(numbers)
+    steps = np.diff(numbers := keys_of(values).view(np.float64)[counted])
     if (steps == 1).all():
         return "row number"
     is_sorted = (steps >= 0).all() or (steps <= 0).all()
@@ -36,14 +41,30 @@ def why_useless(name: str, kind: Kind, values: pa.Array) -> str | None:
     return "identifier" if is_named or is_sorted or 2 * distinct >= np.ptp(numbers) else None
 
 
-def is_repeating_id(name: str, kind: Kind, values: pa.Array) -> bool:
+def is_repeating_id(name: str, kind: Kind, values: pa.ChunkedArray) -> bool:
     """Whether a column seems to name a subject that has several rows."""
     named = _words(name) & {"id", "uid", "uuid", "guid"} or _ends_in_id(name)
     return bool(named) and kind != "date" and 10 <= count_distinct(values) < len(values) - values.null_count
 
 
-def count_distinct(values: pa.Array) -> int:
-    return int(pc.count_distinct(values.indices if pa.types.is_dictionary(values.type) else values).as_py())
+def count_distinct(values: pa.ChunkedArray) -> int:
+    """Missing is not a value."""
+    return len(values) - count_repeats(keys_of(values)) - bool(values.null_count)
+
+
+def _is_constant(values: pa.ChunkedArray) -> bool:
+    if len(values) > 1 and not values[0].equals(values[1]):
+        return False
+    return all(len(piece.unique()) == 1 and piece[0].equals(values[0]) for piece in pieces(values))
+
+
+def _has_fractions(numbers: pa.Array) -> bool:
+    return bool(pc.any(pc.not_equal(pc.floor(numbers), numbers)).as_py())
+
+
+def _may_be_distinct(values: pa.ChunkedArray, filled: int) -> bool:
+    """A short cut for a category with few levels."""
+    return not pa.types.is_dictionary(values.type) or len(values.chunk(0).dictionary) >= DISTINCT_SHARE * filled
 
 
 def _words(name: str) -> set[str]:

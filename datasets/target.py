@@ -14,11 +14,13 @@ from tierbench.datasets.errors import DataError, unknown_name
 from tierbench.datasets.inference import TypedColumn
 from tierbench.datasets.limits import MOST_CLASSES
 from tierbench.datasets.roles import count_distinct
+from tierbench.datasets.spool import Spool
 from tierbench.datasets.view import Rows
 
 YES, NO = {"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"}
 NO_LABEL = {"?", "n/a", "#n/a", "nan", "null", "\\n", "<na>", ""}
 FEW_VALUES = 20
+MOST_SPELLINGS = 100  # of a class
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,11 @@ def read_target(typed: TypedColumn, card: Card) -> Target:
     if card.task == "regression" and kind != "number":
         raise DataError(f"The target {name!r} holds labels, not numbers. Pass --kind {name + '=number'!r} if they are.")
     if card.task == "regression" or (card.task is None and kind == "number" and distinct > 2):
-        target = _regression(name, values, distinct, card)
+        target = _regression(name, values.combine_chunks(), distinct, card)
+    elif distinct > MOST_CLASSES * MOST_SPELLINGS:
+        raise _too_many(name, distinct)
     else:
-        target = _classification(name, values, card)
+        target = _classification(name, typed.with_levels(Spool()).values.combine_chunks(), card)
     if len(target.rows) and np.ptp(target.values) == 0:
         raise DataError(f"The target {name!r} has only one value, so there is nothing to predict.")
     return target
@@ -73,7 +77,7 @@ def _classification(name: str, values: pa.Array, card: Card) -> Target:
             sizes[key] += counts[position]
             spelling.setdefault(key, labels[position])
     if len(sizes) > MOST_CLASSES:
-        raise DataError(f"The target {name!r} has {len(sizes):,} classes, and the limit is {MOST_CLASSES}.")
+        raise _too_many(name, len(sizes))
     order = sorted(sizes, key=_natural)
     if len(order) == 2 or card.positive is not None:
         positive = _positive(name, dict(zip(labels, keys, strict=True)), sizes, card.positive)
@@ -87,6 +91,10 @@ def _classification(name: str, values: pa.Array, card: Card) -> Target:
     if "na" in order:
         note += f" {spelling['na']!r} counts as a class; if it means no label, pass --missing {spelling['na']}."
     return Target("classification", classes, np.flatnonzero(numbers >= 0), numbers[numbers >= 0], note)
+
+
+def _too_many(name: str, count: int) -> DataError:
+    return DataError(f"The target {name!r} has {count:,} classes, and the limit is {MOST_CLASSES}.")
 
 
 def _keys(labels: list[str]) -> list[str | None]:

@@ -1,72 +1,106 @@
 """Leaves out the rows below a header that are not data: empty ones, rules, remarks, repeated headers and totals."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import product
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tierbench.datasets.cells import Cells, Mask, fold, matches
+from tierbench.datasets.chunks import Rows, by_row, cells_at, pieces, slices
 from tierbench.datasets.layout import VALUE, Layout, RawTable
-from tierbench.datasets.numerals import Numerals
-from tierbench.datasets.view import Rows
+from tierbench.datasets.numerals import Decimal, Numerals
+from tierbench.datasets.spool import Spool, unpacked_type
 
 RULE = r"^[-=+|: ]{0,20}(--|==)[-=+|: ]*$"
 PHRASE = r"[A-Za-z]{2}\S{0,20} +\S"  # bounded, or a search of a long line takes minutes
 SUM = r"totals?|sum|summe|gesamt|ergebnis|totale|totaal|合计|合計|итого"
 TOTAL = re.compile(rf"(grand |sub)?({SUM}|average|mean)\b.{{0,12}}")
 SUBTOTAL = rf"(?i)(^| |sub|zwischen)({SUM})($|[ :])|^\*+$"
-COLUMNS_TRIED = 3
+COLUMNS_TRIED, FIRST_ROWS = 3, 200
+FEW_STRETCHES = 8
 
 
-def tidy(columns: Sequence[pa.ChunkedArray], layout: Layout) -> RawTable:
-    """The cells below the header as a table, without the rows and columns that are no part of it."""
-    filled = np.zeros(len(columns[0]), dtype=np.intp)
-    repeated = np.full(len(filled), any(layout.names))
-    kept: list[tuple[str, pa.ChunkedArray]] = []
-    for name, column in zip(layout.names, columns, strict=True):
-        if (filled < 2).any() or repeated.any() or not name:
-            text = _text(column)
-            empty = np.array(pc.equal(text, ""))
-            filled += ~empty
-            repeated &= np.array(pc.equal(text, name))
-        if name or not empty.all() or (not any(layout.names) and column is not columns[-1] and kept):
-            kept.append((name, column))
-    table = pa.table([column for _, column in kept], names=[name for name, _ in kept])
+def tidy(table: pa.Table, layout: Layout) -> RawTable:
+    """The cells below the header, without the rows and columns that are no part of the table."""
+    table = _without_margins(table.rename_columns(list(layout.names)))
+    by_slice = ((*_census(each), _rules(each)) for each in slices(table))
+    filled, repeated, rules = map(np.concatenate, zip(*by_slice, strict=True))
     notes = list(layout.notes)
     if repeated.any():
         notes.append(f"Left out {repeated.sum():,} rows that repeat the header.")
     if (remarks := _remarks(table, filled)).any():
-        notes.append(remarks_note(_text(table.column(0).filter(remarks)).to_pylist()))
+        notes.append(remarks_note(_text(cells_at(table.column(0), np.flatnonzero(remarks))).to_pylist()))
     if empty_rows := np.sum(filled == 0):
         notes.append(f"Rows left out because all their cells are empty: {empty_rows:,}.")
-    if (rules := _rules(table)).any():
+    if rules.any():
         notes.append(f"Rows of dashes left out: {rules.sum():,}.")
-    if (left_out := (filled == 0) | repeated | remarks | rules).any():
-        table = table.filter(~left_out)
+    table = _without(table, (filled == 0) | repeated | remarks | rules)
     if label := _totals_label(table):
         table = table.slice(0, len(table) - 1)
         notes.append(f"Left out the last row, which holds totals ({label!r}).")
     if (subtotals := _subtotals(table)).any():
-        table = table.filter(~subtotals)
         notes.append(f"Rows of subtotals left out: {subtotals.sum():,}.")
-    return RawTable(table, tuple(notes))
+    return RawTable(_without(table, subtotals), tuple(notes))
 
 
 def remarks_note(remarks: Sequence[str]) -> str:
     return f"Lines left out as remarks, not data: {len(remarks):,}, such as {remarks[0][:40]!r}."
 
 
-def _text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.utf8_trim_whitespace(column.cast(pa.large_string())).fill_null("")
+def _text(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return pc.utf8_trim_whitespace(cells.cast(pa.large_string())).fill_null("")
 
 
-def _remarks(table: pa.Table, filled: Rows) -> Mask:
+def _without_margins(table: pa.Table) -> pa.Table:
+    """Without the empty columns that have no name, unless nothing has one and they lie between others."""
+    kept: list[int] = []
+    headless = not any(table.column_names)
+    for position, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        is_inner = headless and kept and position < table.num_columns - 1
+        if name or is_inner or any(matches(_text(piece), "(?s).").any() for piece in pieces(column)):
+            kept.append(position)
+    return table.select(kept)
+
+
+def _without(table: pa.Table, left_out: Mask) -> pa.Table:
+    """Where few rows go, the stretches between them are not copied."""
+    if not left_out.any():
+        return table
+    edges = np.flatnonzero(np.diff(left_out, prepend=True, append=True)).reshape(-1, 2)
+    if len(edges) <= FEW_STRETCHES:
+        return pa.concat_tables([table.slice(start, end - start) for start, end in edges] or [table.slice(0, 0)])
+
+    def rest(wanted: Mask) -> Iterator[pa.Table]:
+        for each in slices(table):
+            yield each.filter(wanted[: len(each)])
+            wanted = wanted[len(each) :]
+
+    return Spool().table(rest(~left_out))
+
+
+def _census(table: pa.Table) -> tuple[NDArray[np.int8], Mask]:
+    """For each row, whether it has none, one or more filled cells, and whether it repeats the header."""
+    filled, repeated = np.zeros(len(table), dtype=np.int8), np.full(len(table), any(table.column_names))
+    for name, column in zip(table.column_names, table.itercolumns(), strict=True):
+        if (filled == 2).all() and not repeated.any():
+            break
+        text = _text(column)
+        filled += (filled < 2) & np.array(pc.not_equal(text, ""), dtype=bool)
+        repeated &= np.array(pc.equal(text, name), dtype=bool)
+    return filled, repeated
+
+
+def _remarks(table: pa.Table, filled: NDArray[np.int8]) -> Mask:
     """Rows with nothing but a phrase in their first cell, below the data or after an empty row."""
     if table.num_columns < 3 or not (filled == 1).any():
         return np.zeros(len(filled), dtype=bool)
-    lone = (filled == 1) & matches(_text(table.column(0)), PHRASE)
+    lone = (filled == 1) & by_row(lambda piece: matches(_text(piece), PHRASE), table.column(0))
     below_data = np.logical_and.accumulate((lone | (filled == 0))[::-1])[::-1]
     return np.asarray(lone & (below_data | np.append(False, filled[:-1] == 0)))
 
@@ -74,7 +108,7 @@ def _remarks(table: pa.Table, filled: Rows) -> Mask:
 def _rules(table: pa.Table) -> Mask:
     """Rows of dashes, as under the header of a query's printed result."""
     only_dashes, long = np.ones(len(table), dtype=bool), np.zeros(len(table), dtype=bool)
-    for column in table.columns:
+    for column in table.itercolumns():
         if not only_dashes.any():
             break
         only_dashes &= matches(text := _text(column), r"^[-=+:]+$")
@@ -88,31 +122,39 @@ def _totals_label(table: pa.Table) -> str | None:
         return None
     last, end = [str(column[-1].as_py() or "").strip() for column in table.columns], np.array([len(table) - 1])
     for cell, column in zip(last, table.columns, strict=True):
-        if TOTAL.fullmatch(fold(cell)) and pc.index(column, column[-1]).as_py() == len(table) - 1:
+        if TOTAL.fullmatch(fold(cell)) and not _has(column[:-1], cell):
             return cell if "" in last or cell == last[0] or _sums_up(table, end) else None
     return "no label" if "" in last and _sums_up(table, end) else None
+
+
+def _has(column: pa.ChunkedArray, cell: str) -> bool:
+    return any(pc.any(pc.equal(_text(piece), cell)).as_py() for piece in pieces(column))
 
 
 def _subtotals(table: pa.Table) -> Mask:
     """Rows labelled like 'East Total'. A level may be called so too, so each must be the sum of the rows above it."""
     labelled = np.zeros(len(table), dtype=bool)
     for column in table.columns[:COLUMNS_TRIED]:
-        if pa.types.is_large_string(column.type):
-            labelled |= matches(column, SUBTOTAL)
+        if pa.types.is_large_string(unpacked_type(column.type)):
+            labelled |= by_row(lambda piece: matches(piece, SUBTOTAL), column)
     return labelled & (labelled.any() and _sums_up(table, np.flatnonzero(labelled)))
 
 
 def _sums_up(table: pa.Table, ends: Rows) -> bool:
     """Whether, in some column, each of these rows is the sum of those since the one before."""
     numeric = [column for column in table.columns if VALUE.fullmatch(str(column[ends[-1]].as_py()).strip())]
-    for column in numeric[:COLUMNS_TRIED]:
-        cells = Cells.of(column)
-        numerals = Numerals.of(cells.values)
-        for by_value in (numerals.values("."), numerals.values(",")):
-            values = np.nan_to_num(cells.spread(by_value).to_numpy(zero_copy_only=False))
-            totals, parts = values[ends], values.copy()
+    for column, decimal in product(numeric[:COLUMNS_TRIED], get_args(Decimal)):
+        amounts = partial(_amounts, decimal=decimal)
+        totals = amounts(cells_at(column, ends))
+        # A row that is no sum mostly shows it against the first few, which saves reading the rest.
+        if totals.max() > 3 * np.abs(amounts(column[: min(ends[0], FIRST_ROWS)].combine_chunks())).max(initial=0):
+            parts = by_row(amounts, column[: ends[-1] + 1])
             parts[ends] = 0
-            sums = np.diff(parts.cumsum()[ends], prepend=0)
-            if totals.max() > 3 * np.abs(parts[: ends[-1] + 1]).max() and np.allclose(totals, sums):
+            if totals.max() > 3 * np.abs(parts).max() and np.allclose(totals, np.diff(parts.cumsum()[ends], prepend=0)):
                 return True
     return False
+
+
+def _amounts(written: pa.Array, decimal: Decimal) -> NDArray[np.float64]:
+    cells = Cells.of(pa.chunked_array([written]))
+    return np.asarray(np.nan_to_num(cells.spread(Numerals.of(cells.values).values(decimal)).to_numpy(False)))
