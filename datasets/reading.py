@@ -95,12 +95,12 @@ def _with_exact_names(card: Card, table: pa.Table) -> Card:
     target = card.target or (table.schema.metadata or {}).get(DEFAULT_TARGET, b"").decode() or None
     single = {"target": target, "time_column": card.time_column, "group_column": card.group_column}
     exact = card.model_copy(
-        update={field: _find(name, names) for field, name in single.items() if name is not None}
+        update={field: find_column(name, names) for field, name in single.items() if name is not None}
         | {
-            "drop": tuple(_find(name, names) for name in card.drop),
-            "keep": tuple(_find(name, names) for name in card.keep),
+            "drop": tuple(find_column(name, names) for name in card.drop),
+            "keep": tuple(find_column(name, names) for name in card.keep),
         }
-        | {"kinds": {_find(name, names): kind for name, kind in card.kinds.items()}}
+        | {"kinds": {find_column(name, names): kind for name, kind in card.kinds.items()}}
     )
     if both := [name for name in exact.drop if name in (*exact.keep, exact.target)]:
         raise DataError(
@@ -111,7 +111,7 @@ def _with_exact_names(card: Card, table: pa.Table) -> Card:
     return exact
 
 
-def _find(name: str, names: Collection[str]) -> str:
+def find_column(name: str, names: Collection[str]) -> str:
     """The column of that name, or the one that differs from it only in case, spaces and underscores."""
     if name in names:
         return name
