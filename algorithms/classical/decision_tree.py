@@ -23,12 +23,12 @@ class DecisionTree(Algorithm):
         }
 
     def fit(self, train: Sample, params: Params, effort: Effort) -> Predictor:
+        # scikit-learn cannot look for gaps in a read-only array.
+        x = train.x.copy(order="F")
         if train.n_classes:
-            classify: Predictor = (
-                DecisionTreeClassifier(**params, random_state=effort.seed).fit(train.x, train.y).predict_proba
-            )
-            return classify
+            classifier = DecisionTreeClassifier(**params, random_state=effort.seed).fit(x, train.y)
+            return lambda rows: classifier.predict_proba(rows)
         # The Poisson criterion, which suits a long right tail, takes no negative target.
         lowest = train.y.min()
-        tree = DecisionTreeRegressor(**params, random_state=effort.seed).fit(train.x, train.y - lowest)
-        return lambda x: tree.predict(x) + lowest
+        regressor = DecisionTreeRegressor(**params, random_state=effort.seed).fit(x, train.y - lowest)
+        return lambda rows: regressor.predict(rows) + lowest
