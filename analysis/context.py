@@ -1,12 +1,22 @@
 """What a study knows that its results table does not hold."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
+
+
+def ensemble_tier(algorithm: str) -> str | None:
+    """The tier that a name such as `stack:advanced` combines, or None for a plain algorithm."""
+    method, _, tier = algorithm.partition(":")
+    return tier if tier and method in ("average", "weighted", "stack") else None
 
 
 @dataclass(frozen=True)
 class DatasetInfo:
-    """Where a dataset came from. `notes` are whole sentences, such as which columns were dropped."""
+    """Where a dataset came from. `notes` say how it was read, and `cautions` what a reader should check.
+
+    `dependence` names what ties its rows to each other, if anything does: "groups", "copies" or "time".
+    """
 
     name: str
     source: str
@@ -16,6 +26,8 @@ class DatasetInfo:
     classes: tuple[str, ...]
     rows: int
     notes: tuple[str, ...]
+    cautions: tuple[str, ...] = ()
+    dependence: str | None = None
 
 
 @dataclass(frozen=True)
@@ -34,7 +46,7 @@ class StudyContext:
     """The study behind a results table.
 
     `edges` holds (dataset, algorithm, parameter) wherever the full variant's tuned value is at the edge of its range.
-    `unfinished` names the datasets whose full variant still has jobs to run.
+    `unfinished` names the datasets whose full variant still has jobs to run on every split. `settings` is study.toml.
     """
 
     name: str
@@ -46,3 +58,4 @@ class StudyContext:
     versions: Mapping[str, str]
     command: str
     unfinished: tuple[str, ...]
+    settings: Mapping[str, Any] = field(default_factory=dict)

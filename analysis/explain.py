@@ -1,8 +1,9 @@
 """A sentence for each test, shared by the terminal and the report."""
 
+from tierbench.analysis.ensembles import Ensemble
 from tierbench.analysis.findings import Findings
 from tierbench.analysis.stats.records import FEWEST_FOR_TESTS, Manova
-from tierbench.analysis.wording import RESPONSE_NAMES, number, p_clause
+from tierbench.analysis.wording import RESPONSE_NAMES, change, number, p_clause, times_as_long
 
 
 def why_no_manova(findings: Findings) -> str:
@@ -15,6 +16,12 @@ def why_no_manova(findings: Findings) -> str:
     if findings.evidence.resampled:
         return f"{reason} The intervals come from a paired bootstrap of the test rows, and speak for these models only."
     return reason
+
+
+def ensemble_sentence(ensemble: Ensemble) -> str:
+    step = ensemble.change
+    rival = ensemble.rivals[0] if len(ensemble.rivals) == 1 else "its best member"
+    return f"Against {rival}, {ensemble.name} {change(step.gain, step.metric)} and {times_as_long(step.time_ratio)}."
 
 
 def model_sentence(manova: Manova) -> str:

@@ -3,12 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import pandas as pd
+
 from tierbench.analysis.comparison import Comparison, compare
+from tierbench.analysis.consistency import consistency
 from tierbench.analysis.context import DatasetInfo, StudyContext
-from tierbench.analysis.jobs import Jobs
+from tierbench.analysis.ensembles import Ensemble, judge_ensembles
+from tierbench.analysis.jobs import RESAMPLE, Jobs
+from tierbench.analysis.measured import Measured, measure_jobs
+from tierbench.analysis.measures import Top
+from tierbench.analysis.predicted import Predictions
 from tierbench.analysis.sample import Sample, select_sample
 from tierbench.analysis.scores import Panel, Scores, TierScore, score_tiers
-from tierbench.analysis.single import Predictions, Resampled, resample_dataset
+from tierbench.analysis.single import Resampled, resample_dataset
 from tierbench.analysis.standings import goodness_grid
 from tierbench.analysis.stats.records import FEWEST_FOR_TESTS, Contrast, Manova, Ranking, RankTest
 
@@ -55,7 +62,10 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Findings:
-    """Everything that the tables, the verdict and the report draw on. Without a finished dataset, no `evidence`."""
+    """Everything that the tables, the verdict and the report draw on. Without a finished dataset, no `evidence`.
+
+    `shown` are the main analysis's jobs, and the ensembles of them.
+    """
 
     jobs: Jobs
     sample: Sample
@@ -63,26 +73,35 @@ class Findings:
     rule: TierScore
     margin: float
     evidence: Evidence | None
+    shown: pd.DataFrame
+    measured: Measured
+    ensembles: tuple[Ensemble, ...]
+    consistency: pd.DataFrame
 
     def info(self, dataset: str) -> DatasetInfo | None:
         return next((info for info in self.context.datasets if info.name == dataset), None) if self.context else None
 
 
 def find(
-    jobs: Jobs, predictions: Predictions | None, context: StudyContext | None, rule: TierScore, margin: float
+    jobs: Jobs, predictions: Predictions | None, context: StudyContext | None, rule: TierScore, margin: float, top: Top
 ) -> Findings:
     sample = select_sample(jobs, context.unfinished if context else ())
-    evidence = None if sample.rows["failed"].all() else _evidence(sample, predictions, rule, margin)
-    return Findings(jobs, sample, context, rule, margin, evidence)
+    main = sample.main
+    combined = jobs.ensembles[jobs.ensembles["counts"]].merge(main[RESAMPLE].drop_duplicates())
+    shown = pd.concat([main, combined], ignore_index=True)
+    measured = measure_jobs(shown, predictions, top, resample=len(sample.datasets) < FEWEST_FOR_TESTS)
+    evidence = None if sample.rows["failed"].all() else _evidence(sample, measured, rule, margin)
+    ensembles = tuple(judge_ensembles(combined, main, measured))
+    return Findings(
+        jobs, sample, context, rule, margin, evidence, shown, measured, ensembles, consistency(main, measured)
+    )
 
 
-def _evidence(sample: Sample, predictions: Predictions | None, rule: TierScore, margin: float) -> Evidence:
+def _evidence(sample: Sample, measured: Measured, rule: TierScore, margin: float) -> Evidence:
     scores = score_tiers(sample, rule)
     main, few = scores.main, len(scores.main) < FEWEST_FOR_TESTS
     resampled = {
-        name: resample_dataset(jobs, rule, predictions)
-        for name, jobs in sample.main.groupby("dataset")
-        if predictions and few
+        name: resample_dataset(jobs, rule, measured) for name, jobs in sample.main.groupby("dataset") if measured.draws
     }
     each = [compare(name, main.where("dataset", name), margin, resampled.get(name)) for name in sample.datasets if few]
     return Evidence(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from tierbench.analysis.context import ensemble_tier
 from tierbench.analysis.errors import AnalysisError
 from tierbench.analysis.metrics import AUC, METRICS, NMSE
 
@@ -15,20 +16,29 @@ FAILURES = ("failed", "timeout", "out_of_memory")
 AXES = ("full", "rows", "columns")
 SHORTEST_SECONDS = 0.001
 RESAMPLE = ["dataset", "split", "axis", "fraction", "repeat"]
-ROW_COUNTS = ["n_train", "rows_used", "n_test"]
+ROW_COUNTS = ["n_train", "rows_used", "n_test", "tuned_on"]
 NUMBER_COLUMNS = ["tier_rank", "fraction", "repeat", "score", "cv_score", "goodness", "seconds", *ROW_COUNTS]
 USUAL_TIERS = ("statistical", "classical", "advanced")
 
-_TEXT_DEFAULTS = {"size": "unknown", "split": "0", "axis": "full", "status": "ok", "machine": "", "error": ""}
+_TEXT_DEFAULTS = {"size": "unknown", "split": "0", "axis": "full", "status": "ok"}
+_BLANK_TEXT = ("dataset", "task", "tier", "algorithm", "metric", "params", "kept", "machine", "error")
 
 
 @dataclass(frozen=True)
 class Jobs:
-    """A checked table, a row a job. In a tier-level table each tier stands as its own only algorithm."""
+    """A checked table, a row a job. In a tier-level table each tier stands as its own only algorithm.
+
+    The `ensembles` are kept out of `rows`, and so out of every tier score and test.
+    """
 
     rows: pd.DataFrame
+    ensembles: pd.DataFrame
     tiers: tuple[str, ...]
     tier_level: bool
+
+    @property
+    def with_ensembles(self) -> pd.DataFrame:
+        return pd.concat([self.rows, self.ensembles])
 
 
 def check_jobs(table: pd.DataFrame) -> Jobs:
@@ -46,9 +56,12 @@ def check_jobs(table: pd.DataFrame) -> Jobs:
     _check_labels(rows)
     _check_numbers(rows)
     _check_consistency(rows)
+    rows = rows.assign(ensemble=rows["algorithm"].map(ensemble_tier).notna())
+    _refuse(rows["algorithm"], ~rows["tier"].isin(rows.loc[~rows["ensemble"], "tier"]), "but its tier has no members")
     tiers = _tier_order(rows)
     rows = _with_goodness(rows.assign(tier_rank=rows["tier"].map(tiers.index)), tier_level)
-    return Jobs(rows.sort_values([*RESAMPLE, "tier_rank", "algorithm"], ignore_index=True), tiers, tier_level)
+    rows = rows.sort_values([*RESAMPLE, "tier_rank", "algorithm"], ignore_index=True)
+    return Jobs(rows[~rows["ensemble"]], rows[rows["ensemble"]], tiers, tier_level)
 
 
 def as_numbers(column: pd.Series) -> pd.Series:
@@ -67,7 +80,7 @@ def as_numbers(column: pd.Series) -> pd.Series:
 
 
 def _typed(table: pd.DataFrame) -> pd.DataFrame:
-    defaults = dict.fromkeys(["dataset", "task", "tier", "algorithm", "metric"], "") | _TEXT_DEFAULTS
+    defaults = dict.fromkeys(_BLANK_TEXT, "") | _TEXT_DEFAULTS
     given = table.reindex(columns=[*defaults, *NUMBER_COLUMNS])
     text = {name: given[name].astype("str").replace("", None).fillna(blank) for name, blank in defaults.items()}
     text |= {name: text[name].str.lower() for name in ("task", "size", "axis", "status", "metric")}
@@ -118,7 +131,7 @@ def _place(column: pd.Series, label: object) -> str:
 
 def _tier_order(rows: pd.DataFrame) -> tuple[str, ...]:
     """By `tier_rank`. Without it, the usual tiers come first and any others follow from fastest to slowest."""
-    tiers = rows.groupby("tier").agg(rank=("tier_rank", "first"), seconds=("seconds", "median"))
+    tiers = rows[~rows["ensemble"]].groupby("tier").agg(rank=("tier_rank", "first"), seconds=("seconds", "median"))
     tiers["usual"] = tiers.index.str.lower().map({tier: place for place, tier in enumerate(USUAL_TIERS)})
     return tuple(tiers.sort_values(["rank", "usual", "seconds"]).index)
 

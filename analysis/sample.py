@@ -69,9 +69,10 @@ def _resample_notes(rows: pd.DataFrame) -> Iterator[str]:
     if drawn_only := list(rows.loc[~rows["has_full"], "dataset"].unique()):
         yield f"The mean of the draws stands in for a run on all the data: {listing(drawn_only)}."
     resamples = rows.drop_duplicates(RESAMPLE)
-    if waiting := int((~resamples["all_run"]).sum()):
-        yield f"Left out because some jobs have not run: {count(waiting, 'draw')}."
-    if unscored := int((resamples["all_run"] & ~resamples["all_tiers"]).sum()):
-        yield f"Left out because a whole tier has no score there: {count(unscored, 'draw')}."
+    for noun, kind in resamples.groupby(resamples["axis"].eq("full").map({True: "split", False: "draw"})):
+        if waiting := int((~kind["all_run"]).sum()):
+            yield f"Left out because some jobs have not run: {count(waiting, noun)}."
+        if unscored := int((kind["all_run"] & ~kind["all_tiers"]).sum()):
+            yield f"Left out because a whole tier has no score there: {count(unscored, noun)}."
     if skipped := int((~rows["counts"]).sum()):
         yield f"Left out of the tier scores: {count(skipped, 'job')} skipped or without a score."

@@ -6,14 +6,16 @@ import pandas as pd
 from tierbench.analysis.jobs import log_seconds
 from tierbench.analysis.metrics import METRICS
 
-_ALGORITHM = ["tier_rank", "tier", "algorithm"]
+_ALGORITHM = ["tier_rank", "tier", "ensemble", "algorithm"]
 
 
 def by_dataset(jobs: pd.DataFrame) -> pd.DataFrame:
     """A row for each dataset and algorithm, with splits and draws averaged."""
     scored = jobs[jobs["counts"]]
     groups = scored.assign(log_seconds=log_seconds(scored["seconds"])).groupby(["dataset", "metric", *_ALGORITHM])
-    return groups[["score", "cv_score", "goodness", "log_seconds", "failed"]].mean().reset_index()
+    return (
+        groups[["score", "cv_score", "goodness", "log_seconds", "failed", "rows_used", "n_train"]].mean().reset_index()
+    )
 
 
 def standings(jobs: pd.DataFrame) -> pd.DataFrame:

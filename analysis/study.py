@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -10,11 +11,15 @@ from tierbench.analysis.context import StudyContext
 from tierbench.analysis.errors import AnalysisError
 from tierbench.analysis.findings import Findings, find
 from tierbench.analysis.jobs import check_jobs
+from tierbench.analysis.measures import Top
+from tierbench.analysis.predicted import Predictions
 from tierbench.analysis.reading import read_table
 from tierbench.analysis.scores import TierScore
-from tierbench.analysis.single import Predictions
 from tierbench.analysis.tables import build_tables
 from tierbench.analysis.verdict import Verdict, reach_verdict
+
+if TYPE_CHECKING:
+    from tierbench.analysis.report.render import Format
 
 __all__ = ["Analysis", "analyze", "read_table"]
 
@@ -35,10 +40,8 @@ class Analysis:
     def write(self, folder: str | Path, format: str = "html") -> Path:
         """Write `tables/` and the report as html, markdown or latex, and return the report's path."""
         from tierbench.analysis.report.files import write_report
-        from tierbench.analysis.report.render import FORMATS
 
-        _check_option("format", format, FORMATS)
-        return write_report(self.findings, self.answer, self.tables, Path(folder), FORMATS[format])
+        return write_report(self.findings, self.answer, self.tables, Path(folder), report_format(format))
 
 
 def analyze(
@@ -48,18 +51,30 @@ def analyze(
     context: StudyContext | None = None,
     tier_score: str = "best",
     margin: float = 0.01,
+    top: str | float = "10%",
 ) -> Analysis:
     """Analyse a `results.csv`, or a table with a goodness and seconds for each dataset and tier.
 
-    `predictions(dataset, algorithm)` gives the full variant's test predictions, which give intervals to a study of
-    fewer than six datasets. `tier_score` scores a tier by its `best` algorithm or by their `mean`. `margin` is the
-    smallest gain that matters, in goodness: 0.01 is 0.005 in AUC, or 0.01 in NMSE.
+    `predictions` give more measures, and intervals to a study of fewer than six datasets. `tier_score` scores a tier by
+    its `best` algorithm or by their `mean`. `margin` is the smallest gain that matters, in goodness: 0.01 is 0.005 in
+    AUC, or 0.01 in NMSE. `top` is the k of the measures at the top k: a number of test rows, or a share of them.
     """
+    check_rules(tier_score, margin)
+    findings = find(check_jobs(table), predictions, context, TierScore(tier_score), margin, Top.parse(top))
+    return Analysis(reach_verdict(findings), build_tables(findings), findings)
+
+
+def check_rules(tier_score: str, margin: float) -> None:
     _check_option("tier score", tier_score, list(TierScore))
     if not 0 <= margin < 1:
         raise AnalysisError(f"The margin is a gain in goodness, so it must be at least 0 and under 1, not {margin}.")
-    findings = find(check_jobs(table), predictions, context, TierScore(tier_score), margin)
-    return Analysis(reach_verdict(findings), build_tables(findings), findings)
+
+
+def report_format(name: str) -> "Format":
+    from tierbench.analysis.report.render import FORMATS
+
+    _check_option("format", name, FORMATS)
+    return FORMATS[name]
 
 
 def _check_option(name: str, value: str, allowed: Collection[str]) -> None:

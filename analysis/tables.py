@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from tierbench.analysis.comparison import Comparison
+from tierbench.analysis.ensembles import Ensemble
 from tierbench.analysis.estimate import Estimate
 from tierbench.analysis.findings import Evidence, Findings, Tests
+from tierbench.analysis.kept import kept_features
 from tierbench.analysis.single import Resampled
 from tierbench.analysis.standings import standings
 from tierbench.analysis.stats.records import Check, Contrast, Effect, Manova, RankTest, Statistic, Univariate
@@ -20,6 +22,7 @@ TABLE_NAMES = (
     *("manova", "effects", "univariate", "contrasts", "ranks", "checks"),
     *("richness_manova", "richness_effects", "richness_univariate"),
     *("tier_scores", "algorithm_scores", "tier_gains", "side_by_side"),
+    *("measures", "consistency", "ensembles", "kept_features"),
 )
 
 
@@ -29,9 +32,16 @@ def build_tables(findings: Findings) -> dict[str, pd.DataFrame]:
         return {}
     tables = {"tier_scores": _tier_scores(evidence), "tier_gains": _gains((evidence.overall, *evidence.situations))}
     if not findings.jobs.tier_level:
-        tables["algorithm_scores"] = standings(findings.sample.main)
+        tables["algorithm_scores"] = standings(findings.shown)
     if evidence.resampled:
         tables["side_by_side"] = _models(evidence.resampled)
+    optional = {
+        "measures": findings.measured.table,
+        "consistency": findings.consistency,
+        "ensembles": _ensembles(findings.ensembles),
+        "kept_features": kept_features(findings.sample.main),
+    }
+    tables |= {name: table for name, table in optional.items() if not table.empty}
     return tables | (_test_tables(evidence.tests) if evidence.tests else {})
 
 
@@ -65,7 +75,7 @@ def _tier_scores(evidence: Evidence) -> pd.DataFrame:
     return scores[columns].assign(seconds=np.exp(scores["log_seconds"]))
 
 
-def _bounds(estimate: Estimate) -> list[float]:
+def bounds(estimate: Estimate) -> list[float]:
     return [estimate.value, *((estimate.low, estimate.high) if estimate.has_interval else (np.nan, np.nan))]
 
 
@@ -73,7 +83,7 @@ def _gains(comparisons: Sequence[Comparison]) -> pd.DataFrame:
     rows = [
         [
             *(each.label, each.datasets, each.choice, *pair, measure_name(each.metric).lower()),
-            *_bounds(gain.scaled(unit_of(each.metric))),
+            *bounds(gain.scaled(unit_of(each.metric))),
             each.time_ratio(*pair),
         ]
         for each in comparisons
@@ -83,11 +93,25 @@ def _gains(comparisons: Sequence[Comparison]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*columns, "time_ratio"])
 
 
+def _ensembles(ensembles: Sequence[Ensemble]) -> pd.DataFrame:
+    rows = [
+        [
+            *(each.tier, each.name, change.datasets, measure_name(change.metric).lower()),
+            *bounds(change.gain.scaled(unit_of(change.metric))),
+            *(change.seconds_after, change.seconds_before, each.tier_seconds),
+        ]
+        for each in ensembles
+        for change in [each.change]
+    ]
+    columns = ["tier", "ensemble", "datasets", "measure", "difference", "ci_low", "ci_high"]
+    return pd.DataFrame(rows, columns=[*columns, "seconds", "best_member_seconds", "tier_seconds"])
+
+
 def _models(datasets: Sequence[Resampled]) -> pd.DataFrame:
     rows = [
         [
-            *(each.dataset, model.tier, model.algorithm, each.metric.name, *_bounds(model.score)),
-            *(each.unit.name.lower(), *_bounds(model.business), model.seconds),
+            *(each.dataset, model.tier, model.algorithm, each.metric.name, *bounds(model.score)),
+            *(each.unit.name.lower(), *bounds(model.business), model.seconds),
         ]
         for each in datasets
         for model in each.models

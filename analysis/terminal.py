@@ -10,73 +10,107 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from tierbench.analysis.explain import model_sentence, tier_sentence, why_no_manova
+from tierbench.analysis.explain import ensemble_sentence, model_sentence, tier_sentence, why_no_manova
 from tierbench.analysis.jobs import check_jobs
 from tierbench.analysis.metrics import METRICS
 from tierbench.analysis.scores import TierScore, representatives
 from tierbench.analysis.standings import standings
 from tierbench.analysis.stats.records import Manova
+from tierbench.analysis.verdict import Verdict
 from tierbench.analysis.wording import BLANK, count, duration, number, p_value, printable
 
 if TYPE_CHECKING:
     from tierbench.analysis.study import Analysis
+    from tierbench.analysis.versus import StudyComparison
 
 
 def leaderboard(table: pd.DataFrame) -> RenderableType:
     """Each algorithm's mean AUC and NMSE, time and failures, on the full variants."""
-    jobs = None if table.empty else check_jobs(table).rows.query("axis == 'full' and counts")
+    jobs = None if table.empty else check_jobs(table).with_ensembles.query("axis == 'full' and counts")
     if jobs is None or jobs.empty:
-        return _text("No job on a full dataset has finished.")
+        return plain_text("No job on a full dataset has finished.")
     rows = standings(jobs)
     metrics = [metric for metric in METRICS.values() if rows[metric.name].notna().any()]
     best = {metric.name: rows[metric.name].agg("max" if metric.higher_is_better else "min") for metric in metrics}
     scores = [f"{metric.name.upper()} {'↑' if metric.higher_is_better else '↓'}" for metric in metrics]
-    board = _table(["Tier", "Algorithm"], [*scores, "Time", "Failed"])
+    board = plain_table(["Tier", "Algorithm"], [*scores, "Time", "Failed"])
     for tier, members in rows.groupby("tier", sort=False):
         for place, row in enumerate(members.to_dict("records")):
             board.add_row(
-                _text("" if place else tier),
-                _text(row["algorithm"]),
-                *(_text(number(row[name]), "bold green" if row[name] == top else "") for name, top in best.items()),
+                plain_text("" if place else tier),
+                plain_text(row["algorithm"]),
+                *(
+                    plain_text(number(row[name]), "bold green" if row[name] == top else "")
+                    for name, top in best.items()
+                ),
                 duration(row["seconds"], short=True),
-                _text(str(row["failures"]), "red") if row["failures"] else BLANK,
+                plain_text(str(row["failures"]), "red") if row["failures"] else BLANK,
             )
     datasets = jobs["dataset"].nunique()
-    title = _text(f"Leaderboard: test scores on {count(datasets, 'dataset')}", "bold")
-    footnote = _text("Scores are means, with a failure counted as chance. Times are geometric means.", "dim")
-    return Group(title, board, footnote if datasets > 1 else _winners(jobs))
+    splits = f", means over {most} splits" if (most := jobs["split"].nunique()) > 1 else ""
+    title = plain_text(f"Leaderboard: test scores on {count(datasets, 'dataset')}{splits}", "bold")
+    footnote = plain_text("Scores are means, with a failure counted as chance. Times are geometric means.", "dim")
+    return Group(title, board, footnote if datasets > 1 else _winners(jobs[~jobs["ensemble"]]))
 
 
 def _winners(jobs: pd.DataFrame) -> Text:
-    chosen = representatives(jobs.sort_values("tier_rank"), TierScore.BEST)["algorithm"]
-    return _text(f"Best in their tiers by cross-validation: {', '.join(chosen)}.", "dim")
+    chosen = representatives(jobs.sort_values("tier_rank"), TierScore.BEST).groupby("tier", sort=False)["algorithm"]
+    return plain_text(
+        f"Best in their tiers by cross-validation: {', '.join(map(' or '.join, chosen.unique()))}.", "dim"
+    )
 
 
 def summary(analysis: "Analysis") -> RenderableType:
     """The MANOVA for tier, or the reason that there is none, and then the verdict."""
     evidence, answer = analysis.findings.evidence, analysis.answer
-    tests = _manova(evidence.tests.manova) if evidence and evidence.tests else [_text(why_no_manova(analysis.findings))]
+    tests = (
+        _manova(evidence.tests.manova)
+        if evidence and evidence.tests
+        else [plain_text(why_no_manova(analysis.findings))]
+    )
+    ensembles = [plain_text(ensemble_sentence(each), "dim") for each in analysis.findings.ensembles]
+    return Group(*tests, _verdict(answer), *ensembles)
+
+
+def side_by_side(comparison: "StudyComparison") -> RenderableType:
+    """Each study's changes against the first, and then the answer."""
+    from tierbench.analysis.report.versus import change_tables
+
+    parts: list[RenderableType] = []
+    for pair in comparison.pairs:
+        parts.append(Padding(plain_text(f"{pair.after} against {pair.before}", "bold"), (1, 0, 0, 0), expand=False))
+        for table in change_tables(pair, comparison.margin):
+            grid = plain_table([table.header[0]], ["Change", "95% interval", "Outcome", "Time"])
+            for name, gain, outcome, time in table.rows:
+                verdict = plain_text(outcome.text, "bold" * outcome.strong)
+                grid.add_row(plain_text(name.text), gain.text, gain.detail or BLANK, verdict, time.text)
+            parts.append(grid)
+        parts.append(_verdict(pair.answer))
+    return Group(*parts)
+
+
+def _verdict(answer: Verdict) -> RenderableType:
     points = Table.grid(padding=(0, 1))
     for mark, style, sentences in (("•", "", answer.reasons), ("!", "yellow", answer.caveats)):
         for sentence in sentences:
-            points.add_row(_text(mark, style), _text(str(sentence), style))
-    return Group(*tests, Padding(_text(answer.headline, "bold"), (1, 0, 0, 0), expand=False), points)
+            points.add_row(plain_text(mark, style), plain_text(str(sentence), style))
+    return Group(Padding(plain_text(answer.headline, "bold"), (1, 0, 0, 0), expand=False), points)
 
 
 def _manova(manova: Manova) -> Iterator[RenderableType]:
-    yield _text("Repeated-measures MANOVA: goodness and log time by tier", "bold")
-    table = _table(["Effect"], ["Pillai", "F", "df", "p (Pillai)", "p (sign-flip)"])
+    yield plain_text("Repeated-measures MANOVA: goodness and log time by tier", "bold")
+    table = plain_table(["Effect"], ["Pillai", "F", "df", "p (Pillai)", "p (sign-flip)"])
     for effect in manova.effects:
         if effect.effect.endswith("tier"):
             row = manova.pillai(effect.effect)
             cells = [number(row.statistic), number(row.approx_f, 2), f"{row.num_df:g}, {row.den_df:g}"] if row else []
             table.add_row(effect.effect, *(cells or [BLANK] * 3), p_value(effect.p_pillai), p_value(effect.p_sign_flip))
     yield table
-    yield _text(" ".join([model_sentence(manova), *manova.notes]), "dim")
-    yield _text(tier_sentence(manova))
+    yield plain_text(" ".join([model_sentence(manova), *manova.notes]), "dim")
+    yield plain_text(tier_sentence(manova))
 
 
-def _table(labels: list[str], numbers: list[str]) -> Table:
+def plain_table(labels: list[str], numbers: list[str]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for header in labels:
         table.add_column(header, overflow="fold")
@@ -85,5 +119,5 @@ def _table(labels: list[str], numbers: list[str]) -> Table:
     return table
 
 
-def _text(text: str, style: str = "") -> Text:
+def plain_text(text: str, style: str = "") -> Text:
     return Text(printable(text), style)

@@ -1,16 +1,20 @@
 """The answer in plain words."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tierbench.analysis.comparison import Comparison
+from tierbench.analysis.context import DatasetInfo
 from tierbench.analysis.findings import Evidence, Findings
+from tierbench.analysis.measured import Measured
+from tierbench.analysis.scores import representatives
 from tierbench.analysis.stats.records import FEWEST_FOR_TESTS
 from tierbench.analysis.wording import amount, change, count, duration, listing, rounded, times_as_long
 
 _MOST_GROWTH = 100
 _LEAST_SKILL = 0.01
+_TIES = {"groups": "come in groups", "copies": "have copies", "time": "follow each other in time"}
 
 
 @dataclass(frozen=True)
@@ -116,7 +120,8 @@ def _to_settle(findings: Findings, overall: Comparison, growth: float) -> str:
     if growth > _MOST_GROWTH:
         return f"Settling it would take more than {_MOST_GROWTH} times the {unit}."
     job = findings.sample.main.iloc[0]
-    have = overall.datasets if overall.datasets > 1 else job["n_train"] + job["n_test"]
+    info = findings.info(job["dataset"])
+    have = overall.datasets if overall.datasets > 1 else info.rows if info else job["n_train"] + job["n_test"]
     if math.isnan(have):
         return f"About {rounded(growth, 2)} times the rows would settle it."
     needed = max(math.ceil(have * growth), have + 1)
@@ -148,6 +153,14 @@ def _still_favours(situation: Comparison, tier: str) -> bool:
     return situation.choice != tier and situation.gain(tier, situation.choice).value > situation.margin
 
 
+def dependence_caveat(datasets: Sequence[DatasetInfo], measured: Measured) -> Iterator[str]:
+    """For rows that are tied to each other in a way that the bootstrap did not follow."""
+    for kind, tie in _TIES.items():
+        tied = [info.name for info in datasets if info.dependence == kind]
+        if names := [name for name in tied if kind == "time" or name not in measured.grouped]:
+            yield f"The rows of {listing(names)} {tie}, so intervals from test rows may be too narrow."
+
+
 def _caveats(findings: Findings, evidence: Evidence) -> Iterator[str]:
     overall, main = evidence.overall, findings.sample.main
     if max(overall.goodness.values()) < _LEAST_SKILL:
@@ -156,6 +169,11 @@ def _caveats(findings: Findings, evidence: Evidence) -> Iterator[str]:
         yield f"This leaves out {count(len(left_out), 'dataset')} with missing results: {listing(left_out)}."
     if failures := int(main["failed"].sum()):
         yield f"{failures:,} of the {len(main):,} jobs behind this answer failed, and a failure scores as a guess."
+    standing = representatives(main, findings.rule)
+    if capped := list(standing.loc[standing["rows_used"] < standing["n_train"], "algorithm"].unique()):
+        yield f"Only part of the training rows was used by {listing(capped)}."
+    resampled = [info for each in evidence.resampled if (info := findings.info(each.dataset))]
+    yield from dependence_caveat(resampled, findings.measured)
     for rerun in evidence.reruns:
         other, tests = rerun.comparison, evidence.tests
         if other.choice != overall.choice:

@@ -1,25 +1,29 @@
 """A study folder, opened for reading."""
 
-import shlex
+import json
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from tierbench.analysis.context import AlgorithmInfo, DatasetInfo, StudyContext
+from tierbench.analysis.context import StudyContext, ensemble_tier
 from tierbench.analysis.spreadsheet import write_csv
 from tierbench.datasets.errors import unknown_name
 from tierbench.datasets.variants import Axis
+from tierbench.describing import choices, labels, study_context
 from tierbench.errors import TierbenchError, user_errors
-from tierbench.folder import RESULTS, SETTINGS, STORE, replacing
-from tierbench.records import Record, Status
+from tierbench.folder import RESULTS, STORE, replacing
+from tierbench.records import Status
 from tierbench.store import Planned, open_store
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
+    from tierbench.analysis.predicted import Predictions
     from tierbench.analysis.study import Analysis
+    from tierbench.analysis.versus import StudyComparison
 
 JOB_COLUMNS = (
     *("dataset", "task", "size", "tier", "tier_rank", "algorithm"),
@@ -48,7 +52,8 @@ class Study:
             jobs,
             key=lambda job: (
                 *(places[0][job.dataset], job.split, job.variant.repeat),
-                *(axes.index(job.variant.axis), job.variant.fraction, places[1][job.algorithm]),
+                *(axes.index(job.variant.axis), job.variant.fraction),
+                *(places[1].get(job.algorithm, len(places[1])), job.algorithm),
             ),
         )
 
@@ -70,64 +75,74 @@ class Study:
         """A row for each job that has ended, as in results.csv."""
         import pandas as pd
 
-        table = pd.DataFrame(self._rows(), columns=[*JOB_COLUMNS, *RECORD_COLUMNS])
+        table = pd.DataFrame(self._rows(), columns=[*JOB_COLUMNS, *self._record_columns])
         return table.astype(dict.fromkeys(MEASURES, float) | dict.fromkeys(COUNTS, "Int64"))
 
     def predictions(self, dataset: str | None = None, algorithm: str | None = None) -> "pd.DataFrame":
         """The full variants' predictions for the test rows: all of them, or one dataset's or algorithm's."""
         import pandas as pd
 
-        from tierbench.predictions import COMMON_COLUMNS, read_predictions
-
         for what, name, valid in (
             ("dataset", dataset, self.outline.datasets),
-            ("algorithm", algorithm, self.outline.algorithms),
+            ("algorithm", algorithm, dict.fromkeys(job.algorithm for job in self.jobs)),
         ):
             if name is not None and name not in valid:
                 raise TierbenchError(unknown_name(what, name, valid))
         jobs = [job for job in self._predicted if dataset in (None, job.dataset) and algorithm in (None, job.algorithm)]
         with user_errors():
-            parts = [read_predictions(self.folder, job.dataset, job.key).to_pandas() for job in jobs]
-        return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=COMMON_COLUMNS)
+            parts = [self._read(job).to_pandas() for job in jobs]
+        table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=self._prediction_columns)
+        return table[[name for name in self._prediction_columns if name in table]]
 
-    def analyze(self, *, tier_score: str | None = None, margin: float | None = None) -> "Analysis":
-        """The statistical analysis, by default with the study's own settings."""
+    def analyze(
+        self, *, tier_score: str | None = None, margin: float | None = None, top: str | float = "10%"
+    ) -> "Analysis":
+        """The statistical analysis, by default with the study's own settings. `top` is k, as a count or a share."""
         from tierbench.analysis.study import analyze
 
-        def predictions(dataset: str, algorithm: str) -> "pd.DataFrame | None":
-            found = self.predictions(dataset, algorithm)
-            return found.drop(columns=["dataset", "algorithm"]) if len(found) else None
-
-        settings = self.outline.settings
         with user_errors():
-            return analyze(
-                self.results,
-                predictions=predictions,
-                context=self._context(),
-                tier_score=tier_score or settings["tier_score"],
-                margin=settings["margin"] if margin is None else margin,
+            rules = self._rules(tier_score, margin)
+            return analyze(self.results, predictions=self._saved(), context=self._context, top=top, **rules)
+
+    def compare(
+        self, *others: "Study", tier_score: str | None = None, margin: float | None = None
+    ) -> "StudyComparison":
+        """What each of the other studies changes against this one, on the data and test rows that they share."""
+        from tierbench.analysis.pairing import Side
+        from tierbench.analysis.versus import compare_sides
+
+        studies = [self, *others]
+        if len({study.folder.resolve() for study in studies}) < max(2, len(studies)):
+            raise TierbenchError("A comparison needs two study folders or more, each given once.")
+        sides = [
+            Side(
+                label,
+                study.results,
+                study._saved(),
+                {name: facts.content_hash for name, facts in study.outline.datasets.items()},
+                choices(study.outline),
+                study._context.datasets,
             )
+            for study, label in zip(studies, labels([study.folder for study in studies]), strict=True)
+        ]
+        with user_errors():
+            return compare_sides(sides, **self._rules(tier_score, margin))
 
     def save_results(self) -> None:
         with replacing(self.folder / RESULTS) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
             self.export_results(stream)
 
     def export_results(self, stream: TextIO) -> None:
-        write_csv(stream, [*JOB_COLUMNS, *RECORD_COLUMNS], self._rows())
+        write_csv(stream, [*JOB_COLUMNS, *self._record_columns], self._rows())
 
     def export_predictions(self, stream: TextIO) -> None:
-        from tierbench.predictions import COMMON_COLUMNS, class_columns, read_predictions
-
-        extra = (name for facts in self.outline.datasets.values() for name in class_columns(facts.classes))
-        header = [*COMMON_COLUMNS, *dict.fromkeys(extra)]
-
         def rows() -> Iterator[tuple[Any, ...]]:
             for job in self._predicted:
-                for batch in read_predictions(self.folder, job.dataset, job.key).to_batches(50_000):
+                for batch in self._read(job).to_batches(50_000):
                     columns, blank = batch.to_pydict(), [None] * len(batch)
-                    yield from zip(*(columns.get(name, blank) for name in header), strict=True)
+                    yield from zip(*(columns.get(name, blank) for name in self._prediction_columns), strict=True)
 
-        write_csv(stream, header, rows())
+        write_csv(stream, self._prediction_columns, rows())
 
     @cached_property
     def _full(self) -> list[Planned]:
@@ -137,52 +152,65 @@ class Study:
     def _predicted(self) -> list[Planned]:
         return [job for job in self._full if job.record and job.record.status is Status.OK]
 
+    @cached_property
+    def _context(self) -> StudyContext:
+        return study_context(self.folder, self.outline, self._full)
+
+    @cached_property
+    def _record_columns(self) -> list[str]:
+        """The fixed columns, then those that only some studies need."""
+        records = [job.record for job in self.jobs if job.record]
+        needed = {
+            "tuned_on": any(record.tuned_on not in (None, record.n_train) for record in records),
+            "kept": any(record.kept for record in records),
+        }
+        return [*RECORD_COLUMNS, *(name for name in needed if needed[name])]
+
+    @cached_property
+    def _prediction_columns(self) -> list[str]:
+        from tierbench.predictions import COMMON_COLUMNS, class_columns
+
+        scores = (name for facts in self.outline.datasets.values() for name in class_columns(facts.classes))
+        split = ["split"] if any(job.split for job in self.jobs) else []
+        return [*COMMON_COLUMNS[:2], *split, *COMMON_COLUMNS[2:], *dict.fromkeys(scores)]
+
+    def _read(self, job: Planned) -> "pa.Table":
+        import pyarrow as pa
+
+        from tierbench.predictions import read_predictions
+
+        table = read_predictions(self.folder, job.dataset, job.key)
+        return table.append_column("split", pa.repeat(job.split, len(table)))
+
+    def _saved(self) -> "Predictions":
+        from tierbench.analysis.predicted import Predicted
+
+        jobs = {(job.dataset, job.algorithm, job.split): job for job in self._predicted}
+
+        def load(dataset: str, algorithm: str, split: int) -> Predicted | None:
+            job = jobs[dataset, algorithm, split]
+            try:
+                frame = self._read(job).drop_columns(["dataset", "algorithm"]).to_pandas()
+            except FileNotFoundError:
+                # A study may be passed on without its predictions, which hold the targets.
+                return None
+            return Predicted.from_frame(frame, probabilities=bool(job.record and job.record.probabilities))
+
+        return load
+
+    def _rules(self, tier_score: str | None, margin: float | None) -> dict[str, Any]:
+        own = self.outline.settings
+        return {"tier_score": tier_score or own["tier_score"], "margin": own["margin"] if margin is None else margin}
+
     def _rows(self) -> Iterator[tuple[Any, ...]]:
         for job in self.jobs:
             if record := job.record:
-                data, tier = self.outline.datasets[job.dataset], self.outline.algorithms[job.algorithm].tier
+                data = self.outline.datasets[job.dataset]
+                tier = ensemble_tier(job.algorithm) or self.outline.algorithms[job.algorithm].tier
+                kept = json.dumps(record.kept, ensure_ascii=False) if record.kept else None
                 yield (
                     *(job.dataset, data.task, data.size, tier, self.outline.tiers.index(tier) + 1, job.algorithm),
                     *(job.split, str(job.variant.axis), job.variant.fraction, job.variant.repeat),
                     *(str(record.status), "auc" if data.classes else "nmse"),
-                    *(getattr(record, name) for name in RECORD_COLUMNS),
+                    *(kept if name == "kept" else getattr(record, name) for name in self._record_columns),
                 )
-
-    def _context(self) -> StudyContext:
-        settings = self.outline.settings
-        records = [(job, job.record) for job in self._predicted if job.record]
-        folder = Path(self.folder.name) if self.folder.is_absolute() else self.folder
-        return StudyContext(
-            name=settings["name"],
-            datasets=tuple(self._dataset_info(card) for card in settings["datasets"]),
-            algorithms=tuple(
-                self._algorithm_info(name, [record for job, record in records if job.algorithm == name])
-                for name in self.outline.algorithms
-            ),
-            repeats=settings["repeats"],
-            seed=settings["seed"],
-            edges=tuple((job.dataset, job.algorithm, name) for job, record in records for name in record.edges),
-            versions=self.outline.versions,
-            command=shlex.join(["bench", "run", "--study", str(folder / SETTINGS), "--out", "rerun"]),
-            unfinished=tuple(dict.fromkeys(job.dataset for job in self._full if job.record is None)),
-        )
-
-    def _dataset_info(self, card: dict[str, Any]) -> DatasetInfo:
-        facts = self.outline.datasets[card["name"]]
-        # A report is made to be sent on, so it does not show where a file lies.
-        source = Path(card["source"])
-        return DatasetInfo(
-            name=card["name"],
-            source=source.name if source.is_absolute() else card["source"].partition("?")[0],
-            credit=card.get("credit", ""),
-            description=card.get("description", ""),
-            target=card.get("target", ""),
-            classes=tuple(facts.classes),
-            rows=facts.rows,
-            notes=tuple(facts.notes),
-        )
-
-    def _algorithm_info(self, name: str, records: list[Record]) -> AlgorithmInfo:
-        busiest = max(records, key=lambda record: record.candidates, default=Record(Status.SKIPPED))
-        tier = self.outline.algorithms[name].tier
-        return AlgorithmInfo(name, tier, busiest.pipeline, busiest.settings, busiest.candidates)

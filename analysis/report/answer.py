@@ -1,17 +1,17 @@
 """The report's opening: the tiers at a glance, the models side by side, and where the choice changes."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 from tierbench.analysis.comparison import Comparison
 from tierbench.analysis.findings import Evidence, Findings
 from tierbench.analysis.jobs import TASK_METRICS
+from tierbench.analysis.measured import BusinessUnit
 from tierbench.analysis.report import cells
 from tierbench.analysis.report.canvas import Palette
 from tierbench.analysis.report.document import Block, Cell, Table, TierCard
 from tierbench.analysis.scores import TierScore, representatives
-from tierbench.analysis.single import BusinessUnit, Resampled
-from tierbench.analysis.wording import count, difference, duration, listing, measure_name, number, rounded, unit_of
+from tierbench.analysis.single import Resampled
+from tierbench.analysis.wording import count, duration, listing, measure_name, number, rounded
 
 
 def tier_cards(findings: Findings, evidence: Evidence, palette: Palette, chosen: str | None) -> Iterator[TierCard]:
@@ -64,21 +64,24 @@ def side_by_side(findings: Findings, evidence: Evidence, palette: Palette) -> It
             ]
             for model in dataset.models
         ]
-        sentence = f"{meaning} Ranges are 95% intervals, from {count(dataset.test_rows, 'test row')}."
+        sentence = f"{meaning} Ranges are 95% intervals, from {count(dataset.test_rows, 'test row')}"
+        sentence += f" in each of {dataset.splits} splits." if dataset.splits > 1 else "."
         title = dataset.dataset if evidence.datasets else ""
         yield Table(title, sentence, ["Model", heading, measure_name(dataset.metric), "Time"], rows)
 
 
 def _business_terms(findings: Findings, dataset: Resampled) -> tuple[str, str, Callable[[float], str]]:
-    info, heading = findings.info(dataset.dataset), dataset.unit.value
+    top = findings.measured.top
+    info, heading = findings.info(dataset.dataset), dataset.unit.value.format(top=top)
     if dataset.unit is BusinessUnit.ERROR:
         target = f"“{info.target}”" if info else "the target"
         return heading, f"The typical error is the mean miss in the units of {target}. Lower is better.", rounded
     if dataset.unit is BusinessUnit.CORRECT:
         return heading, "How often the class with the highest score is the true one.", "{:.1%}".format
     cases = f"cases in which “{info.target}” is “{info.classes[-1]}”" if info and info.classes else "positive cases"
-    meaning = f"Act on the tenth of rows that a model scores highest, and you reach this share of all {cases}."
-    return heading, f"{meaning} Picking at random reaches 10%.", "{:.1%}".format
+    places = top.of(dataset.test_rows)
+    meaning = f"Act on the {count(places, 'row')} that a model scores highest, and you reach this share of all {cases}."
+    return heading, f"{meaning} Picking at random reaches {places / dataset.test_rows:.1%}.", "{:.1%}".format
 
 
 def situations(evidence: Evidence, palette: Palette) -> Iterator[Block]:
@@ -107,7 +110,5 @@ def _situation(each: Comparison, palette: Palette, usual_choice: str) -> list[Ce
         Cell(each.choice, detail=doubt, colour=palette.colour(each.choice), strong=each.choice != usual_choice),
     ]
     for tier in higher:
-        gain, ratio = each.gain(tier, first).scaled(unit_of(each.metric)), each.time_ratio(tier, first)
-        row.append(cells.with_interval(gain, partial(difference, signed=True), measure_name(each.metric)))
-        row.append(Cell(cells.ratio(ratio), ratio))
+        row += [cells.gain(each.gain(tier, first), each.metric), cells.multiple(each.time_ratio(tier, first))]
     return row

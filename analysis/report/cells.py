@@ -2,14 +2,24 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from tierbench.analysis.estimate import ALPHA, Estimate
+from tierbench.analysis.metrics import Metric
 from tierbench.analysis.report.document import Cell
-from tierbench.analysis.wording import BLANK, duration, number, p_value, rounded
+from tierbench.analysis.wording import BLANK, difference, duration, measure_name, number, p_value, rounded, unit_of
 
 
 def figure(value: float | None, decimals: int = 3) -> Cell:
     return Cell(BLANK) if value is None or math.isnan(value) else Cell(number(value, decimals), value)
+
+
+def worded(value: float, text: Callable[[float], str]) -> Cell:
+    return Cell(BLANK) if math.isnan(value) else Cell(text(value), value)
+
+
+def share(value: float) -> Cell:
+    return worded(value, "{:.1%}".format)
 
 
 def probability(p: float | None, *, decisive: bool = False) -> Cell:
@@ -22,6 +32,15 @@ def time(seconds: float) -> Cell:
 
 def ratio(value: float) -> str:
     return f"×{rounded(value, 2)}"
+
+
+def multiple(value: float) -> Cell:
+    return worded(value, ratio)
+
+
+def gain(goodness: Estimate, metric: Metric | None) -> Cell:
+    """In the measure's own terms, so that a gain in NMSE is negative."""
+    return with_interval(goodness.scaled(unit_of(metric)), partial(difference, signed=True), measure_name(metric))
 
 
 def degrees(numerator: float, denominator: float) -> Cell:

@@ -3,10 +3,12 @@
 from tierbench.analysis.findings import Findings
 from tierbench.analysis.report.answer import key_to_measures, side_by_side, situations, tier_cards
 from tierbench.analysis.report.canvas import Palette
+from tierbench.analysis.report.cautions import cautions
 from tierbench.analysis.report.charts import charts
+from tierbench.analysis.report.details import consistency, ensembles, more_measures
 from tierbench.analysis.report.document import Document, sections
 from tierbench.analysis.report.provenance import method, pipelines, sources
-from tierbench.analysis.report.results import cautions, failures, result_tables
+from tierbench.analysis.report.results import failures, result_tables
 from tierbench.analysis.report.statistics import statistical_tests
 from tierbench.analysis.verdict import Verdict
 from tierbench.analysis.wording import count
@@ -26,9 +28,12 @@ def compose(findings: Findings, verdict: Verdict) -> Document:
             {
                 "Side by side": side_by_side(findings, evidence, palette) if evidence else (),
                 "Where it changes": situations(evidence, palette) if evidence else (),
+                "Ensembles": ensembles(findings, palette),
+                "Consistency": consistency(findings, palette),
                 "Figures": charts(findings, evidence, palette) if evidence else (),
                 "Tests": statistical_tests(findings),
                 "Results": result_tables(findings, palette),
+                "Measures": more_measures(findings, palette),
                 "Failures": failures(findings, palette),
                 "Cautions": cautions(findings),
                 "Pipelines": pipelines(findings, palette),
@@ -44,4 +49,6 @@ def _scope(findings: Findings) -> str:
     parts = [count(rows["dataset"].nunique(), "dataset"), count(len(findings.jobs.tiers), "tier")]
     if not findings.jobs.tier_level:
         parts += [count(rows["algorithm"].nunique(), "algorithm"), count(len(rows), "job")]
+    if (splits := rows["split"].nunique()) > 1:
+        parts.append(count(splits, "split"))
     return " · ".join(parts)

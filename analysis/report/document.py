@@ -1,13 +1,17 @@
 """The parts of a report. They hold plain text only, and each format escapes it in its own way."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING
 
 from tierbench.analysis.verdict import Verdict
 from tierbench.analysis.wording import BLANK
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_UNFOLDED = 15
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,14 @@ class Table:
         return [any(row[place].value is not None for row in self.rows) for place in range(len(self.header))]
 
 
+def data_table(title: str, sentence: str, columns: Mapping[str, Iterable[Cell]]) -> Table:
+    """A sortable table, folded if it is long, of the columns that are not blank throughout."""
+    filled = {name: list(column) for name, column in columns.items()}
+    filled = {name: column for name, column in filled.items() if any(cell.text != BLANK for cell in column)}
+    rows = list(zip(*filled.values(), strict=True))
+    return Table(title, sentence, list(filled), rows, sortable=True, folded=len(rows) > _MOST_UNFOLDED)
+
+
 @dataclass(frozen=True)
 class Chart:
     """A figure that is drawn when it is rendered. `name` is its file name."""
@@ -44,7 +56,7 @@ class Chart:
     name: str
     title: str
     sentence: str
-    draw: Callable[[], Figure]
+    draw: Callable[[], "Figure"]
 
 
 @dataclass(frozen=True)
@@ -90,6 +102,7 @@ class Document:
     cards: Sequence[TierCard]
     key: str
     sections: Sequence[Section]
+    question: str = "Does a more advanced class of algorithm pay?"
 
     @property
     def linear_sections(self) -> list[Section]:

@@ -1,16 +1,22 @@
 """How the results were made: pipelines, sources, the method, and how to make them again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
 
 from tierbench.analysis.findings import Findings
+from tierbench.analysis.kept import kept_features
 from tierbench.analysis.report import cells
 from tierbench.analysis.report.canvas import Palette
-from tierbench.analysis.report.document import Block, Bullets, Cell, Command, Paragraph, Table
-from tierbench.analysis.report.results import machines
+from tierbench.analysis.report.cautions import machines, notes_by_dataset
+from tierbench.analysis.report.document import Block, Bullets, Cell, Command, Paragraph, Table, data_table
+from tierbench.analysis.report.results import dataset_column
 from tierbench.analysis.scores import TierScore
 from tierbench.analysis.stats.bootstrap import DRAWS
 from tierbench.analysis.wording import count, listing
 
+_MOST_FEATURES = 30
 _TIER_RULES = {
     TierScore.BEST: "A tier scores the test goodness of its algorithm with the best cross-validation score, and is "
     "charged the time of all its algorithms, which is what finding that one cost.",
@@ -33,6 +39,37 @@ def pipelines(findings: Findings, palette: Palette) -> Iterator[Block]:
     ]
     sentence = f"The settings that need tuning are the effort that a tier asks of a person: {listing(effort)}."
     yield Table("", sentence, ["Algorithm", "Before and after fitting", "Settings", "Candidates"], rows)
+    if not (kept := kept_features(findings.sample.main)).empty:
+        yield _kept(kept, findings)
+
+
+def _kept(kept: pd.DataFrame, findings: Findings) -> Table:
+    """Algorithms that kept the same features share a row."""
+    splits = kept["kept_in"].map(" ({})".format).where(kept["kept_in"] < kept["splits"], "")
+    lists = (kept["feature"] + splits).groupby([kept["dataset"], kept["algorithm"]], sort=False).agg(tuple)
+    rows = (
+        lists.reset_index(name="names")
+        .groupby(["dataset", "names"], sort=False)["algorithm"]
+        .agg(", ".join)
+        .reset_index()
+    )
+    columns = {
+        **dataset_column(rows, findings.shown),
+        "Algorithms": map(Cell, rows["algorithm"]),
+        "Kept": [cells.figure(len(names), 0) for names in rows["names"]],
+        "Features": [Cell(_first_names(names)) for names in rows["names"]],
+    }
+    sentence = "What feature selection kept when it was fitted on all the training rows."
+    if splits.any():
+        sentence += " A feature that only some splits kept has their number in brackets."
+    return data_table("Kept features", sentence, columns)
+
+
+def _first_names(names: tuple[str, ...]) -> str:
+    rest = (
+        f", and {len(names) - _MOST_FEATURES:,} more in tables/kept_features.csv" if len(names) > _MOST_FEATURES else ""
+    )
+    return ", ".join(names[:_MOST_FEATURES]) + rest
 
 
 def sources(findings: Findings) -> Iterator[Block]:
@@ -45,6 +82,8 @@ def sources(findings: Findings) -> Iterator[Block]:
         for info in (findings.context.datasets if findings.context else ())
     ]
     yield Table("", "", ["Dataset", "Target", "Rows", "Source"], rows, sortable=True)
+    if findings.context and (notes := [(info.name, note) for info in findings.context.datasets for note in info.notes]):
+        yield notes_by_dataset(findings, "How they were read", "Note", notes)
 
 
 def method(findings: Findings) -> Iterator[Block]:
@@ -57,17 +96,21 @@ def method(findings: Findings) -> Iterator[Block]:
         yield Paragraph(f"This command runs the study again, with seed {context.seed}:")
         yield Command(context.command)
     yield Paragraph("This one repeats the analysis:")
+    top = f" --top {findings.measured.top}" if context else ""
     source = "report FOLDER" if context else "analyze TABLE.csv --out FOLDER"
-    yield Command(f"bench {source} --tier-score {findings.rule} --margin {findings.margin:g}")
+    yield Command(f"bench {source} --tier-score {findings.rule} --margin {findings.margin:g}{top}")
 
 
 def _steps(findings: Findings) -> Iterator[str]:
     context, evidence = findings.context, findings.evidence
     if context:
         yield (
-            "Every algorithm gets the same training and test rows. It is tuned by cross-validation on the training "
+            "Every algorithm gets the same training and test rows. It is tuned on the training "
             "rows, with its own preprocessing fitted inside each fold, and is then refitted and scored once."
         )
+        yield from _methods(context.settings)
+    if (splits := findings.sample.main["split"].nunique()) > 1:
+        yield f"All of it is repeated on up to {splits} splits, which are averaged within a dataset before any test."
     if context and context.repeats:
         yield f"That is repeated on {count(context.repeats, 'draw')} each of 20% and 80% of rows and columns."
     if not findings.jobs.tier_level:
@@ -89,3 +132,22 @@ def _steps(findings: Findings) -> Iterator[str]:
             "between tiers have Bonferroni's correction. They speak for these fitted models on new, independent rows. "
             "Draws of the training data share one test set, so they get no intervals."
         )
+    if evidence and any(each.splits > 1 for each in evidence.resampled):
+        yield (
+            "Splits overlap, so a row is drawn for all of them at once. An interval is then widened by Nadeau and "
+            "Bengio's corrected variance of the splits, for the training rows that they share."
+        )
+    if evidence and evidence.resampled and (grouped := sorted(findings.measured.grouped)):
+        yield f"In {listing(grouped)}, the rows of a group, or a row and its copies, are drawn together."
+
+
+def _methods(settings: Mapping[str, Any]) -> Iterator[str]:
+    if "tuner" not in settings:
+        return
+    trials = f", with {count(settings['trials'], 'trial')}" if settings["tuner"] != "grid" else ""
+    folds = f", with {settings['folds']} folds" if settings["validation"] != "holdout" else ""
+    variance = f", keeping {settings['variance']:.0%} of the variance" if settings.get("features") == "pca" else ""
+    yield (
+        f"Tuner: {settings['tuner']}{trials}. Validation: {settings['validation']}{folds}. "
+        f"Feature selection: {settings.get('features') or 'none'}{variance}."
+    )

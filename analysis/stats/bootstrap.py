@@ -1,29 +1,24 @@
 """The paired bootstrap of one dataset's test rows.
 
-A draw is a column of weights: how many times it holds each row. Scores are sorted once, and all draws are then
-measured together. The first column holds every row once, so it gives the measure itself.
+A measure is written as a total over rows. A hash deals the rows into blocks, and a draw is a weight for each block, so
+the work is one pass over the rows. The weights never change, so a row weighs the same for every model, split and study.
+The first draw holds every block once, and gives the measure itself.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import TypeVar
+import math
+from functools import cache
 
 import numpy as np
+import pandas as pd
 
 from tierbench.analysis.estimate import ALPHA, Estimate
+from tierbench.analysis.measures import chance_in_top
 from tierbench.analysis.metrics import Array
+from tierbench.analysis.predicted import Predicted
 
 DRAWS = 2_000
-TOP_SHARE = 0.1
-_WEIGHTS_AT_ONCE = 250_000
-
-Key = TypeVar("Key")
-Measure = Callable[[Array], Array]
-
-
-def bootstrap(measures: Mapping[Key, Measure], strata: Array, seed: int = 0) -> dict[Key, Array]:
-    """Every measure on the same draws, each of which keeps the number of rows in every stratum."""
-    batches = [[measure(weights) for measure in measures.values()] for weights in _weights(strata, seed)]
-    return dict(zip(measures, np.hstack(batches), strict=True))
+BLOCKS = 1_024
+_TEST_TO_TRAINING = 30 / 70
 
 
 def percentile_interval(draws: Array, comparisons: int = 1) -> Estimate:
@@ -33,79 +28,86 @@ def percentile_interval(draws: Array, comparisons: int = 1) -> Estimate:
     return Estimate(float(draws[0]), low, high, significant=low > 0 or high < 0)
 
 
-def _weights(strata: Array, seed: int) -> Iterator[Array]:
-    rng, rows = np.random.default_rng(seed), len(strata)
-    members = [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
-    yield np.ones((rows, 1))
-    batch = max(1, _WEIGHTS_AT_ONCE // rows)
-    for done in range(0, DRAWS, batch):
-        draws = min(batch, DRAWS - done)
-        picks = np.vstack([group[rng.integers(len(group), size=(len(group), draws))] for group in members])
-        counts = np.bincount((picks * draws + np.arange(draws)).ravel(), minlength=rows * draws)
-        yield counts.reshape(rows, draws).astype(float)
+def over_splits(draws: Array) -> Array:
+    """Draws of the mean over splits, from a row of draws for each.
+
+    They allow for the test rows that splits share. But the splits share training rows too, and one's test rows train
+    the others, so the draws are stretched to add Nadeau and Bengio's corrected variance. Neither alone is enough.
+    """
+    mean: Array = draws.mean(axis=0)
+    if len(draws) > 1 and (from_rows := np.nanvar(mean[1:])):
+        from_splits = draws[:, 0].var(ddof=1) * (1 / len(draws) + _TEST_TO_TRAINING)
+        mean = mean[0] + (mean - mean[0]) * math.sqrt(1 + from_splits / from_rows)
+    return mean
 
 
-def _running_total(weights: Array) -> Array:
-    """Row i holds the total of the rows before i."""
-    totals = np.zeros((len(weights) + 1, weights.shape[1]))
-    np.cumsum(weights, axis=0, out=totals[1:])
+def blocks_of(keys: Array) -> Array:
+    blocks: Array = (pd.util.hash_array(keys) % BLOCKS).astype(np.intp)
+    return blocks
+
+
+def auc_draws(test: Predicted) -> Array:
+    """As `metrics.auc`. A row's part is the share of the other class that it is ranked rightly against (DeLong)."""
+    areas, parts = [], np.zeros(len(test.actual))
+    for positive, scores in test.each_class():
+        ranks = np.unique(scores, return_inverse=True)[1]
+        hits, misses = (np.bincount(ranks, side) / side.sum() for side in (positive, ~positive))
+        beats, beaten_by = misses.cumsum() - misses / 2, 1 - hits.cumsum() + hits / 2
+        area = np.sum(hits * beats)
+        parts += np.where(
+            positive, (beats[ranks] - area) / positive.sum(), (beaten_by[ranks] - area) / (~positive).sum()
+        )
+        areas.append(area)
+    return _share_draws(test, float(np.mean(areas)), parts / len(areas))
+
+
+def nmse_draws(test: Predicted) -> Array:
+    """As `metrics.nmse`, and NaN for a draw whose target does not vary."""
+    centred = test.actual - test.actual.mean()
+    error, square, total, rows = _totals(test, (test.actual - test.scores) ** 2, centred**2, centred, None)
+    spread = square - total**2 / rows.clip(min=1)
+    ratio: Array = error / np.where(spread > 1e-12 * square, spread, np.nan)
+    return ratio
+
+
+def mean_draws(test: Predicted, values: Array) -> Array:
+    total, rows = _totals(test, values, None)
+    mean: Array = total / np.where(rows, rows, np.nan)
+    return mean
+
+
+def accuracy_draws(test: Predicted, right: Array) -> Array:
+    return _share_draws(test, right.mean(), right / len(right))
+
+
+def recall_draws(test: Predicted, places: int) -> Array:
+    """The share of all positive rows that are among the highest scored."""
+    positive, chances = test.actual == 1, chance_in_top(test.scores, places)
+    # A row that joins the top pushes out one at the cut, which is as often positive as its neighbours are.
+    reach = math.ceil(2 * math.sqrt(places))
+    near = [-min(places + reach, len(positive)), -max(places - reach, 1)]
+    low, high = np.partition(test.scores, near)[near]
+    at_cut = positive[(test.scores >= low) & (test.scores <= high)].mean()
+    return _share_draws(test, chances[positive].mean(), chances * (positive - at_cut) / positive.sum())
+
+
+def _share_draws(test: Predicted, share: float, parts: Array) -> Array:
+    """Each row's part counts from its class's mean, so that the draws are stratified by class."""
+    classes = test.actual.astype(np.intp)
+    means = np.bincount(classes, parts) / np.bincount(classes).clip(min=1)
+    (shifts,) = _totals(test, parts - means[classes])
+    draws: Array = (share + shifts - shifts[0]).clip(0, 1)
+    return draws
+
+
+def _totals(test: Predicted, *terms: Array | None) -> Array:
+    """For each term, its total in every draw. None counts the rows."""
+    blocks = blocks_of(test.groups)
+    totals: Array = np.array([np.bincount(blocks, term, BLOCKS) for term in terms]) @ _weights()
     return totals
 
 
-def weighted_auc(actual: Array, scores: Array) -> Measure:
-    """As `metrics.auc`. The draws must be stratified by class."""
-    if scores.ndim == 1:
-        return _binary_auc(actual == 1, scores)
-    areas = [_binary_auc(actual == label, scores[:, label]) for label in np.unique(actual) if label >= 0]
-    return lambda weights: np.mean([area(weights) for area in areas], axis=0)
-
-
-def _binary_auc(positive: Array, scores: Array) -> Measure:
-    hits, misses = np.flatnonzero(positive), np.flatnonzero(~positive)
-    misses = misses[np.argsort(scores[misses])]
-    below, up_to = scores[misses].searchsorted(scores[hits], "left"), scores[misses].searchsorted(scores[hits], "right")
-
-    def measure(weights: Array) -> Array:
-        beaten = _running_total(weights.take(misses, axis=0))
-        doubled = beaten.take(below, axis=0) + beaten.take(up_to, axis=0)
-        doubled_wins: Array = np.einsum("ij,ij->j", weights.take(hits, axis=0), doubled)
-        return doubled_wins / (2 * len(hits) * len(misses))
-
-    return measure
-
-
-def weighted_nmse(actual: Array, predicted: Array) -> Measure:
-    """As `metrics.nmse`, and NaN for a draw whose target does not vary."""
-    centred = actual - actual.mean()
-    moments = np.array([(actual - predicted) ** 2, centred**2, centred]) / len(actual)
-
-    def measure(weights: Array) -> Array:
-        error, square, mean = moments @ weights
-        ratio: Array = error / np.where(square - mean**2 > 1e-12 * square, square - mean**2, np.nan)
-        return ratio
-
-    return measure
-
-
-def weighted_mean(values: Array) -> Measure:
-    return lambda weights: values @ weights / len(values)
-
-
-def caught_in_top(actual: Array, scores: Array) -> Measure:
-    """The share of all positive rows among the highest scored tenth. Rows tied at the cut share the places left."""
-    order, places = np.argsort(-scores), TOP_SHARE * len(scores)
-    ties = np.append(np.unique(-scores[order], return_index=True)[1], len(order))
-    # Only the leading rows matter: for a draw to reach past these, it must fall over 14 standard deviations short.
-    ties = ties[: ties.searchsorted(2 * places + 100) + 1]
-    leaders, positives = order[: ties[-1]], int((actual == 1).sum())
-    positive = actual[leaders, None] == 1
-
-    def measure(weights: Array) -> Array:
-        ranked = weights.take(leaders, axis=0)
-        seen = _running_total(ranked).take(ties, axis=0)
-        found = np.diff(_running_total(ranked * positive).take(ties, axis=0), axis=0)
-        taken = ((places - seen[:-1]) / np.diff(seen, axis=0).clip(min=1)).clip(0, 1)
-        share: Array = np.einsum("ij,ij->j", found, taken) / positives
-        return share
-
-    return measure
+@cache
+def _weights() -> Array:
+    picks = np.random.default_rng(0).integers(BLOCKS, size=(DRAWS, BLOCKS))
+    return np.array([np.ones(BLOCKS), *(np.bincount(draw, minlength=BLOCKS) for draw in picks)]).T

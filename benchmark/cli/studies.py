@@ -35,10 +35,16 @@ def status(folder: Folder) -> None:
     print(*map(printable, lines), sep="\n")
 
 
-def report(folder: Folder, tier_score: TierScore = None, margin: Margin = None, format: Format = "html") -> None:
+def report(
+    folder: Folder,
+    tier_score: TierScore = None,
+    margin: Margin = None,
+    top: Annotated[str, Option(metavar="K", help="The top k test rows: a number, or a share such as 5%.")] = "10%",
+    format: Format = "html",
+) -> None:
     """Analyse a study, finished or not, and write its tables and report."""
     study = api.load(folder)
-    analysis = study.analyze(tier_score=tier_score, margin=margin)
+    analysis = study.analyze(tier_score=tier_score, margin=margin, top=top)
     study.save_results()
     _present(analysis, folder, format)
 

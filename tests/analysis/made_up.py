@@ -9,7 +9,7 @@ import pandas as pd
 
 from tierbench.analysis.context import AlgorithmInfo, DatasetInfo, StudyContext
 from tierbench.analysis.metrics import auc, nmse
-from tierbench.analysis.single import Predictions
+from tierbench.analysis.predicted import Predicted, Predictions
 
 TIERS = {
     "statistical": ("glm", "naive_bayes"),
@@ -97,10 +97,31 @@ def one_dataset(
     for error, algorithms in zip(errors, TIERS.values(), strict=True):
         for place, algorithm in enumerate(algorithms):
             predicted = signal + rng.normal(0, error + 0.2 * place, rows)
-            frames[algorithm] = pd.DataFrame({"row": range(rows), "actual": actual, "prediction": predicted})
+            frames[algorithm] = predicted_rows(actual, predicted)
             score = (nmse if task == "regression" else auc)(actual, predicted)
             table.loc[(table["algorithm"] == algorithm) & (table["axis"] == "full"), ["score", "cv_score"]] = score
-    return OneDataset(table, lambda _, algorithm: frames.get(algorithm))
+    return OneDataset(table, lambda _, algorithm, __: frames.get(algorithm))
+
+
+def predicted_rows(actual, scores, rows=None, groups=None, probabilities=False) -> Predicted:
+    rows = np.arange(len(actual)) if rows is None else rows
+    actual = np.asarray(actual, float if np.ndim(scores) == 1 else int)
+    return Predicted(rows, rows if groups is None else groups, actual, np.asarray(scores, float), probabilities)
+
+
+def study_of(saved: Mapping[tuple[str, str, int], Predicted], seconds: Mapping[str, float] | None = None) -> OneDataset:
+    """The regression results that these predictions, by dataset, algorithm and split, would have."""
+    tiers = {name: tier for tier, names in TIERS.items() for name in names}
+    rows = [
+        {
+            **{"dataset": dataset, "task": "regression", "algorithm": name, "split": split, "machine": "test machine"},
+            "tier": tiers.get(name) or name.partition(":")[2],
+            **dict.fromkeys(["score", "cv_score"], nmse(test.actual, test.scores)),
+            "seconds": (seconds or {}).get(name, 1.0),
+        }
+        for (dataset, name, split), test in saved.items()
+    ]
+    return OneDataset(pd.DataFrame(rows), lambda *job: saved.get(job))
 
 
 def context_for(table: pd.DataFrame, unfinished: tuple[str, ...] = ()) -> StudyContext:

@@ -1,67 +1,64 @@
-"""The vectorised measures agree with scikit-learn's on the same weights."""
+"""The quick bootstrap agrees with a plain one that resamples rows and calls scikit-learn."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import one_dataset
+from made_up import one_dataset, predicted_rows
 from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
+from sklearn.utils import resample
 
+from tierbench.analysis.predicted import Predicted
 from tierbench.analysis.stats import bootstrap as boot
 from tierbench.analysis.study import analyze
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-def test_auc_of_each_stratified_draw_equals_scikit_learns(classes: int) -> None:
+def plain_recall(actual: np.ndarray, scores: np.ndarray) -> float:
+    return actual[np.argsort(-scores)[:150]].sum() / actual.sum()
+
+
+@pytest.mark.parametrize("measure", ["auc", "multiclass auc", "recall", "accuracy", "nmse"])
+def test_the_draws_have_the_value_and_spread_of_a_plain_stratified_bootstrap(measure: str) -> None:
     rng = np.random.default_rng(0)
-    actual = rng.integers(classes, size=80)
-    tied = rng.multinomial(8, np.ones(classes) / classes, size=80) / 8
-    scores = tied[:, 1] if classes == 2 else tied
-    measure = boot.weighted_auc(actual, scores)
+    labels = rng.choice(3, 1500, p=[0.6, 0.15, 0.25])
+    logits = np.exp(np.eye(3)[labels] + rng.normal(size=(1500, 3)))
+    chances, binary, amounts = logits / logits.sum(axis=1, keepdims=True), labels == 1, rng.normal(1e6, 1, 1500)
+    actual, scores, quick, plain = {
+        "auc": (binary, chances[:, 1].round(1), boot.auc_draws, roc_auc_score),
+        "multiclass auc": (labels, chances, boot.auc_draws, lambda *rows: roc_auc_score(*rows, multi_class="ovr")),
+        "recall": (binary, chances[:, 1], lambda test: boot.recall_draws(test, 150), plain_recall),
+        "accuracy": (
+            *(labels, chances),
+            lambda test: boot.accuracy_draws(test, chances.argmax(axis=1) == labels),
+            lambda actual, scores: np.mean(scores.argmax(axis=1) == actual),
+        ),
+        "nmse": (amounts, amounts + rng.normal(0, 0.5, 1500), boot.nmse_draws, lambda *rows: 1 - r2_score(*rows)),
+    }[measure]
+    strata = None if measure == "nmse" else actual
 
-    def plain(weights: np.ndarray) -> np.ndarray:
-        assert (weights[actual == 1].sum(axis=0) == (actual == 1).sum()).all()
-        areas = [roc_auc_score(actual, scores, sample_weight=draw, multi_class="ovr") for draw in weights.T[:5]]
-        return np.resize(areas, weights.shape[1])
+    draws = quick(predicted_rows(actual, scores))
+    expected = [plain(*resample(actual, scores, stratify=strata, random_state=seed)) for seed in range(300)]
 
-    draws = boot.bootstrap({"fast": measure, "plain": plain}, actual)
-
-    assert len(draws["fast"]) == boot.DRAWS + 1
-    np.testing.assert_allclose(draws["fast"][:6], draws["plain"][:6])
+    assert len(draws) == boot.DRAWS + 1
+    assert draws[0] == pytest.approx(plain(actual, scores))
+    assert draws[1:].std() == pytest.approx(np.std(expected), rel=0.15)
 
 
-def test_nmse_of_a_draw_equals_one_minus_r2() -> None:
+def test_the_order_of_the_rows_changes_no_draw() -> None:
     rng = np.random.default_rng(0)
-    actual, predicted = rng.normal(1e6, 1, (2, 50))
-    weights = rng.multinomial(50, np.ones(50) / 50, size=4).T
+    actual, scores, order = rng.integers(2, size=500), rng.integers(5, size=500), rng.permutation(500)
+    plain, shuffled = predicted_rows(actual, scores), predicted_rows(actual[order], scores[order], order)
 
-    expected = [1 - r2_score(actual, predicted, sample_weight=draw) for draw in weights.T]
-    np.testing.assert_allclose(boot.weighted_nmse(actual, predicted)(weights), expected)
-
-
-def test_rows_tied_at_the_cut_share_the_top_tenth() -> None:
-    actual, once = np.array([1, 1, 0, 0, 0, 1, 1] + [0] * 13), np.ones((20, 1))
-
-    assert boot.caught_in_top(actual, np.array([9, 5, 5, 5, 5] + [0] * 15))(once) == pytest.approx((1 + 1 / 4) / 4)
-    assert boot.caught_in_top(actual, np.zeros(20))(once) == pytest.approx(0.1)
-
-
-def test_the_top_tenth_of_a_draw_is_that_of_its_repeated_rows() -> None:
-    rng = np.random.default_rng(0)
-    actual, scores = np.arange(1000) % 2, rng.normal(size=1000)
-    weights = rng.multinomial(500, np.ones(500) / 500, size=2).T.reshape(-1, 1)
-    drawn = np.repeat(np.arange(1000), weights[:, 0])
-
-    expected = actual[drawn[np.argsort(-scores[drawn])[:100]]].sum() / 500
-    assert boot.caught_in_top(actual, scores)(weights) == pytest.approx(expected)
+    np.testing.assert_allclose(boot.auc_draws(plain), boot.auc_draws(shuffled))
+    np.testing.assert_allclose(boot.recall_draws(plain, 50), boot.recall_draws(shuffled, 50))
 
 
 def test_side_by_side_gives_the_error_in_the_targets_units() -> None:
     study = one_dataset((0.5, 0.3, 0.2), task="regression", rows=300)
     models = analyze(study.table, predictions=study.predictions).tables["side_by_side"].set_index("algorithm")
-    glm = study.predictions("orders", "glm")
+    glm = study.predictions("orders", "glm", 0)
 
     assert set(models.index) == {"glm", "svm", "xgboost", "gru"}
-    assert models.loc["glm", "value"] == pytest.approx(mean_absolute_error(glm["actual"], glm["prediction"]))
+    assert models.loc["glm", "value"] == pytest.approx(mean_absolute_error(glm.actual, glm.scores))
     assert models.eval("value_low < value < value_high and score_low < score < score_high").all()
 
 
@@ -72,6 +69,6 @@ def test_multiclass_scores_are_matched_to_their_labels() -> None:
     )
     table = one_dataset((1, 1, 1), rows=60).table
 
-    models = analyze(table, predictions=lambda *_: perfect).tables["side_by_side"]
+    models = analyze(table, predictions=lambda *_: Predicted.from_frame(perfect)).tables["side_by_side"]
 
     assert (models[["score", "value"]] == 1).all(axis=None)

@@ -8,7 +8,7 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import TASKS, tier_table
+from made_up import TASKS, predicted_rows, tier_table
 from scipy import stats
 
 from tierbench.analysis.scores import Panel
@@ -56,11 +56,54 @@ def test_the_bootstrap_holds_its_level_over_three_pairs(task: str) -> None:
         actual = signal + rng.normal(size=200)
         if task == "classification":
             actual = (actual > 0.5).astype(int)
-        measure, strata = (boot.weighted_nmse, 0 * actual) if task == "regression" else (boot.weighted_auc, actual)
-        models = {model: measure(actual, signal + rng.normal(0, 0.5, 200)) for model in range(3)}
-        draws = boot.bootstrap(models, strata)
-        rejections.append(
-            any(boot.percentile_interval(draws[i] - draws[i - 1 if i else 2], 3).significant for i in models)
-        )
+        measure = boot.nmse_draws if task == "regression" else boot.auc_draws
+        draws = [measure(predicted_rows(actual, signal + rng.normal(0, 0.5, 200))) for _ in range(3)]
+        rejections.append(any(boot.percentile_interval(draws[i] - draws[i - 1], 3).significant for i in range(3)))
 
     assert_near_five_percent(f"bootstrap, {task}", rejections)
+
+
+def line(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
+    return new @ np.linalg.lstsq(x, y)[0]
+
+
+def neighbours(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
+    return y[np.argpartition(abs(new[:, :1] - x[:, 0]), 3)[:, :3]].mean(axis=1)
+
+
+@pytest.mark.parametrize(("learner", "splits"), [(line, 2), (neighbours, 3), (neighbours, 10)])
+@pytest.mark.parametrize("task", TASKS)
+def test_an_interval_over_splits_stays_within_its_level(task: str, learner, splits: int) -> None:
+    """One learner is refitted on every split, to each of two sets of columns that are equally good."""
+    rejections, naive = [], []
+    for seed in range(RUNS):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(2, 300, 5))
+        y = x[0, :, 0] + x[1, :, 0] + rng.normal(size=300)
+        y, measure = (y, boot.nmse_draws) if task == "regression" else (1.0 * (y > 0), boot.auc_draws)
+        gaps = []
+        for _ in range(splits):
+            test, train = np.split(rng.permutation(300), [90])
+            one, other = (measure(predicted_rows(y[test], learner(own[train], y[train], own[test]), test)) for own in x)
+            gaps.append(one - other)
+        rejections.append(boot.percentile_interval(boot.over_splits(np.array(gaps))).significant)
+        naive.append(np.array(gaps)[:, 0])
+
+    naive_rate = np.mean(stats.ttest_1samp(naive, 0, axis=1).pvalue < 0.05)
+    print(f"{task}, {learner.__name__}, {splits} splits: {np.mean(rejections):.1%}, and a t test {naive_rate:.1%}")
+    assert sum(rejections) <= stats.binom.isf(0.001, RUNS, 0.055)
+    assert splits < 10 or naive_rate > 0.2
+
+
+def test_the_bootstrap_holds_its_level_by_drawing_whole_groups() -> None:
+    groups, rejections = np.arange(2000) // 10, {"groups": [], "rows": []}
+    for seed in range(RUNS):
+        rng = np.random.default_rng(seed)
+        actual, *errors = rng.normal(size=(3, 200))[:, groups] + rng.normal(0, 0.2, (3, 2000))
+        for unit, found in rejections.items():
+            drawn = groups if unit == "groups" else None
+            one, other = (boot.nmse_draws(predicted_rows(actual, actual + error, groups=drawn)) for error in errors)
+            found.append(boot.percentile_interval(one - other).significant)
+
+    assert_near_five_percent("groups", rejections["groups"])
+    assert np.mean(rejections["rows"]) > 0.3

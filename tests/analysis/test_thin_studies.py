@@ -31,6 +31,9 @@ CASES: dict[str, tuple[Callable[[], pd.DataFrame], str]] = {
     "too many tiers": (lambda: tier_table(ONE_CELL, (0,) * 5), "only the sign-flip test"),
     "mixed machines": (lambda: results(1).assign(machine=[*"aaaabbbbb"]), "2 types of machine"),
     "capped rows": (lambda: results(1).assign(rows_used=[500] + [700] * 8), "Only 500 of the 700"),
+    "a capped winner": (lambda: results(1).assign(rows_used=[500] + [700] * 8), "rows was used by glm."),
+    "tuned on a sample": (lambda: results(1).assign(tuned_on=100), "A sample of 100 of the 700"),
+    "an unfinished split": (lambda: pd.concat([results(1), results(1).assign(split=1)[:-1]]), "not run: 1 split"),
 }
 
 
