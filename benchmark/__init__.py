@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tierbench.algorithms.warmup import warming_up as warming_up
     from tierbench.api import analyze as analyze
     from tierbench.api import load as load
+    from tierbench.api import plan as plan
     from tierbench.api import run as run
     from tierbench.errors import TierbenchError as TierbenchError
     from tierbench.study import Study as Study
@@ -27,6 +28,7 @@ _HOMES = {
     "TierbenchError": "errors",
     "analyze": "api",
     "load": "api",
+    "plan": "api",
     "register": "algorithms.registry",
     "register_tier": "algorithms.registry",
     "run": "api",

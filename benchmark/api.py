@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tierbench.errors import user_errors
+from tierbench.errors import TierbenchError, user_errors
 from tierbench.study import Study
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from tierbench.analysis.study import Analysis
+    from tierbench.estimating.plan import Plan
 
 Names = str | Sequence[str] | None
 
@@ -43,6 +44,10 @@ def run(
     retry_failed: bool = False,
     replace: bool = False,
     mix_machines: bool = False,
+    scheduler: str | None = None,
+    tls_ca_file: str | Path | None = None,
+    tls_cert: str | Path | None = None,
+    tls_key: str | Path | None = None,
     quiet: bool = False,
     **reading: Any,
 ) -> Study:
@@ -56,6 +61,20 @@ def run(
     from tierbench.runner import request_of, run_study
 
     return run_study(request_of(data, **arguments, **reading), Display(quiet))
+
+
+@user_errors()
+def plan(*data: Any, quiet: bool = False, **arguments: Any) -> "Plan":
+    """What `run` would take with the same arguments, here and on EC2. It makes no request to AWS."""
+    from tierbench.display import Display
+    from tierbench.estimating.estimate import estimate_study
+    from tierbench.estimating.plan import Plan
+    from tierbench.runner import request_of
+
+    request = request_of(data, **arguments)
+    if request.scheduler:
+        raise TierbenchError("A plan is for one machine, so it takes no scheduler.")
+    return Plan.fitting(estimate_study(request, Display(quiet)))
 
 
 @user_errors()

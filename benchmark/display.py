@@ -1,7 +1,7 @@
 """What a run shows: results on standard output, and progress and messages on standard error."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
 
 from tierbench.analysis.wording import printable
 from tierbench.folder import LOG, RESULTS
@@ -36,6 +37,11 @@ def describe_status(study: Study) -> str:
     return ", ".join(f"{counts[name]:,} {name}" for name in (*Status, PENDING) if counts[name])
 
 
+def aligned(facts: Mapping[str, str]) -> str:
+    width = max(map(len, facts)) + 2
+    return "\n".join(printable(f"{name}:".ljust(width) + fact) for name, fact in facts.items())
+
+
 class Display:
     def __init__(self, quiet: bool = False) -> None:
         self.results, self.messages = plain_console(quiet=quiet), plain_console(stderr=True, quiet=quiet)
@@ -44,10 +50,23 @@ class Display:
     def say(self, message: str) -> None:
         self.messages.print(printable(message), soft_wrap=True)
 
-    def preparing(self, cards: Sequence["Card"]) -> Iterator["Card"]:
-        for card in cards:
-            with self.messages.status("Reading the data"):
-                yield card
+    def facts(self, facts: Mapping[str, str]) -> None:
+        self.results.print(aligned(facts), soft_wrap=True)
+
+    @contextmanager
+    def preparing(self, card: "Card") -> Iterator[Callable[[str, float], None]]:
+        """Show progress. Call the result with each step and the share of it that is done."""
+        logged = time.monotonic()
+        with self.messages.status("Reading the data") as status:
+
+            def advance(step: str, share: float) -> None:
+                nonlocal logged
+                status.update(Text(line := printable(f"{card.name}: {step}, {share:.0%}")))
+                if not self.messages.is_terminal and time.monotonic() - logged > SECONDS_BETWEEN_LOG_LINES:
+                    self.say(line)
+                    logged = time.monotonic()
+
+            yield advance
 
     def introduce(self, data: "Dataset") -> None:
         self.say(f"{data.card.name}: {data.rows:,} rows, {data.n_features:,} features, {data.task}")

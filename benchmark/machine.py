@@ -4,10 +4,14 @@ import platform
 import subprocess
 import sys
 from functools import cache
+from importlib.metadata import distributions
 from pathlib import Path
 
 import joblib
 import psutil
+
+USABLE_SHARE = 0.8
+LIBRARIES = ("tierbench", "numpy", "pandas", "scipy", "scikit-learn", "xgboost", "keras", "tensorflow", "statsmodels")
 
 
 def physical_cores() -> int:
@@ -17,13 +21,20 @@ def physical_cores() -> int:
 
 def usable_memory() -> int:
     """Bytes that all workers together may grow by, unless the user sets a limit."""
-    return int(0.8 * psutil.virtual_memory().total)
+    return int(USABLE_SHARE * psutil.virtual_memory().total)
 
 
 @cache
 def machine_type() -> str:
     """Machines of one type run a job equally fast."""
     return f"{_processor()}, {platform.machine()}, {psutil.cpu_count(logical=False)} cores"
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    found = ((name, next(iter(distributions(name=each)), None)) for name in LIBRARIES for each in (name, f"{name}-cpu"))
+    installed = {name: first.version for name, first in found if first}
+    return {"python": platform.python_version(), **installed}
 
 
 def _processor() -> str:

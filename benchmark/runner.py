@@ -1,7 +1,7 @@
 """Running a study: prepare the data, plan, run what is missing, and report."""
 
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,13 @@ from tierbench import planning
 from tierbench.algorithms.registry import Registry
 from tierbench.datasets.cards import Card
 from tierbench.datasets.errors import UnavailableError
+from tierbench.datasets.folders import using_cache
 from tierbench.datasets.prepare import Dataset, prepare
 from tierbench.datasets.variants import Axis
 from tierbench.display import Display
 from tierbench.ensembles import derive_ensembles
 from tierbench.errors import TierbenchError
+from tierbench.execution.cluster_address import Scheduler
 from tierbench.execution.local import Executor, LocalExecutor
 from tierbench.execution.needs import Allowance, most_workers
 from tierbench.execution.shipping import pickled
@@ -35,12 +37,13 @@ PLURALS = {"tier": "tiers", "algorithm": "algorithms", "plugin": "plugins"}
 
 @dataclass(frozen=True)
 class Request:
-    """What a command asks for: a study, its folder, and how many jobs at a time."""
+    """What a command asks for: a study, its folder, how many jobs at a time, and where."""
 
     settings: Settings
     registry: Registry
     resuming: Resuming
     workers: int | None
+    scheduler: Scheduler | None
 
 
 def request_of(
@@ -52,63 +55,94 @@ def request_of(
     retry_failed: bool = False,
     replace: bool = False,
     mix_machines: bool = False,
+    scheduler: str | None = None,
+    tls_ca_file: str | Path | None = None,
+    tls_cert: str | Path | None = None,
+    tls_key: str | Path | None = None,
     **others: Any,
 ) -> Request:
     """Takes the arguments of `tierbench.run`. Each of `others` is a setting, or else a field of the datasets' cards."""
     if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
         raise TierbenchError(f"Jobs cannot be {jobs!r}: give a whole number from 1.")
+    if not scheduler and (tls_ca_file or tls_cert or tls_key):
+        raise TierbenchError("Certificates are for a cluster, so they need --scheduler.")
     given = {PLURALS.get(name, name): value for name, value in others.items() if value is not None}
     names = {"suite", "tiers", *Settings.model_fields} - {"datasets", *Card.model_fields}
     options = {name: value for name, value in given.items() if name in names}
     reading = {name: value for name, value in given.items() if name not in names}
     settings, registry = resolve(data, options, reading, Path(study) if study else None)
     folder = Path(out).expanduser() if out else Path("results", settings.folder_name)
-    return Request(settings, registry, Resuming(folder, retry_failed, replace, mix_machines), jobs)
+    cluster = Scheduler(scheduler, tls_ca_file, tls_cert, tls_key) if scheduler else None
+    return Request(settings, registry, Resuming(folder, retry_failed, replace, mix_machines), jobs, cluster)
 
 
 def run_study(request: Request, display: Display) -> Study:
+    with _ran(request, display) as study:
+        study.save_results()
+        analysis = study.analyze()
+        display.conclude(study, analysis, analysis.write(study.folder))
+    return study
+
+
+def run_jobs(request: Request, display: Display) -> Study:
+    """A study without its report."""
+    with _ran(request, display) as study:
+        return study
+
+
+@contextmanager
+def _ran(request: Request, display: Display) -> Iterator[Study]:
+    """The study once its jobs have ended, while its folder is still held."""
     settings, registry, resuming = request.settings, request.registry, request.resuming
     folder = resuming.folder
     entries = {name: pickled(registry.entries[name]) for name in settings.algorithms}
-    outline = planning.outline_of(settings, _prepare(settings, display), registry)
-    executor = _executor(outline, request.workers, folder, display)
-    batches = planning.batches_of(outline)
-    with claim(folder), open_store(folder / STORE) as store:
+    with using_cache(), ExitStack() as stack:
+        outline = planning.outline_of(settings, prepare_datasets(settings, display), registry)
+        executor, machine = _executor(request, outline, display, stack)
+        batches = planning.batches_of(outline)
+        stack.enter_context(claim(folder))
+        store = stack.enter_context(open_store(folder / STORE))
         jobs = [job for batch in batches for job in batch]
-        outline = resuming.plan(store, outline, jobs, settings.model_fields_set, machine_type())
+        outline = resuming.plan(store, outline, jobs, settings.model_fields_set, machine)
         with replacing(folder / SETTINGS) as partial:
             partial.write_text(tomli_w.dumps(outline.settings), encoding="utf-8")
         try:
             _execute(
                 executor, resuming.still_to_run(batches, store.planned()), entries, store, outline, folder, display
             )
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, TierbenchError):
             with suppress(OSError):
                 Study(folder).save_results()
             raise
         derive_ensembles(store, outline, folder)
-        study = Study(folder)
-        study.save_results()
-        analysis = study.analyze()
-        display.conclude(study, analysis, analysis.write(folder))
-    return study
+        yield Study(folder)
 
 
-def _executor(outline: Outline, wanted: int | None, folder: Path, display: Display) -> LocalExecutor:
+def _executor(request: Request, outline: Outline, display: Display, stack: ExitStack) -> tuple[Executor, str]:
+    """With the type of machine that it runs jobs on."""
+    log = request.resuming.folder / LOG
+    if request.scheduler:
+        client = stack.enter_context(request.scheduler.connected())
+        from tierbench.execution.cluster import ClusterExecutor
+        from tierbench.execution.cluster_seats import Seating
+
+        seating = Seating(client, request.workers, request.resuming.mix_machines)
+        seating.require_all()
+        return ClusterExecutor(seating, outline, log, display.say), seating.machine
     cores = physical_cores()
-    wanted = cores if wanted is None else wanted
-    if wanted > cores:
+    if (wanted := request.workers or cores) > cores:
         display.say(f"This machine has {cores} physical cores. More jobs at a time would slow each other's clocks.")
     workers = min(wanted, cores, most_workers(usable_memory()))
-    return LocalExecutor(Allowance(outline, workers, usable_memory()), folder / LOG)
+    return LocalExecutor(Allowance(outline, workers, usable_memory()), log), machine_type()
 
 
-def _prepare(settings: Settings, display: Display) -> list[Dataset]:
+def prepare_datasets(settings: Settings, display: Display) -> list[Dataset]:
     datasets = []
     cards = [card for card in settings.datasets if settings.wants(card.task, card.size)]
-    for card in display.preparing(cards):
+    for card in cards:
         try:
-            dataset = prepare(card, settings.seed, settings.size_bounds)
+            with display.preparing(card) as progress:
+                dataset = prepare(card, settings.seed, settings.size_bounds, progress)
         except UnavailableError as error:
             if len(cards) == 1:
                 raise

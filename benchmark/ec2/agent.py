@@ -1,0 +1,98 @@
+"""What the boot script starts on the instance: `bench run`, with its results copied to S3 as they come."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+
+from tierbench.display import describe_status
+from tierbench.ec2.aws import aws_errors
+from tierbench.ec2.mirror import Mirror
+from tierbench.ec2.notice import interruption_is_near
+from tierbench.ec2.payload import INPUTS
+from tierbench.ec2.roles import kaggle_token
+from tierbench.ec2.runs import INTERRUPTED, PROGRESS, Remote, Run
+from tierbench.errors import TierbenchError, user_errors
+from tierbench.folder import SETTINGS, STORE
+from tierbench.study import Study
+
+SECONDS_BETWEEN_LOOKS = 5
+SECONDS_BETWEEN_UPLOADS = 15
+FINAL_TRIES = 3
+LOG = Path("boot.log")
+
+
+def supervise(remote: Remote, run: Run) -> int:
+    """Run in the folder of the payload, and return the exit status."""
+    folder = run.folder
+    mirror = Mirror(remote, folder, Path(INPUTS).resolve())
+    mirror.restore()
+    # Whether this attempt finished is told by whether it wrote a report.
+    (report := folder / "report.html").unlink(missing_ok=True)
+    ending = Event()
+    signal.signal(signal.SIGTERM, lambda *_: ending.set())
+    token = kaggle_token(remote.region) if run.needs_kaggle else None
+    study = subprocess.Popen(
+        [sys.executable, "-m", "tierbench", "run", f"--study={SETTINGS}", f"--out={folder}", *run.options],
+        env=os.environ | ({"KAGGLE_API_TOKEN": token} if token else {}),
+    )
+    try:
+        _watch(study, mirror, run, ending)
+    finally:
+        study.kill()
+        study.wait()
+        saved = any(_upload(mirror, run) for _ in range(FINAL_TRIES))
+    if saved and report.exists() and study.returncode in (0, 1):
+        return 0
+    return INTERRUPTED if ending.is_set() else 1
+
+
+def _watch(study: "subprocess.Popen[bytes]", mirror: Mirror, run: Run, ending: Event) -> None:
+    due = 0.0
+    while study.poll() is None and not ending.is_set():
+        if run.spot and interruption_is_near():
+            _say("EC2 is taking this spot instance back.")
+            ending.set()
+            return
+        if time.monotonic() > due:
+            due = time.monotonic() + SECONDS_BETWEEN_UPLOADS
+            _upload(mirror, run)
+        with suppress(subprocess.TimeoutExpired):
+            study.wait(SECONDS_BETWEEN_LOOKS)
+
+
+def _upload(mirror: Mirror, run: Run) -> bool:
+    """A failure stops nothing, and the next upload makes up for it."""
+    try:
+        with user_errors(), aws_errors():
+            progress = _progress(mirror.folder)
+            mirror.update()
+            mirror.remote.write(PROGRESS, progress.encode())
+            mirror.remote.write(run.own("log"), LOG.read_bytes())
+    except TierbenchError as error:
+        _say(f"An upload failed. {error}")
+        return False
+    return True
+
+
+def _progress(folder: Path) -> str:
+    # Opening a store that the run is just creating would create it too.
+    if (folder / STORE).exists() and (folder / STORE).stat().st_size:
+        with suppress(TierbenchError):
+            return describe_status(Study(folder))
+    return "reading the data"
+
+
+def _say(message: str) -> None:
+    with suppress(OSError):  # The disk may be full.
+        print(message, flush=True)
+
+
+if __name__ == "__main__":
+    bucket, _, name = sys.argv[1].removeprefix("s3://").split("/")
+    place = Remote(bucket, name, os.environ["AWS_DEFAULT_REGION"])
+    sys.exit(supervise(place, found) if (found := place.run()) else f"{place} has no run.")

@@ -1,0 +1,163 @@
+"""Launching and resuming a run: check all that can be checked, state the cost, ask, and only then spend."""
+
+import math
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tierbench.datasets.folders import in_units
+from tierbench.display import Display
+from tierbench.ec2 import hardware, instances, roles
+from tierbench.ec2.network import network_of
+from tierbench.ec2.payload import payload_of
+from tierbench.ec2.runs import Remote, Run, region_of
+from tierbench.ec2.status import ending_of
+from tierbench.errors import TierbenchError
+from tierbench.estimating.estimate import estimate_study
+from tierbench.estimating.plan import Plan, duration, money
+from tierbench.estimating.prices import Price
+from tierbench.runner import Request
+
+FEWEST_HOURS, MOST_HOURS = 0.25, 720
+# Estimates are good to a factor of two, on a machine of unknown speed.
+DEADLINE_FACTOR = 3
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user chose about the instance. The rest follows from the plan."""
+
+    instance_type: str | None = None
+    spot: bool | None = None
+    max_hours: float | None = None
+    disk_gb: int | None = None
+    subnet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_hours is not None and not FEWEST_HOURS <= self.max_hours <= MOST_HOURS:
+            raise TierbenchError(f"Max hours cannot be {self.max_hours:g}: give {FEWEST_HOURS} to {MOST_HOURS}.")
+
+    def over(self, run: Run) -> Run:
+        minutes = self.max_hours and round(60 * self.max_hours)
+        chosen = {"spot": self.spot, "minutes": minutes, "disk_gb": self.disk_gb, "subnet": self.subnet}
+        return _changed(run, **{name: value for name, value in chosen.items() if value is not None})
+
+
+def launch(request: Request, bucket: str, wishes: Wishes, agrees: Callable[[], bool], display: Display) -> None:
+    region, folder = region_of(bucket), request.resuming.folder
+    chosen = hardware.describe(wishes.instance_type, region) if wishes.instance_type else None
+    payload = payload_of(request.settings)
+    remote = Remote(bucket, payload.run_name(folder), region)
+    if (earlier := remote.run()) and _is_under_way(remote, earlier, display):
+        return
+    if earlier and (ending := ending_of(remote, earlier)) != "not started":
+        raise TierbenchError(
+            f"This study was launched as {remote.name}, whose state is: {ending}. "
+            "Use `bench ec2 pull` or `bench ec2 resume`, or launch it anew with another --out."
+        )
+    estimate = estimate_study(request, display, afresh=True)
+    machine = chosen or hardware.describe(Plan.fitting(estimate).instance.name, region)
+    on_demand = hardware.price_of(machine.name, region)
+    plan = Plan.on(
+        estimate, machine, hardware.spot_price(machine.name, region, on_demand) if wishes.spot else on_demand
+    )
+    if not plan.has_the_memory:
+        raise TierbenchError(f"A job needs about {in_units(estimate.memory(1))}, which {machine.name} cannot give it.")
+    run = wishes.over(
+        Run(
+            name=remote.name,
+            folder_name=folder.resolve().name,
+            options=_options(request),
+            python=f"python3.{sys.version_info.minor}",
+            region=region,
+            subnet=None,
+            instance_type=machine.name,
+            image=hardware.latest_image(machine.name, region),
+            disk_gb=plan.disk_gb,
+            spot=False,
+            minutes=60 * min(math.ceil(DEADLINE_FACTOR * plan.instance_seconds / 3600), MOST_HOURS),
+            needs_kaggle=any(card.source.startswith("kaggle:") for card in request.settings.datasets),
+            attempt=earlier.attempt if earlier else 1,
+        )
+    )
+    upload = {"Upload": f"{len(payload.files):,} files, {in_units(payload.size)}, to {remote}"}
+    display.facts(replace(plan, disk_gb=run.disk_gb).facts() | upload | _limits(run, on_demand))
+    if plan.instance_seconds > 60 * run.minutes:
+        display.say("The deadline is likely to come first. `bench ec2 resume` then continues the study.")
+    _check_account(run, bucket)
+    if agrees():
+        payload.upload(remote)
+        _start(remote, run, display)
+
+
+def resume(
+    remote: Remote, run: Run, wishes: Wishes, options: list[str], agrees: Callable[[], bool], display: Display
+) -> None:
+    if _is_under_way(remote, run, display):
+        return
+    ending = ending_of(remote, run)
+    if ending == "finished" and "--retry-failed" not in options:
+        raise TierbenchError(f"{run.name} has finished. `bench ec2 pull` brings it here.")
+    # An attempt that EC2 did not confirm keeps its number, and so its token, in case it did start.
+    attempt = run.attempt + (ending != "not started")
+    run = _changed(
+        wishes.over(run), attempt=attempt, instance=None, options=(*dict.fromkeys([*run.options, *options]),)
+    )
+    instance = f"{run.instance_type}{', spot' if run.spot else ''}, with the image {run.image}"
+    display.facts({"Instance": instance} | _limits(run, hardware.price_of(run.instance_type, run.region)))
+    _check_account(run, remote.bucket)
+    if agrees():
+        _start(remote, run, display)
+
+
+def _is_under_way(remote: Remote, run: Run, display: Display) -> bool:
+    for instance in instances.billed_for(remote):
+        if instance.state not in ("pending", "running"):
+            raise TierbenchError(f"The instance of {run.name} is {instance.state}. Wait, or use `bench ec2 stop`.")
+        if not run.instance:
+            _confirm(remote, run, instance)
+        display.say(f"{run.name} is already running, on {instance.id}. No other instance was started.")
+        return True
+    return False
+
+
+def _check_account(run: Run, bucket: str) -> None:
+    hardware.cpu_options(run.instance_type, run.region)
+    network_of(run.region, run.subnet)
+    for role in (roles.instance_role(bucket), roles.deadline_role()):
+        roles.arn_of(role, bucket)
+    if run.needs_kaggle and not roles.kaggle_token(run.region):
+        raise TierbenchError(f"The instance needs a Kaggle token. Run: bench ec2 setup --bucket {bucket} --kaggle")
+
+
+def _start(remote: Remote, run: Run, display: Display) -> None:
+    remote.save(run)
+    instance = instances.start(remote, run)
+    _confirm(remote, run, instance)
+    if instance.state not in ("pending", "running"):
+        raise TierbenchError(f"This attempt's instance has already ended. Use: bench ec2 resume {run.name}")
+    display.facts({"Run": run.name, "Started": instance.id})
+    display.say(f"This machine is no longer needed. Follow the run with: bench ec2 status --bucket {remote.bucket}")
+
+
+def _confirm(remote: Remote, run: Run, instance: instances.Instance) -> None:
+    instances.enforce_deadline(instance, run.minutes)
+    remote.save(_changed(run, instance=instance.id))
+
+
+def _limits(run: Run, price: Price) -> dict[str, str]:
+    most = price.of(60 * (run.minutes + instances.GRACE_MINUTES + 1), run.disk_gb)
+    return {
+        "Deadline": f"the instance terminates after {duration(60 * run.minutes)} at the latest",
+        "At most": f"{money(most)}, besides S3 and tax, at ${price.hourly:.4f} an hour {price.source}",
+    }
+
+
+def _options(request: Request) -> tuple[str, ...]:
+    flags = [f"--{name.replace('_', '-')}" for name, value in vars(request.resuming).items() if value is True]
+    return (*flags, *([f"--jobs={request.workers}"] if request.workers else []))
+
+
+def _changed(run: Run, **fields: Any) -> Run:
+    return run.model_copy(update=fields)

@@ -1,0 +1,89 @@
+"""What an instance gets through S3: the study, its environment, its plugins and the data that only this machine has."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+import tomli_w
+
+from tierbench.datasets.cards import SCHEMES, Card
+from tierbench.datasets.folders import cache_folder, file_hash
+from tierbench.datasets.sources import PACKED, card_files, fetch
+from tierbench.ec2.environment import environment_files
+from tierbench.ec2.runs import PAYLOAD, Remote
+from tierbench.execution.imports import imports_of
+from tierbench.folder import SETTINGS
+from tierbench.settings import Settings
+
+# A user's file lies under this folder at its own full path.
+INPUTS = "inputs"
+# An address may be private to the user's network or credentials.
+FETCHED_HERE = ("https://", "http://", "s3://")
+
+
+@dataclass(frozen=True)
+class Payload:
+    """Files by their name on the instance."""
+
+    files: Mapping[str, bytes | Path]
+
+    @property
+    def size(self) -> int:
+        return sum(len(each) if isinstance(each, bytes) else each.stat().st_size for each in self.files.values())
+
+    def run_name(self, folder: Path) -> str:
+        """The same for the same command, so that a second launch finds the first."""
+        digest = sha256(bytes(folder.resolve()))
+        for name, content in sorted(self.files.items()):
+            digest.update(name.encode() + (content if isinstance(content, bytes) else file_hash(content).encode()))
+        words = re.findall(r"[a-z0-9]+", folder.name.lower())
+        return f"{'-'.join(words)[:30].strip('-') or 'study'}-{digest.hexdigest()[:8]}"
+
+    def upload(self, remote: Remote) -> None:
+        there = set(remote.names(PAYLOAD))
+        for name in self.files.keys() - there:
+            if isinstance(content := self.files[name], bytes):
+                remote.write(PAYLOAD + name, content)
+            else:
+                remote.upload(PAYLOAD + name, content)
+
+
+def payload_of(settings: Settings) -> Payload:
+    imports = imports_of(settings.plugins)
+    cards = [card for card in settings.datasets if settings.wants(card.task, card.size)]
+    moved = [each if each.source.startswith(SCHEMES) else each.model_copy(update=_moved(each)) for each in cards]
+    plugins = tuple(INPUTS + path for path in settings.plugins)
+    study = settings.model_copy(update={"datasets": moved, "plugins": plugins}).fields() | {"only": [*settings.only]}
+    return Payload(
+        {
+            SETTINGS: tomli_w.dumps(study).encode(),
+            **environment_files(imports.libraries),
+            **{f"{INPUTS}{path}": path for path in imports.files},
+            **{name: path for card in cards for name, path in _data_files(card)},
+        }
+    )
+
+
+def _moved(card: Card) -> dict[str, str]:
+    return {"source": INPUTS + card.source}
+
+
+def _data_files(card: Card) -> Iterator[tuple[str, Path]]:
+    if card.source.startswith(FETCHED_HERE):
+        downloaded = (path for path in fetch(card).rglob("*") if path.is_file())
+        yield from ((f"cache/{path.relative_to(cache_folder())}", path) for path in downloaded)
+    elif not card.source.startswith(SCHEMES):
+        yield from ((f"{INPUTS}{path}", path) for path in _local_files(card))
+
+
+def _local_files(card: Card) -> list[Path]:
+    """Of a folder, only what the card reads: the rest is none of the study's business."""
+    if (source := fetch(card)).is_file():
+        return [source]
+    read = [path for paths in card_files(card).values() for path in paths]
+    plain = [path for path in read if path.is_relative_to(source)]
+    if len(plain) == len(read):
+        return plain
+    return [*plain, *(path for path in source.rglob("*") if path.is_file() and PACKED.search(path.name))]

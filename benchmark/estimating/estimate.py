@@ -1,0 +1,115 @@
+"""What a study will take, before it is run."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tierbench.datasets.errors import listed
+from tierbench.display import Display
+from tierbench.errors import TierbenchError
+from tierbench.estimating.pace import SECONDS_A_PROBE, Pace, calibrate
+from tierbench.estimating.sizes import Sizes, sizes_of
+from tierbench.execution import needs
+from tierbench.planning import batches_of
+from tierbench.records import Job
+from tierbench.runner import Request
+from tierbench.study import Study
+
+# Off a job's clock: drawing its rows and saving its record. Once a study: starting, and writing the report.
+SECONDS_A_JOB, SECONDS_A_STUDY = 0.05, 5
+# Assumed, for a download and the reading that follows it.
+SOURCE_BYTES_A_SECOND = 2 * 10**7
+
+
+@dataclass(frozen=True)
+class JobEstimate:
+    seconds: float
+    memory: int
+    disk: int
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`left` has the jobs that are still to run, out of `planned`. `basis` says what their times come from."""
+
+    sizes: Sizes
+    planned: int
+    left: list[JobEstimate]
+    warmup: float
+    most_workers: int | None
+    basis: str
+    caveats: list[str]
+
+    @property
+    def core_seconds(self) -> float:
+        return sum(job.seconds + SECONDS_A_JOB for job in self.left)
+
+    def workers(self, cores: int, memory: int) -> int:
+        return min(cores, self.most_workers or cores, needs.most_workers(memory), len(self.left) or 1)
+
+    def memory(self, workers: int) -> int:
+        """Bytes with which no job has to wait for another's memory."""
+        return workers * needs.WORKER_BYTES + sum(sorted(job.memory for job in self.left)[-workers:])
+
+    def disk(self, workers: int) -> int:
+        """The sources, their typed tables, and scratch files: of the largest source, or of the running jobs."""
+        sources, scratch = self.sizes.sources.values(), sum(sorted(job.disk for job in self.left)[-workers:])
+        return sum(sources) + self.sizes.tables + max(2 * max(sources), scratch)
+
+    def seconds(self, cores: int, memory: int, cached: bool = True) -> float:
+        """Wall time. Jobs wait for a core or for memory, and the longest cannot be shared out."""
+        workers = self.workers(cores, memory)
+        for_jobs = needs.Allowance(self.sizes.outline, workers, memory).for_jobs
+        in_turns = sum(job.seconds * min(needs.SAFETY * job.memory / for_jobs, 1) for job in self.left)
+        running = max(self.core_seconds / workers, in_turns, *(job.seconds for job in self.left))
+        unread = sum(size for name, size in self.sizes.sources.items() if name in self.sizes.guessed or not cached)
+        return SECONDS_A_STUDY + unread / SOURCE_BYTES_A_SECOND + self.warmup + running
+
+
+def estimate_study(request: Request, display: Display, afresh: bool = False) -> Estimate:
+    """With `afresh`, the jobs that the study's folder already holds are counted as well."""
+    sizes, pace, bases = sizes_of(request, display), Pace(), []
+    outline = sizes.outline
+    jobs = left = [job for batch in batches_of(outline) for job in batch]
+    if earlier := _study_so_far(request):
+        if not afresh:
+            left = [job for batch in request.resuming.still_to_run([jobs], earlier.jobs) for job in batch]
+        alike = [name for name, facts in outline.algorithms.items() if earlier.outline.algorithms.get(name) == facts]
+        if earlier.outline.method == outline.method and (count := pace.learn(earlier, alike)):
+            bases.append(f"{count:,} finished job{'s' * (count > 1)}")
+    algorithms = [name for name in outline.algorithms if any(job.algorithm == name for job in left)]
+    if untimed := [name for name in algorithms if name not in pace.tallies]:
+        display.say("Timing the algorithms on two small tables, unless that was done before.")
+        pace.learn(calibrate(request, outline, untimed), untimed, probing=True)
+        bases.append("a calibration on this machine")
+
+    def estimate(job: Job) -> JobEstimate:
+        data = outline.datasets[job.dataset]
+        limit = request.settings.time_limit or needs.time_limit(job, data)
+        # Out-of-fold predictions fit the chosen candidate once more on each fold.
+        seconds = min(pace.seconds(job, data), limit) * (1.5 if job.holds_out else 1)
+        return JobEstimate(seconds, needs.memory_needed(job, data), needs.disk_needed(job, data))
+
+    warmup = sum(pace.warmups.get(name, 0) for name in algorithms)
+    caveats = _caveats(sizes, pace, algorithms)
+    return Estimate(sizes, len(jobs), [*map(estimate, left)], warmup, request.workers, " and ".join(bases), caveats)
+
+
+def _study_so_far(request: Request) -> Study | None:
+    with suppress(TierbenchError):
+        return Study(request.resuming.folder)
+    return None
+
+
+def _caveats(sizes: Sizes, pace: Pace, algorithms: list[str]) -> list[str]:
+    caveats = []
+    if sizes.guessed:
+        caveats.append(
+            f"{len(sizes.guessed)} of the datasets were not read, so the estimates rest on a guess at their shapes. "
+            "`bench fetch` brings Kaggle's here, and they are then read."
+        )
+    if failed := [name for name in algorithms if name not in pace.tallies]:
+        caveats.append(f"The calibration of {listed(failed)} failed, so that time is a guess. Try `bench check`.")
+    if pace.cut_short:
+        names = listed(sorted(pace.cut_short))
+        caveats.append(f"The calibration of {names} was stopped after {SECONDS_A_PROBE} s, so it will take longer.")
+    return caveats

@@ -1,0 +1,73 @@
+"""How big a study's datasets are, without the download of a whole suite."""
+
+import tomllib
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+from tierbench.datasets.cards import SYNTHETIC, Card
+from tierbench.datasets.folders import cache_folder, table_path
+from tierbench.datasets.sources import fetch
+from tierbench.datasets.synthetic import Synthetic
+from tierbench.display import Display
+from tierbench.planning import outline_of
+from tierbench.runner import Request, prepare_datasets
+from tierbench.store import DatasetFacts, Outline
+
+KAGGLE_MB = tomllib.loads(Path(__file__).with_name("kaggle.toml").read_text(encoding="utf-8"))
+# A table that has not been read is taken to be like this.
+FEATURES, WIDTH_A_FEATURE, BYTES_A_CELL = 30, 6, 8
+MOST_CELLS_GENERATED = 10**7
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """`guessed` names the datasets that were not read. `sources` has the bytes of each source, and `tables` of all."""
+
+    outline: Outline
+    guessed: list[str]
+    sources: dict[str, int]
+    tables: int
+
+
+def sizes_of(request: Request, display: Display) -> Sizes:
+    """Reads what a run would read, and keeps it in the cache for the run, but for Kaggle's and huge synthetic data."""
+    settings = request.settings
+    cards = [card for card in settings.datasets if settings.wants(card.task, card.size)]
+    guesses = {card.name: guess for card in cards if (guess := _guess(card))}
+    readable = [card for card in cards if card.name not in guesses]
+    only_readable = settings.model_copy(update={"datasets": readable})
+    datasets = prepare_datasets(only_readable, display) if readable or not guesses else []
+    outline = outline_of(settings, datasets, request.registry)
+    outline.datasets.update({name: facts for name, (facts, _) in guesses.items()})
+    outline.settings["datasets"] += [card.model_dump(exclude_defaults=True) for card in cards if card.name in guesses]
+    sources = {data.card.name: _bytes_in(fetch(data.card)) for data in datasets}
+    tables = [table_path(data.content_hash).stat().st_size for data in datasets]
+    tables += [BYTES_A_CELL * facts.rows * facts.n_features for facts, _ in guesses.values()]
+    return Sizes(outline, [*guesses], sources | {name: size for name, (_, size) in guesses.items()}, sum(tables))
+
+
+def _guess(card: Card) -> tuple[DatasetFacts, int] | None:
+    if card.source.startswith(SYNTHETIC):
+        table = Synthetic.of(card.source)
+        if (cells := table.rows * table.columns) > MOST_CELLS_GENERATED:
+            classes = {"binary": 2, "multiclass": table.classes, "regression": 0}[table.task]
+            return _facts(card, table.rows, table.columns, classes), 2 * BYTES_A_CELL * cells
+    elif card.source in KAGGLE_MB and not _is_here(card):
+        table_mb, source_mb = KAGGLE_MB[card.source]
+        rows = round(table_mb * 1e6 / BYTES_A_CELL / FEATURES)
+        return _facts(card, rows, FEATURES, 0 if card.task == "regression" else 2), round(source_mb * 1e6)
+    return None
+
+
+def _facts(card: Card, rows: int, features: int, classes: int) -> DatasetFacts:
+    task, labels = "classification" if classes else "regression", list(map(str, range(classes)))
+    return DatasetFacts(card.source, task, card.size or "", rows, labels, [], features, WIDTH_A_FEATURE * features)
+
+
+def _is_here(card: Card) -> bool:
+    return (cache_folder() / "downloads" / sha256(card.source.encode()).hexdigest()[:32]).exists()
+
+
+def _bytes_in(source: Path) -> int:
+    return sum(path.stat().st_size for path in (source, *source.rglob("*")) if path.is_file())

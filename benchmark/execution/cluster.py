@@ -1,0 +1,166 @@
+"""The executor that runs jobs on a Dask cluster. Dask only carries them: which job goes where is decided here."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from distributed import KilledWorker
+
+from tierbench.datasets.folders import table_path
+from tierbench.errors import TierbenchError
+from tierbench.execution import cluster_worker as remote
+from tierbench.execution.cluster_seats import Seat, Seating
+from tierbench.execution.imports import imports_of
+from tierbench.execution.local import Finished
+from tierbench.execution.needs import Allowance, Limits
+from tierbench.records import Job, Outcome
+from tierbench.store import Outline
+
+CHUNK_BYTES = 2**23
+SECONDS_BETWEEN_ROLL_CALLS = 1
+SECONDS_WITHOUT_WORKERS = 60
+MOST_LOSSES = 3
+RESUME = "Every finished job is saved, and the same command resumes."
+
+# Gives each call that it wants made on the worker, is sent the result, and returns the outcome.
+Errand = Generator[tuple[Any, ...], Any, Outcome]
+
+
+@dataclass
+class _Task:
+    job: Job
+    limits: Limits
+    errand: Errand
+    call: Any = None
+
+
+@dataclass
+class ClusterExecutor:
+    seating: Seating
+    outline: Outline
+    log: Path
+    say: Callable[[str], None]
+    _busy: dict[Seat, _Task] = field(default_factory=dict)
+    _tables: dict[tuple[str, str], Seat | None] = field(default_factory=dict)  # None once it has arrived
+    _losses: Counter[Job] = field(default_factory=Counter)
+    _news: Event = field(default_factory=Event)
+
+    @property
+    def workers(self) -> int:
+        return len(self.seating.seats)
+
+    def run(self, batches: Sequence[Sequence[Job]], entries: Mapping[str, bytes]) -> Finished:
+        waiting = deque(job for batch in batches for job in batch)
+        modules = _modules_beside(self.outline.settings["plugins"])
+        called = staffed = time.monotonic()
+        try:
+            while waiting or self._busy:
+                self._news.clear()
+                if self.seating.client.status != "running":
+                    raise ConnectionError
+                if time.monotonic() - called > SECONDS_BETWEEN_ROLL_CALLS:
+                    called = time.monotonic()
+                    for refusal in self.seating.update():
+                        self.say(f"{refusal} It gets no jobs.")
+                    staffed = called if self.seating.seats else staffed
+                    if called - staffed > SECONDS_WITHOUT_WORKERS:
+                        raise TierbenchError(f"The cluster has no workers left. {RESUME}")
+                yield from self._collect(waiting)
+                for seat in self.seating.seats:
+                    if waiting and seat not in self._busy and (limits := self._admit(seat, waiting[0])):
+                        job = waiting.popleft()
+                        errand = self._errand(seat, job, entries[job.algorithm], modules, limits)
+                        self._busy[seat] = _Task(job, limits, errand)
+                        self._advance(seat, None)
+                self._news.wait(SECONDS_BETWEEN_ROLL_CALLS if waiting or self._busy else 0)
+        except Exception as error:
+            if isinstance(error, ConnectionError) or self.seating.client.status != "running":
+                raise TierbenchError(f"The scheduler was lost. {RESUME}") from error
+            raise
+        finally:
+            self._leave()
+
+    def _collect(self, waiting: deque[Job]) -> Finished:
+        for seat, task in list(self._busy.items()):
+            try:
+                if task.call.done() and (outcome := self._advance(seat, task.call.result())):
+                    yield self._busy.pop(seat).job, outcome
+                elif seat not in self.seating.seats:
+                    raise InterruptedError
+            except (InterruptedError, CancelledError, KilledWorker):
+                if self.seating.client.status != "running":
+                    raise
+                waiting.appendleft(self._give_up(seat))
+
+    def _give_up(self, seat: Seat) -> Job:
+        """The job of a lost worker gets no record, since nothing shows that it was to blame."""
+        task = self._busy.pop(seat)
+        task.call.cancel()
+        self._tables = {place: bringer for place, bringer in self._tables.items() if place[0] != seat.address}
+        self._losses[task.job] += 1
+        if self._losses[task.job] == MOST_LOSSES:
+            raise TierbenchError(f"{MOST_LOSSES} workers were lost while they ran {task.job}. {RESUME}")
+        self.say(f"The worker at {seat.address} was lost. {task.job} will run again.")
+        return task.job
+
+    def _admit(self, seat: Seat, job: Job) -> Limits | None:
+        """The job's limits, unless it must wait for memory on this host, or for its table to reach this worker."""
+        neighbours = self.seating.neighbours(seat)
+        allowance = Allowance(self.outline, len(neighbours), seat.machine.memory)
+        limits = allowance.limits(job)
+        taken = sum(self._busy[each].limits.reserved for each in neighbours if each in self._busy)
+        is_arriving = self._tables.get((seat.address, job.content_hash))
+        return None if is_arriving or taken + limits.reserved > allowance.for_jobs else limits
+
+    def _errand(self, seat: Seat, job: Job, entry: bytes, modules: dict[str, bytes], limits: Limits) -> Errand:
+        if (place := (seat.address, job.content_hash)) not in self._tables:
+            self._tables[place] = seat
+            if not (yield remote.has_table, job.content_hash):
+                size = table_path(job.content_hash).stat().st_size
+                with table_path(job.content_hash).open("rb") as table:
+                    for offset in range(0, size, CHUNK_BYTES):
+                        yield remote.receive_table, job.content_hash, seat.name, offset, table.read(CHUNK_BYTES), size
+            self._tables[place] = None
+        answer: tuple[Outcome, bytes] = yield remote.run_in_slot, seat.name, job, entry, modules, limits
+        outcome, written = answer
+        with self.log.open("ab") as log:
+            log.write(written)
+        return outcome
+
+    def _advance(self, seat: Seat, result: Any) -> Outcome | None:
+        task = self._busy[seat]
+        try:
+            function, *arguments = task.errand.send(result)
+        except StopIteration as end:
+            outcome: Outcome = end.value
+            return outcome
+        # As one object, the arguments are not searched for Dask's own keys and tasks.
+        task.call = self.seating.client.submit(partial(function, *arguments), workers=[seat.address], pure=False)
+        task.call.add_done_callback(lambda _: self._news.set())
+        return None
+
+    def _leave(self) -> None:
+        client = self.seating.client
+        with suppress(OSError, CancelledError):
+            if client.status == "running":
+                client.cancel([task.call for task in self._busy.values() if task.call])
+                seats = self.seating.seats
+                workers = list({seat.address for seat in seats})
+                client.run(remote.release, [seat.name for seat in seats], workers=workers, on_error="ignore")
+
+
+def _modules_beside(plugins: Sequence[str]) -> dict[str, bytes]:
+    """A plugin travels as a pickle, which only names the user's modules that it imports."""
+    return {
+        path.relative_to(Path(plugin).parent).as_posix(): path.read_bytes()
+        for plugin in plugins
+        for path in imports_of([plugin]).files
+        if path != Path(plugin)
+    }

@@ -1,0 +1,131 @@
+"""What runs inside a Dask worker: it takes in files, and keeps the same slots as a local run."""
+
+import os
+import shutil
+import time
+from dataclasses import dataclass, field
+from functools import cache
+from hashlib import sha256
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import mkdtemp
+from threading import Timer
+
+from distributed import Status, get_worker
+
+from tierbench.datasets.folders import cache_folder, require_space, table_path
+from tierbench.execution.local import SECONDS_BETWEEN_LOOKS
+from tierbench.execution.needs import Limits
+from tierbench.execution.slot import Slot
+from tierbench.execution.worker import Assignment
+from tierbench.machine import library_versions, machine_type, physical_cores, usable_memory
+from tierbench.records import Job, Outcome
+
+# What decides a job's score and its time.
+MEASURING_CODE = ("algorithms", "datasets", "execution")
+# A client that was killed cannot say that it has finished with a slot.
+SECONDS_IDLE = 120
+
+
+@dataclass(frozen=True)
+class Machine:
+    type: str
+    cores: int
+    memory: int
+    versions: dict[str, str]
+    code: str
+
+
+@dataclass
+class _Place:
+    folder: Path = field(default_factory=lambda: Path(mkdtemp(prefix="tierbench-")))
+    slot: Slot = field(init=False)
+    expiry: Timer | None = None
+
+    def __post_init__(self) -> None:
+        self.slot = Slot(self.folder / "log")
+
+
+_idle: dict[str, _Place] = {}
+
+
+def describe_machine() -> Machine:
+    return Machine(machine_type(), physical_cores(), usable_memory(), library_versions(), _code_hash())
+
+
+def has_table(content_hash: str) -> bool:
+    return table_path(content_hash).exists()
+
+
+def receive_table(content_hash: str, seat: str, offset: int, chunk: bytes, size: int) -> None:
+    """The table appears in the worker's cache with its last chunk."""
+    partial = _arriving(seat)
+    if not offset:
+        require_space(size, "The dataset")
+    with partial.open("r+b" if offset else "wb") as file:
+        file.seek(offset)
+        file.write(chunk)
+    if offset + len(chunk) == size:
+        partial.replace(table_path(content_hash))
+
+
+def run_in_slot(seat: str, job: Job, entry: bytes, modules: dict[str, bytes], limits: Limits) -> tuple[Outcome, bytes]:
+    """The outcome, and what the job wrote to its log."""
+    place = _idle.pop(seat, None) or _Place()
+    if place.expiry:
+        place.expiry.cancel()
+    try:
+        for name, content in modules.items():
+            if not (path := place.folder / "modules" / name).exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+        place.slot.start(Assignment(job, entry, [str(place.folder / "modules")]), limits)
+        outcome = _awaited(place.slot)
+        log = place.slot.log.read_bytes()
+        os.truncate(place.slot.log, 0)
+    except BaseException:
+        _close(place)
+        raise
+    place.expiry = Timer(SECONDS_IDLE, release, [[seat]])
+    place.expiry.daemon = True
+    _idle[seat] = place
+    place.expiry.start()
+    return outcome, log
+
+
+def release(seats: list[str]) -> None:
+    for seat in seats:
+        _arriving(seat).unlink(missing_ok=True)
+        if place := _idle.pop(seat, None):
+            _close(place)
+
+
+def _awaited(slot: Slot) -> Outcome:
+    # Dask cannot stop a task. It only marks it, when its client cancels it or is gone.
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    while (outcome := slot.poll()) is None:
+        if task.state == "cancelled" or worker.status in (Status.closing, Status.closed):
+            raise InterruptedError("The job is no longer wanted")
+        assert slot.worker
+        slot.worker.connection.poll(SECONDS_BETWEEN_LOOKS)
+    if outcome.record.status.is_failure:
+        # When a machine goes down, the job may die just before its Dask worker. That is no failure of the job's.
+        time.sleep(1)
+    return outcome
+
+
+def _close(place: _Place) -> None:
+    place.slot.close()
+    shutil.rmtree(place.folder, ignore_errors=True)
+
+
+def _arriving(seat: str) -> Path:
+    return cache_folder() / f".arriving-{seat}"
+
+
+@cache
+def _code_hash() -> str:
+    specs = (find_spec(f"tierbench.{name}") for name in MEASURING_CODE)
+    folders = (Path(spec.origin).parent for spec in specs if spec and spec.origin)
+    return sha256(b"".join(path.read_bytes() for each in folders for path in sorted(each.rglob("*.py")))).hexdigest()

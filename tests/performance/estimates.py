@@ -1,0 +1,133 @@
+"""Compare `bench plan` with real runs, or fit the curves that it uses.
+
+    python tests/performance/estimates.py check ["STUDY'S ARGUMENTS"...]
+    python tests/performance/estimates.py fit FOLDER...
+
+`check` plans each study, runs it with one worker, and compares. A study's time is the CPU time of all its processes,
+which is its wall time on a quiet machine, and stays fair on a busy one. `fit` reads studies of the FITTED datasets.
+"""
+
+import shlex
+import subprocess
+import sys
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import psutil
+import tomli_w
+import typer
+from scipy.optimize import least_squares
+
+import tierbench
+from tierbench.cli.groups import grouped
+from tierbench.cli.study_options import StudyOptions
+from tierbench.display import Display
+from tierbench.estimating.curves import CURVES, Curve
+from tierbench.estimating.pace import PROBES
+from tierbench.estimating.sizes import sizes_of
+from tierbench.planning import job_of
+from tierbench.runner import request_of
+
+FITTED = (
+    *("card_approval", "credit_scoring", "used_car_price", "computer_price", "cracker_brand", "lending_club_default"),
+    *("caravan_insurance", "car_choice", "ames_houses", "hotel_rate", "diamond_price", "flight_delay"),
+)
+UNSEEN = (
+    "mortgage_denial worker_wage --repeats 1",
+    "health_cover transit_demand --repeats 0",
+    "medical_cost --tier statistical --tier classical --repeats 0",
+    "saratoga_houses --algorithm glm --algorithm svm --algorithm xgboost --tuner random --repeats 0",
+    "synthetic:rows=6e5,columns=10 --tier statistical --algorithm xgboost --algorithm mlp --repeats 0",
+)
+PARAMETERS = ("fixed", "tuning_rate", "refit_rate", "row_power", "width_power", "class_power", "regression")
+# How strongly each is held to its default, since a dozen tables cannot settle them all.
+PULL = np.array([0.1, 0.01, 0.01, 0.5, 0.3, 0.3, 0.3])
+
+
+def fit(folders):
+    results = pd.concat(pd.read_csv(Path(folder, "results.csv")) for folder in folders)
+    results = results.query("status == 'ok' and axis == 'full' and dataset in @FITTED")
+    outline = sizes_of(request_of(FITTED), Display(quiet=True)).outline
+    curves = {name: fit_curve(outline, name, jobs) for name, jobs in results.groupby("algorithm")}
+    header = "# Written by tests/performance/estimates.py. A calibration rescales these to the user's machine.\n\n"
+    CURVES.write_text(header + tomli_w.dumps(curves))
+
+
+def fit_curve(outline, algorithm, jobs):
+    measured = (jobs.cpu_seconds * (1 + jobs.predict_seconds / jobs.seconds)).to_numpy()
+    start = np.log([getattr(Curve, name) for name in PARAMETERS])
+
+    def curve(logs):
+        return Curve(**dict(zip(PARAMETERS, np.exp(logs), strict=True)), streams=True)
+
+    def expected(curve):
+        return np.array(
+            [curve.seconds(job_of(outline, each, algorithm), outline.datasets[each]) for each in jobs.dataset]
+        )
+
+    best = curve(
+        least_squares(lambda logs: [*np.log(expected(curve(logs)) / measured), *PULL * (logs - start)], start).x
+    )
+    probes = jobs.dataset.isin(PROBES).to_numpy()
+    best = replace(best, at_probes=measured[probes].sum() / expected(best)[probes].sum())
+    print(algorithm, (expected(best) / measured).round(2))
+    return {name: float(f"{value:.3g}") for name, value in asdict(best).items() if name != "streams"}
+
+
+def planned(arguments):
+    plans, app = [], typer.Typer()
+
+    @app.command()
+    @grouped
+    def plan(study: StudyOptions):
+        plans.append(tierbench.plan(*study.data, **study.keywords(), quiet=True))
+
+    app(arguments, standalone_mode=False)
+    return plans[0]
+
+
+def measured(arguments):
+    """CPU seconds, wall seconds and the most memory of a run and its workers."""
+    started, cpu, peak = time.monotonic(), {}, 0
+    run = psutil.Popen([sys.executable, "-m", "tierbench", "run", *arguments], stdout=subprocess.DEVNULL)
+    while run.poll() is None:
+        try:
+            family = [run, *run.children(recursive=True)]
+            cpu |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
+            peak = max(peak, sum(each.memory_info().rss for each in family))
+        except psutil.NoSuchProcess:
+            continue
+        time.sleep(0.2)
+    assert run.returncode == 0
+    return sum(cpu.values()), time.monotonic() - started, peak
+
+
+def check(studies):
+    ratios = []
+    for study in studies:
+        with TemporaryDirectory() as folder:
+            arguments = [*shlex.split(study), "--jobs", "1", "--out", folder]
+            plan = planned(arguments)
+            cpu, wall, peak = measured(arguments)
+        ratios.append(plan.seconds / cpu)
+        memory = plan.estimate.memory(1)
+        print(
+            f"{study}\n  time: planned {plan.seconds:.0f} s, CPU {cpu:.0f} s, ratio {ratios[-1]:.2f}, wall {wall:.0f} s"
+            f"\n  memory: planned {memory / 1e6:,.0f} MB, peak {peak / 1e6:,.0f} MB, ratio {memory / peak:.2f}",
+            flush=True,
+        )
+    return all(0.5 <= ratio <= 2 for ratio in ratios)
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["fit", *folders] if folders:
+            fit(folders)
+        case ["check", *studies]:
+            sys.exit(not check(studies or UNSEEN))
+        case _:
+            sys.exit(__doc__)
