@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -67,6 +68,10 @@ class Cells:
         for chunk in positions:
             counts += np.bincount(chunk.drop_null().to_numpy(), minlength=len(counts))
         return cls(distinct.dictionary, counts, pa.chunked_array(positions))
+
+    @cached_property
+    def has_digits(self) -> bool:
+        return bool(self.matching(r"\d").any())
 
     def rows(self, where: Mask) -> int:
         return int(self.counts[where].sum())

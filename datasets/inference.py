@@ -39,10 +39,12 @@ class TypedColumn:
     def of(cls, column: Column, values: pa.ChunkedArray) -> Self:
         return cls(replace(column, missing=values.null_count), values)
 
+    @property
+    def lacks_levels(self) -> bool:
+        return self.column.kind == "category" and not pa.types.is_dictionary(self.values.type)
+
     def with_levels(self, spool: Spool) -> "TypedColumn":
-        if self.column.kind != "category" or pa.types.is_dictionary(self.values.type):
-            return self
-        return TypedColumn(*_converted(self.column, Cells.of(self.values), spool))
+        return TypedColumn(*_converted(self.column, Cells.of(self.values), spool)) if self.lacks_levels else self
 
 
 def type_columns(

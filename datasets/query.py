@@ -72,4 +72,4 @@ def _typed(raw: RawTable, card: Card, spool: Spool) -> RawTable:
 
 def _has_words(typed: TypedColumn) -> bool:
     """Only words have several spellings, so keys with digits are spared a dictionary."""
-    return typed.column.kind == "category" and any(matches(piece, WORD).any() for piece in pieces(typed.values))
+    return typed.lacks_levels and any(matches(piece, WORD).any() for piece in pieces(typed.values))

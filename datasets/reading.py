@@ -66,17 +66,7 @@ def read(card: Card, files: dict[str, list[Path]]) -> Reading:
         notes.append(target.note)
         if unlabelled := rows - len(target.rows):
             notes.append(f"Left out {unlabelled:,} of {rows:,} rows, which have no target.")
-            labelled = np.zeros(rows, dtype=bool)
-            labelled[target.rows] = True
-            typed = [replace(each, values=spool.column(filtered(each.values, labelled))) for each in typed]
-    # Rows that were exported twice must not make an identifier look like a feature.
-    once = originals([each.values for each in typed])
-    typed = [replace(each, column=_with_role(each, card, rows, once)) for each in typed]
-    # Spellings decide who is in a group, so a group column needs its levels too.
-    used = {card.group_column, *(each.column.name for each in typed if each.column.role == "feature")}
-    typed = [each.with_levels(spool) if each.column.name in used else each for each in typed]
-    columns = tuple(each.column for each in typed)
-    values = {each.column.name: each.values for each in typed}
+    columns, values = _settled(typed, card, target, spool)
     return Reading(card, rows, text_bytes, columns, values, target, (*notes, *_column_notes(columns)))
 
 
@@ -124,10 +114,35 @@ def find_column(name: str, names: Collection[str]) -> str:
     raise DataError(unknown_name("column", name, names))
 
 
-def _with_role(typed: TypedColumn, card: Card, rows: int, once: Mask | None) -> Column:
-    column = typed.column
+def _settled(
+    typed: list[TypedColumn], card: Card, target: Target | None, spool: Spool
+) -> tuple[tuple[Column, ...], dict[str, pa.ChunkedArray]]:
+    """The columns with their roles, and their values in the rows that have a target."""
+    has_target = np.full(len(typed[0].values), target is None)
+    if target:
+        has_target[target.rows] = True
+    unlabelled = int(np.count_nonzero(~has_target))
+
+    def labelled(values: pa.ChunkedArray) -> pa.ChunkedArray:
+        return spool.column(filtered(values, has_target)) if unlabelled else values
+
+    values = {each.column.name: labelled(each.values) for each in typed}
+    # Rows that were exported twice must not make an identifier look like a feature.
+    once = originals(list(values.values()))
+    columns = []
+    for each in typed:
+        name = each.column.name
+        column = _with_role(each.column, values[name], card, unlabelled, once)
+        if each.lacks_levels and (column.role == "feature" or name == card.group_column):
+            levelled = replace(each, column=column).with_levels(spool)
+            column, values[name] = levelled.column, labelled(levelled.values)
+        columns.append(column)
+    return tuple(columns), values
+
+
+def _with_role(column: Column, values: pa.ChunkedArray, card: Card, unlabelled: int, once: Mask | None) -> Column:
     if column.name == card.target:
-        return replace(column, role="target", missing=rows - len(typed.values))
+        return replace(column, role="target", missing=unlabelled)
     if column.name in card.keep:
         return column
     if column.name in card.drop:
@@ -135,7 +150,7 @@ def _with_role(typed: TypedColumn, card: Card, rows: int, once: Mask | None) -> 
     elif column.name == card.group_column:
         reason = "group column"
     else:
-        reason = why_useless(column.name, column.kind, typed.values, once)
+        reason = why_useless(column.name, column.kind, values, once)
     return replace(column, role="dropped", reason=reason) if reason else column
 
 

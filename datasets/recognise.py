@@ -37,9 +37,9 @@ class Hints:
 
 
 def as_number(name: str, cells: Cells, hints: Hints, forced: bool) -> Column | None:
-    if not forced and not cells.matching(r"\d").any():
+    if not forced and not cells.has_digits:
         return None
-    if forced or len(cells.values) > MOST_TIME_SLOTS:
+    if (forced or len(cells.values) > MOST_TIME_SLOTS) and pc.any(pc.match_substring(cells.values, ":")).as_py():
         for clock in CLOCKS:
             if _is_most(cells, fit := cells.matching(clock)):
                 return Column(name, "number", clock=clock, reason=_strays(name, cells, fit, "number", forced))
@@ -53,7 +53,7 @@ def as_number(name: str, cells: Cells, hints: Hints, forced: bool) -> Column | N
 
 
 def as_date(name: str, cells: Cells, hints: Hints, forced: bool) -> Column | None:
-    if not forced and not _is_most(cells, cells.matching(DATE_LIKE)):
+    if not forced and not (cells.has_digits and _is_most(cells, cells.matching(DATE_LIKE))):
         return None
     dates = Dates.of(cells.values)
     orders = [hints.date_order] if hints.date_order else ["dmy", "mdy"]
@@ -85,13 +85,17 @@ def _has_year_first(dates: Dates, date_format: str) -> bool:
 
 def _is_most(cells: Cells, fit: Mask) -> bool:
     """Whether the values that do not fit are strays among measurements, and not levels of a category."""
-    others = ~fit & ~cells.matching(NO_VALUE)
-    if not fit.any() or not others.any():
+    if not fit.any() or not (others := _unfit(cells, fit)).any():
         return bool(fit.any())
     share = cells.rows(fit) / cells.rows(fit | others)
     if fit.sum() <= FEW_LEVELS:
         return share >= ALL_BUT_SLIPS
     return share >= NEARLY_ALL or bool(others.sum() <= FEW_WORDS and not (others & cells.matching(r"\d")).any())
+
+
+def _unfit(cells: Cells, fit: Mask) -> Mask:
+    """The values that neither fit nor say that there is none."""
+    return ~fit if fit.all() else ~fit & ~cells.matching(NO_VALUE)
 
 
 def _are_codes(cells: Cells, fit: Mask) -> bool:
@@ -168,7 +172,7 @@ def _by_order(name: str, cells: Cells, dates: Dates, formats: list[str], hints: 
 
 def _strays(name: str, cells: Cells, fit: Mask, kind: Literal["number", "date"], forced: bool) -> str:
     """Words among the values mean that there is none. A stray with digits says something that would be lost."""
-    strays = ~fit & ~cells.matching(NO_VALUE)
+    strays = _unfit(cells, fit)
     if not strays.any():
         return ""
     if not forced and (lost := strays & cells.matching(r"\d")).any():

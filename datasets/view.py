@@ -35,7 +35,12 @@ class DataView:
         A category's levels are sorted, and are only those in these rows, so that nothing shows of any others.
         """
         taken = gather(self.features, self.rows)
-        return pa.table(list(map(_without_unused_levels, taken.columns)), names=taken.column_names).to_pandas()
+        columns = dict(zip(taken.column_names, map(_without_unused_levels, taken.columns), strict=True))
+        frame = pa.table(columns).to_pandas()
+        for name, column in columns.items():
+            if isinstance(column, pa.DictionaryArray) and not len(column.dictionary):  # pandas would make it `object`
+                frame[name] = frame[name].cat.set_categories(pd.Index([], dtype="str"))
+        return frame
 
     def take(self, positions: Rows) -> Self:
         return replace(self, rows=self.rows[positions], target=self.target[positions])

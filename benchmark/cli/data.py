@@ -7,7 +7,8 @@ import typer
 from typer import Argument, Option
 
 from tierbench.analysis.wording import printable
-from tierbench.cli import data_options as how
+from tierbench.cli.data_options import ReadingOptions
+from tierbench.cli.groups import grouped
 
 if TYPE_CHECKING:
     from tierbench.datasets.inspection import Inspection
@@ -16,28 +17,17 @@ SOME_UNAVAILABLE = 1
 COLUMN_FACTS = ("name", "kind", "role", "missing", "reason")
 
 
+@grouped
 def inspect(
-    data: Annotated[str, Argument(help="A file, a dataset card, a built-in name, kaggle:SLUG or openml:ID.")],
+    data: Annotated[
+        str, Argument(help="A file, a dataset card, a built-in name, kaggle:SLUG, openml:ID or synthetic:.")
+    ],
+    *,
     as_json: Annotated[bool, Option("--json", help="Write JSON.")] = False,
-    target: how.Target = None,
-    drop: how.Drop = None,
-    keep: how.Keep = None,
-    task: how.Task = None,
-    positive: how.Positive = None,
-    time_column: how.TimeColumn = None,
-    group_column: how.GroupColumn = None,
-    file: how.File = None,
-    sheet: how.Sheet = None,
-    header: how.Header = None,
-    encoding: how.Encoding = None,
-    delimiter: how.Delimiter = None,
-    decimal: how.Decimal = None,
-    date_order: how.DateOrder = None,
-    missing: how.Missing = None,
-    kind: how.Kind = None,
+    reading: ReadingOptions,
 ) -> None:
     """Show how a table is read: each column's kind, role and missing count, and why it is left out."""
-    overrides = how.card_fields(locals())
+    overrides = reading.card_fields()
     from tierbench.datasets.cards import find_card
     from tierbench.datasets.inspection import inspect_card
 
