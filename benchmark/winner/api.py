@@ -1,0 +1,107 @@
+"""`tierbench.explain` and `tierbench.predict`, which the command line also goes through."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, TextIO, TypeAlias
+
+import pandas as pd
+
+from tierbench.datasets.errors import unknown_name
+from tierbench.display import Display
+from tierbench.errors import TierbenchError, require, user_errors
+from tierbench.folder import STORE, WRITTEN
+from tierbench.study import Study
+from tierbench.winner.explanation import Explanation, explain_winner
+from tierbench.winner.model import Winner, open_winner
+from tierbench.winner.new_rows import READING, read_new_rows
+from tierbench.winner.scoring import Scoring
+from tierbench.winner.submission import submission
+
+Table: TypeAlias = str | Path | pd.DataFrame
+Files = str | Path | Sequence[str | Path] | None
+
+
+@user_errors()
+def explain(
+    study: Study | str | Path,
+    *,
+    dataset: str | None = None,
+    algorithm: str | None = None,
+    row: int | None = None,
+    plugin: Files = None,
+    data: Table | None = None,
+    out: str | Path | None = None,
+    quiet: bool = False,
+) -> Explanation:
+    """Refit a dataset's winner and explain it, as `bench explain` does. With `out`, also write the page and tables."""
+    require("shap", "Explaining a model")
+    display = Display(quiet)
+    with _winner(study, dataset, algorithm, plugin, data) as winner, display.messages.status("Explaining the model"):
+        for note in winner.notes:
+            display.say(note)
+        explanation = explain_winner(winner, row)
+    if out is not None:
+        explanation.write(out)
+    return explanation
+
+
+@user_errors()
+def predict(
+    study: Study | str | Path,
+    new: Table,
+    *,
+    dataset: str | None = None,
+    algorithm: str | None = None,
+    id: str | None = None,
+    plugin: Files = None,
+    data: Table | None = None,
+    quiet: bool = False,
+    **reading: Any,
+) -> pd.DataFrame:
+    """Score new rows with a dataset's winner, as `bench predict` does. A DataFrame's index is kept.
+
+    `reading` is `sheet`, `decimal` or another card field that says how `new` is written. In the result's `attrs`,
+    "drift" maps each column that has drifted to what changed, and "notes" lists what else was said.
+    """
+    with _winner(study, dataset, algorithm, plugin, data) as winner:
+        scoring = _scoring(winner, new, id, reading)
+        frame = scoring.frame()
+        frame.attrs = _conclude(winner, scoring, Display(quiet))
+    return frame.set_axis(new.index) if isinstance(new, pd.DataFrame) else frame
+
+
+@user_errors()
+def write_submission(
+    study: Path, new: str, out: Path | TextIO, id: str | None, reading: Mapping[str, Any], **which: Any
+) -> None:
+    """As `predict`, but from batch to batch into a file. `which` holds its arguments that choose the model."""
+    display = Display()
+    with _winner(study, **which) as winner:
+        scoring = _scoring(winner, new, id, reading)
+        inputs = [*scoring.inputs, Path(new), Path(winner.data.card.source)]
+        inputs += [study / name for name in (STORE, *WRITTEN)]
+        with submission(out, inputs) as stream, display.messages.status("Scoring the rows"):
+            scoring.write(stream)
+        _conclude(winner, scoring, display)
+
+
+def _winner(
+    study: Study | str | Path, dataset: str | None, algorithm: str | None, plugin: Files, data: Table | None
+) -> AbstractContextManager[Winner]:
+    opened = study if isinstance(study, Study) else Study(Path(study).expanduser())
+    plugins = [plugin] if isinstance(plugin, str | Path) else plugin or ()
+    return open_winner(opened, dataset, algorithm, list(map(Path, plugins)), data)
+
+
+def _scoring(winner: Winner, new: Table, identifier: str | None, reading: Mapping[str, Any]) -> Scoring:
+    if unknown := reading.keys() - READING:
+        raise TierbenchError(unknown_name("reading option", min(unknown), READING))
+    return Scoring(winner, read_new_rows(new, winner.data, identifier, reading))
+
+
+def _conclude(winner: Winner, scoring: Scoring, display: Display) -> dict[str, Any]:
+    notes, drift = [*winner.notes, *scoring.notes()], {each.column: each.change for each in scoring.drift()}
+    for line in (str(winner.choice), *notes, *scoring.summary(drift)):
+        display.say(line)
+    return {"notes": notes, "drift": drift}

@@ -1,0 +1,86 @@
+"""Fitting a study's model again, in its worker, and proving that it is the same model."""
+
+import json
+import pickle
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from tierbench.algorithms.contract import Algorithm
+from tierbench.algorithms.space import Params, Space
+from tierbench.algorithms.training import Model, Trained
+from tierbench.analysis.metrics import Array
+from tierbench.datasets.chunks import gather
+from tierbench.datasets.view import DataView
+from tierbench.errors import TierbenchError
+from tierbench.execution.fitting import JobData, fit_job, held_out_predictions, load_data, params_json
+from tierbench.records import Job
+from tierbench.winner.calibration import Calibration
+
+# As a share of the predictions' spread. It allows for float32 sums in another order, and for nothing else.
+TOLERANCE = 1e-3
+MOST_ROWS_CALIBRATED = 100_000
+
+
+@dataclass(frozen=True)
+class Refitted:
+    data: JobData
+    model: Model
+    calibration: Calibration | None
+
+
+def refit(job: Job, entry: bytes, stored_params: str, test: tuple[Array, Array], mismatch: str) -> Refitted:
+    """`test` holds rows of the table and the study's predictions for them. `mismatch` is the error if they differ."""
+    data = load_data(job)
+    rows, expected = test
+    algorithm: Algorithm = pickle.loads(entry).load()
+    restored = _restore(json.loads(stored_params), algorithm.space(data.train))
+    # A plugin that draws on a global generator gives the same model only after the same tuning.
+    for params in (None,) if restored is None else (restored, None):
+        algorithm = pickle.loads(entry).load()
+        trained = fit_job(job, algorithm, data, params)
+        predicted = trained.model.predict(replace(data.test, rows=rows, target=np.zeros_like(rows)))
+        if np.allclose(predicted, expected, rtol=1e-12, atol=TOLERANCE * expected.std()):
+            calibration = _calibrate(job, algorithm, data, trained) if data.train.n_classes else None
+            return Refitted(data, trained.model, calibration)
+    raise TierbenchError(mismatch)
+
+
+def predict(refitted: Refitted, features: pa.Table) -> Array:
+    """Numbers, or calibrated probabilities."""
+    rows = np.arange(len(features))
+    scores = refitted.model.predict(DataView(features, rows, np.zeros_like(rows), refitted.data.train.n_classes))
+    return refitted.calibration(scores) if refitted.calibration else scores
+
+
+def training_sample(refitted: Refitted, size: int) -> pa.Table:
+    sample = refitted.data.train.sample(size, seed=0)
+    return gather(sample.features, sample.rows)
+
+
+def _restore(stored: Params, space: Space) -> Params | None:
+    """The settings that the record's JSON stands for, or None if they must be found again.
+
+    Only numbers and the algorithm's own choices get through: text from a stranger's store could name a file to load.
+    """
+    params = {}
+    for name, value in stored.items():
+        choices = [each for each in space.get(name, ()) if json.loads(params_json({name: each}))[name] == value]
+        choices = [each for each in choices if type(each) is type(value)] or choices
+        if len(choices) == 1:
+            params[name] = choices[0]
+        elif isinstance(value, int | float):
+            params[name] = value
+        else:
+            return None
+    return params
+
+
+def _calibrate(job: Job, algorithm: Algorithm, data: JobData, trained: Trained) -> Calibration:
+    positions, scores = held_out_predictions(job, algorithm, data, trained.params)
+    if not len(positions):
+        raise TierbenchError(f"{job.dataset} has too few rows of its rarer class to calibrate probabilities on.")
+    kept = np.random.default_rng(0).permutation(len(positions))[:MOST_ROWS_CALIBRATED]
+    rows = data.train.take(positions[kept])
+    return Calibration.fit(scores[kept], rows.target, trained.model.predict(rows))
