@@ -1,7 +1,7 @@
 """Finding the nearest training rows: exactly where they are held, and through a compressed index where not."""
 
 from collections.abc import Callable
-from math import sqrt
+from math import ceil, sqrt
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,9 @@ Search = Callable[[Array, int], tuple[Array, Array]]
 
 DISTANCES_AT_ONCE = 2**18
 FEWEST_ROWS_A_CELL = 40
-CELLS_SEARCHED = 12
+CELLS_SEARCHED = 6
+# The index builds a table for every query and cell of a call.
+QUERIES_AT_ONCE = 512
 
 
 def neighbour_search(train: Sample, stretch: Array, seed: int) -> Search:
@@ -67,7 +69,8 @@ def _indexed(train: Sample, stretch: Array, seed: int) -> Search:
     targets = np.concatenate(filed)
 
     def search(x: Array, count: int) -> tuple[Array, Array]:
-        squares, positions = index.search(x * stretch, count)
+        found = (index.search(rows * stretch, count) for rows in np.array_split(x, ceil(len(x) / QUERIES_AT_ONCE)))
+        squares, positions = map(np.vstack, zip(*found, strict=True))
         return np.where(positions < 0, np.inf, np.sqrt(squares.clip(min=0))), targets[positions]
 
     return search
