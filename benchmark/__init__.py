@@ -12,11 +12,14 @@ if TYPE_CHECKING:
     from tierbench.algorithms.stepwise import Stepwise as Stepwise
     from tierbench.algorithms.warmup import warming_up as warming_up
     from tierbench.api import analyze as analyze
+    from tierbench.api import compare as compare
     from tierbench.api import load as load
     from tierbench.api import plan as plan
     from tierbench.api import run as run
     from tierbench.errors import TierbenchError as TierbenchError
     from tierbench.study import Study as Study
+    from tierbench.winner.api import explain as explain
+    from tierbench.winner.api import predict as predict
 
 # Imported on use, so that the command line starts at once.
 _HOMES = {
@@ -27,8 +30,11 @@ _HOMES = {
     "Study": "study",
     "TierbenchError": "errors",
     "analyze": "api",
+    "compare": "api",
+    "explain": "winner.api",
     "load": "api",
     "plan": "api",
+    "predict": "winner.api",
     "register": "algorithms.registry",
     "register_tier": "algorithms.registry",
     "run": "api",

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from tierbench.analysis.study import Analysis
+    from tierbench.analysis.versus import StudyComparison
     from tierbench.estimating.plan import Plan
 
 Names = str | Sequence[str] | None
@@ -90,6 +91,7 @@ def analyze(
     out: str | Path | None = None,
     tier_score: str | None = None,
     margin: float | None = None,
+    top: str | float | None = None,
     format: str = "html",
 ) -> "Analysis":
     """Analyse a study, its folder, or a table of results. With `out`, also write the tables and the report there."""
@@ -98,11 +100,20 @@ def analyze(
 
     if isinstance(results, str | Path):
         results = load(results) if Path(results).is_dir() else read_table(Path(results))
-    choices = _given(tier_score=tier_score, margin=margin)
+    choices = _given(tier_score=tier_score, margin=margin, top=top)
     found = results.analyze(**choices) if isinstance(results, Study) else analysis.analyze(results, **choices)
     if out is not None:
         found.write(Path(out), format)
     return found
+
+
+@user_errors()
+def compare(
+    first: Study | str | Path, *others: Study | str | Path, tier_score: str | None = None, margin: float | None = None
+) -> "StudyComparison":
+    """Set studies on the same data, or their folders, side by side: what each changes against the first."""
+    baseline, *rest = (each if isinstance(each, Study) else load(each) for each in (first, *others))
+    return baseline.compare(*rest, tier_score=tier_score, margin=margin)
 
 
 def _given(**values: Any) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from tierbench.analysis.wording import printable
-from tierbench.cli import cache, data, ec2, plan, plugins, run, studies
+from tierbench.cli import cache, compare, data, ec2, plan, plugins, run, studies, winner
 from tierbench.errors import TierbenchError, user_errors
 
 BAD_INPUT = 2
@@ -17,9 +17,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (run.run, plan.plan, data.inspect, data.fetch, cache.cache):
-    app.command()(command)
-for command in (studies.status, studies.report, studies.analyze, studies.export):
+for command in (
+    *(run.run, plan.plan, data.inspect, data.fetch, cache.cache),
+    *(studies.status, studies.report, studies.analyze, compare.compare, studies.export),
+    *(winner.explain, winner.predict),
+):
     app.command()(command)
 app.command("list")(plugins.list_available)
 app.command()(plugins.check)
