@@ -75,8 +75,8 @@ def _with_split_rules(table: TypedTable, reading: Reading) -> tuple[TypedTable, 
     groups = _groups(reading.values[card.group_column]) if card.group_column else None
     compared = table.features.columns + ([] if times is None else [pa.chunked_array([times])])
     copies = find_copies(compared, pa.chunked_array([table.target]))
-    linked = copies.sets if groups is None else joined(groups, copies.sets)
-    if not copies.by_chance and linked is not None:
+    linked = copies.sets if groups is None or copies.sets is None else joined(groups, copies.sets)
+    if linked is not None:
         table = replace(table, copies=copies.sets)
         groups = None if groups is None else linked
         notes.append(f"Duplicate rows: {copies.count:,}. Copies stay on one side of every split.")

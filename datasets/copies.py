@@ -14,16 +14,20 @@ from tierbench.datasets.chunks import Rows, by_row
 Keys = NDArray[np.uint64]
 
 BEYOND_CHANCE = 10  # times as many copies as among shuffled columns
+SALT = np.uint64(0x9E3779B97F4A7C15)  # without it, the hash of zero, a common key, would be zero
+FEW_REPEATS = 8  # rows for each repeat
 CONFLICTING = 0.6  # of the conflicts that a shuffled target has
 
 
 @dataclass(frozen=True)
 class Copies:
-    """`count` rows repeat an earlier one. `sets` numbers the rows, with one number for a row and its copies."""
+    """`count` rows repeat an earlier one. `sets` numbers the rows, with one number for a row and its copies.
+
+    It is None if chance explains them.
+    """
 
     count: int
-    sets: Rows
-    by_chance: bool
+    sets: Rows | None = None
 
 
 def find_copies(features: Sequence[pa.ChunkedArray], target: pa.ChunkedArray) -> Copies:
@@ -32,11 +36,12 @@ def find_copies(features: Sequence[pa.ChunkedArray], target: pa.ChunkedArray) ->
     alike, among_alike = _equal_rows(map(keys_of, features))
     keys, count = _equal_rows([alike, keys_of(target)]) if among_alike else (alike, 0)
     if not count:
-        return Copies(0, np.arange(len(keys)), by_chance=True)
+        return Copies(0)
     _, among_shuffled = _equal_rows(random.permutation(keys_of(column)) for column in (target, *features))
+    if count <= BEYOND_CHANCE * among_shuffled:
+        return Copies(count)
     chance_conflicts = among_alike - _equal_rows([alike, random.permutation(keys_of(target))])[1]
-    by_chance = count <= BEYOND_CHANCE * among_shuffled or among_alike - count > CONFLICTING * chance_conflicts
-    return Copies(count, pd.factorize(keys)[0], by_chance)
+    return Copies(count, None if among_alike - count > CONFLICTING * chance_conflicts else pd.factorize(keys)[0])
 
 
 def originals(columns: Sequence[pa.ChunkedArray]) -> Mask | None:
@@ -79,8 +84,12 @@ def keys_of(column: pa.ChunkedArray) -> Keys:
 
 
 def count_repeats(keys: Keys) -> int:
+    return len(_repeats(keys))
+
+
+def _repeats(keys: Keys) -> Keys:
     ordered = np.sort(keys)
-    return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
+    return np.asarray(ordered[1:][ordered[1:] == ordered[:-1]])
 
 
 def _keys(values: pa.Array) -> Keys:
@@ -96,11 +105,14 @@ def _equal_rows(columns: Iterable[Keys]) -> tuple[Keys, int]:
     Among 20 million different rows, two have one hash about once in 100,000 tables, and then merely stay together.
     """
     remaining = iter(columns)
-    keys = next(remaining)
-    count = count_repeats(keys)
-    for column in remaining:
-        if not count:
-            break
-        keys = pd.util.hash_array(keys) ^ column
-        count = count_repeats(keys)
-    return keys, count
+    keys = _mixed(next(remaining))
+    doubtful: Rows | slice = slice(None)
+    while len(repeats := _repeats(keys[doubtful])) and (column := next(remaining, None)) is not None:
+        if isinstance(doubtful, slice) and FEW_REPEATS * len(repeats) < len(keys):
+            doubtful = np.flatnonzero(pd.Index(keys, copy=False).isin(repeats))  # the others are told apart for good
+        keys[doubtful] = _mixed(keys[doubtful] ^ column[doubtful])
+    return keys, len(repeats)
+
+
+def _mixed(keys: Keys) -> Keys:
+    return np.asarray(pd.util.hash_array(keys ^ SALT))

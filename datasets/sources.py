@@ -7,9 +7,9 @@ from hashlib import sha256
 from pathlib import Path
 
 from tierbench.datasets.archives import is_archive, unpacked
-from tierbench.datasets.cards import SCHEMES, Card
+from tierbench.datasets.cards import SCHEMES, SYNTHETIC, Card
 from tierbench.datasets.errors import DataError, listed
-from tierbench.datasets.folders import cache_folder, publishing
+from tierbench.datasets.folders import cache_folder, file_hash, publishing
 from tierbench.datasets.limits import MOST_NESTING
 
 PACKED = re.compile(r"(\.(gz|bz2|xz|zip|7z|tar|tgz))+$", re.IGNORECASE)
@@ -33,7 +33,7 @@ def fetch(card: Card, refresh: bool = False) -> Path:
         if not Path(card.source).exists():
             raise DataError(f"The source of {card.name}, {card.source}, does not exist.")
         return Path(card.source)
-    folder = cache_folder() / "downloads" / sha256(card.source.encode()).hexdigest()[:32]
+    folder = download_folder(card)
     if refresh or not folder.exists():
         from tierbench.datasets.downloads import download
 
@@ -43,6 +43,14 @@ def fetch(card: Card, refresh: bool = False) -> Path:
             if folder.exists():
                 folder.rename(partial.with_name("stale"))
     return folder
+
+
+def download_folder(card: Card) -> Path:
+    """Where a remote source is, or will be."""
+    recipe = [card.source]
+    if card.source.startswith(SYNTHETIC):  # a table must come from the code that tells its best score
+        recipe += map(file_hash, sorted(Path(__file__).parent.glob("synthetic*.py")))
+    return cache_folder() / "downloads" / sha256("".join(recipe).encode()).hexdigest()[:32]
 
 
 def locate(source: Path, pattern: str | None, depth: int = 0) -> list[Path]:
