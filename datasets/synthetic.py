@@ -15,6 +15,7 @@ from tierbench.datasets.cards import SYNTHETIC, SYNTHETIC_TARGET
 from tierbench.datasets.errors import DataError, unknown_name
 from tierbench.datasets.folders import require_space
 from tierbench.datasets.limits import FEWEST_ROWS, MOST_CLASSES, MOST_COLUMNS
+from tierbench.datasets.progress import report
 from tierbench.datasets.synthetic_columns import Drawn, Floats, kind_at
 
 Count = Annotated[int, BeforeValidator(float)]  # so that 1e6 is one
@@ -55,8 +56,9 @@ class Synthetic(BaseModel, frozen=True, extra="forbid"):
         pyarrow.csv.write_csv(start, text := pa.BufferOutputStream(), options)
         require_space(text.tell() * self.rows // FEWEST_ROWS, "The synthetic table", path.parent)
         with pyarrow.csv.CSVWriter(str(path), start.schema, write_options=options) as writer:
-            for block in self.blocks():
+            for number, block in enumerate(self.blocks(), start=1):
                 writer.write_table(block)
+                report("generating", number * self._block_rows, self.rows)
 
     def blocks(self) -> Iterator[pa.Table]:
         for number, start in enumerate(range(0, self.rows, self._block_rows)):

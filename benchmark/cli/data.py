@@ -30,8 +30,11 @@ def inspect(
     overrides = reading.card_fields()
     from tierbench.datasets.cards import find_card
     from tierbench.datasets.inspection import inspect_card
+    from tierbench.display import Display
 
-    found = inspect_card(find_card(data, **overrides))
+    card = find_card(data, **overrides)
+    with Display().preparing(card) as progress:
+        found = inspect_card(card, progress=progress)
     if as_json:
         typer.echo(json.dumps(_facts(found), indent=2))
     else:

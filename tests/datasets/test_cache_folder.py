@@ -7,7 +7,6 @@ import sys
 
 import pytest
 
-from tierbench.datasets import housekeeping
 from tierbench.datasets.cards import find_card
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.folders import scratch_folder, using_cache
@@ -43,7 +42,7 @@ def test_a_stopped_preparation_leaves_no_half_cache(cache, load, shop, tmp_path,
         assert list(cache.glob("partial-*")) == [living.parent]
 
 
-def test_clearing_touches_only_what_is_ours(cache, load, shop):
+def test_clearing_touches_only_what_is_ours(cache, load, shop, bench):
     name = "0123456789abcdef" * 2
     theirs = {
         f"{name}.arrow",
@@ -59,11 +58,11 @@ def test_clearing_touches_only_what_is_ours(cache, load, shop):
     load(shop)
     load(gzip.compress(shop.to_csv(index=False).encode()))
     prepare(find_card("synthetic:rows=100"), 0)
-    held = housekeeping.holdings()
-    assert [len(each.paths) for each in held] == [2, 1, 1, 1, 3, 0]
-    with using_cache(), pytest.raises(DataError, match="using the cache"):
-        housekeeping.clear()
-    assert housekeeping.clear() == sum(each.size for each in held)
+    place, *held, _ = bench("cache").stdout.splitlines()
+    assert (place, [int(line.split()[-3]) for line in held]) == (str(cache), [2, 1, 1, 1, 3, 0])
+    with using_cache():
+        assert "using the cache" in bench("cache --clear", status=2).stderr
+    assert "Freed" in bench("cache --clear").stderr
     assert files_in(cache) == theirs
 
 
