@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tierbench.algorithms.contract import Algorithm as Algorithm
+    from tierbench.algorithms.contract import Scalable as Scalable
     from tierbench.algorithms.errors import Skip as Skip
     from tierbench.algorithms.registry import register as register
     from tierbench.algorithms.registry import register_tier as register_tier
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Algorithm": "algorithms.contract",
     "Range": "algorithms.space",
+    "Scalable": "algorithms.contract",
     "Skip": "algorithms.errors",
     "Stepwise": "algorithms.stepwise",
     "Study": "study",
