@@ -15,6 +15,7 @@ from tierbench.datasets import limits
 
 Rows = NDArray[np.intp]
 
+PACKED = pa.dictionary(pa.uint32(), pa.large_string())  # text that repeats, and not a category that a file declares
 PIECES_IN_BATCH = 16
 LEAST_READ = 1 << 16  # the system maps about this many bytes around each one that is read
 
@@ -115,11 +116,12 @@ def cells_at(column: pa.ChunkedArray, rows: Rows) -> pa.Array:
 
 
 def _cell_bytes(column: pa.ChunkedArray) -> int:
-    """The mean size of a cell, in the chunk where that is largest."""
-    if column.type not in (pa.string(), pa.large_string()):
+    """The mean size of a cell once it is unpacked, in the chunk where that is largest."""
+    if column.type not in (pa.string(), pa.large_string(), PACKED):
         return 8
     sizes = []
     for chunk in filter(len, column.chunks):
-        sizes.append(chunk.nbytes // len(chunk))
+        text = chunk.dictionary if column.type == PACKED else chunk
+        sizes.append(text.nbytes // max(len(text), 1))
         _pages.note_read(LEAST_READ)
     return max([8, *sizes])

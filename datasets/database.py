@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import duckdb
 import pyarrow as pa
 
-from tierbench.datasets import limits
 from tierbench.datasets.progress import report
+from tierbench.datasets.spool import rows_to_read
 
 OFFLINE = {
     "autoinstall_known_extensions": False,
@@ -23,7 +23,7 @@ def connect(**settings: str | bool | int) -> duckdb.DuckDBPyConnection:
 
 def batches_of(query: duckdb.DuckDBPyRelation, row_bytes: int, expected_rows: int = 0) -> Iterator[pa.Table]:
     """The query's rows as they come, in at least one batch."""
-    reader, rows = query.to_arrow_reader(max(1, limits.BATCH_BYTES // row_bytes)), 0
+    reader, rows = query.to_arrow_reader(rows_to_read(row_bytes)), 0
     while True:
         try:
             batch = reader.read_next_batch()

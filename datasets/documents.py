@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from tierbench.datasets import limits
 from tierbench.datasets.errors import DataError, UnavailableError, first_line
+from tierbench.datasets.folders import require_space
 from tierbench.datasets.frames import frame_table
 from tierbench.datasets.inference import EXACT_INTEGERS
 from tierbench.datasets.joining import joined
@@ -34,6 +35,7 @@ def read_json(text: Path, name: str, is_list: bool) -> pa.Table:
     if is_list:
         check_memory(text, name)
         return _records([(1, text.read_text(encoding="utf-8"))], name)
+    require_space(text.stat().st_size, f"Reading {name}")
     return joined((_records(lines, name) for lines in _numbered_lines(text)), name, loosely=True)
 
 

@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from tierbench.datasets import limits
 from tierbench.datasets.archives import ZIP, first_bytes
 from tierbench.datasets.cards import Card
 from tierbench.datasets.chunks import LEAST_READ, gather
@@ -22,7 +21,7 @@ from tierbench.datasets.folders import require_space, scratch_folder
 from tierbench.datasets.joining import joined
 from tierbench.datasets.layout import RawTable, check_width
 from tierbench.datasets.progress import report
-from tierbench.datasets.spool import Spool
+from tierbench.datasets.spool import Spool, rows_to_read
 from tierbench.datasets.text import NOT_A_TABLE, transcode
 
 PARQUET, OLD_EXCEL = b"PAR1", b"\xd0\xcf\x11\xe0"
@@ -80,7 +79,7 @@ def _parquet_batches(path: Path) -> Iterator[pa.Table]:
             unpacked = sum(facts.row_group(each).total_byte_size for each in range(facts.num_row_groups))
             require_space(unpacked, f"Reading {path.name}")
             row_bytes = max(unpacked // max(facts.num_rows, 1), CELL_BYTES * facts.num_columns, 1)
-            batches = file.iter_batches(max(1, limits.BATCH_BYTES // row_bytes))
+            batches = file.iter_batches(rows_to_read(row_bytes))
             for table in map(pa.table, batches) if facts.num_rows else [file.read()]:
                 unnamed_index = [name for name in table.column_names if re.fullmatch(r"__index_level_\d+__", name)]
                 yield plain_columns(table.drop_columns(unnamed_index))

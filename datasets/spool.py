@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from tempfile import TemporaryFile
 from threading import Lock
@@ -10,13 +10,12 @@ from threading import Lock
 import pyarrow as pa
 
 from tierbench.datasets import limits
-from tierbench.datasets.chunks import mapped, release_pages
+from tierbench.datasets.chunks import PACKED, mapped, release_pages
 from tierbench.datasets.folders import cache_folder, require_space
 
-PACKED = pa.dictionary(pa.uint32(), pa.large_string())  # text that repeats, and not a category that a file declares
 FILE_BYTES = 1 << 30
 ALIGNMENT = 64
-ROWS_JUDGED = 8192
+ROWS_JUDGED = ROWS_READ = 8192
 
 
 class Spool:
@@ -45,7 +44,7 @@ class Spool:
 
     def table(self, batches: Iterable[pa.Table]) -> pa.Table:
         """One table from at least one batch. If the first is large, its columns of repeating text become `PACKED`."""
-        first = next(batches := iter(batches))
+        first = next(batches := _regrouped(batches))
         is_large = 4 * first.nbytes > limits.BATCH_BYTES
         repeating = [is_large and _repeats(column) for column in first.columns]
         kept = []
@@ -83,6 +82,22 @@ class _File:
 
 def unpacked_type(kind: pa.DataType) -> pa.DataType:
     return kind.value_type if kind == PACKED else kind
+
+
+def rows_to_read(row_bytes: int) -> int:
+    """How many rows to ask a reader for at once: few enough even if later rows are far longer than expected."""
+    return max(1, min(limits.BATCH_BYTES // row_bytes, ROWS_READ))
+
+
+def _regrouped(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    group, size = [], 0
+    for table in tables:
+        group.append(table)
+        if 2 * (size := size + table.nbytes) >= limits.BATCH_BYTES:
+            yield pa.concat_tables(group)
+            group, size = [], 0
+    if group:
+        yield pa.concat_tables(group)
 
 
 def _repeats(column: pa.ChunkedArray) -> bool:
