@@ -97,7 +97,7 @@ def _winner(
 def _scoring(winner: Winner, new: Table, identifier: str | None, reading: Mapping[str, Any]) -> Scoring:
     if unknown := reading.keys() - READING:
         raise TierbenchError(unknown_name("reading option", min(unknown), READING))
-    return Scoring(winner, read_new_rows(new, winner.data, identifier, reading))
+    return Scoring(winner, read_new_rows(new, winner.needs, identifier, reading))
 
 
 def _conclude(winner: Winner, scoring: Scoring, display: Display) -> dict[str, Any]:

@@ -58,7 +58,8 @@ class Findings:
     @property
     def redundancy(self) -> str:
         if self.redundant.empty:
-            return "No column repeats another."
+            among = f" of the {len(self.single)} strongest" if len(self.single) < len(self.importance) else ""
+            return f"No column{among} repeats another."
         pairs = [f"{pair.column} and {pair.other}" for pair in self.redundant[:MOST_NAMED].itertuples()]
         more = f"; and {count(rest, 'more pair')}" if (rest := len(self.redundant) - len(pairs)) else ""
         return f"These say nearly the same, so the model may credit either: {'; '.join(pairs)}{more}."

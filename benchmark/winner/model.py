@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,6 +39,18 @@ class Winner:
     @property
     def target(self) -> str:
         return next(column.name for column in self.data.columns if column.role == "target")
+
+    @property
+    def needs(self) -> Dataset:
+        """`data` without the features that a selection left out, which new rows need not have."""
+        kept = set(self.choice.record.kept)
+        if self.choice.study.outline.settings.get("features") == "pca" or not kept:
+            return self.data
+        columns = (
+            replace(each, role="dropped") if each.role == "feature" and each.name not in kept else each
+            for each in self.data.columns
+        )
+        return replace(self.data, columns=tuple(columns))
 
     @property
     def outputs(self) -> list[str]:

@@ -21,6 +21,7 @@ from tierbench.errors import TierbenchError
 from tierbench.winner.levels import Levels
 from tierbench.winner.new_rows import NewRows
 
+FAILED_SUM = r"(?i)inf|^#.*[!?]$"
 MARKS: tuple[Decimal, ...] = (".", ",")
 
 
@@ -53,6 +54,9 @@ class Typist:
                 typed[column.name] = self._levels[column.name].read(written)
             elif is_native is None or is_native(written.type):
                 typed[column.name] = convert(column, written)
+                if column.kind == "number" and (infinite := pc.sum(pc.is_inf(written)).as_py()):
+                    self._strays[column.name] += infinite
+                    self._examples.setdefault(column.name, "infinity")
             else:
                 unread.append((column, Cells.of(written, column.markers)))
         # Columns that show how they are written come first, so that they can speak for the others.
@@ -100,7 +104,7 @@ class Typist:
             self._learn_spelling(column, cells, settle(column, cells))
         values = convert_distinct(self._spellings.get(column.name, column), cells.values)
         if (emptied := np.array(values.is_null(), dtype=bool)).any():
-            self._account_for(column, cells, emptied & ~cells.matching(NO_VALUE) & ~_are_markers(column, cells))
+            self._account_for(column, cells, emptied & ~_are_markers(column, cells))
         if column.kind == "number":
             self._check_units(column, cells)
         return cells.spread(values)
@@ -124,8 +128,9 @@ class Typist:
             self._guesses.append(f"Read the dates in {column.name!r} as {order}, as in training. See --date-order.")
         return replace(self._hints, date_order=order)
 
-    def _account_for(self, column: Column, cells: Cells, strays: Mask) -> None:
+    def _account_for(self, column: Column, cells: Cells, emptied: Mask) -> None:
         """As in training, a word means that there is no value, but a stray with digits says something."""
+        strays = emptied & ~cells.matching(NO_VALUE)
         lost = strays & cells.matching(r"\d") & (column.name not in self._forced)
         if lost.any() or (strays.any() and not self._rows and not cells.matching(r"\d").any()):
             example = self._example(cells, lost if lost.any() else strays)
@@ -133,7 +138,7 @@ class Typist:
                 f"The model reads {column.name!r} as {column.kind}s, and {example} "
                 "is not one, or is not written as the others are. Correct it, or pass it to --missing."
             )
-        if strays.any():
+        if (strays := strays | (emptied & cells.matching(FAILED_SUM))).any():
             self._strays[column.name] += cells.rows(strays)
             self._examples.setdefault(column.name, self._example(cells, strays))
 

@@ -48,8 +48,10 @@ def refit(job: Job, entry: bytes, stored_params: str, test: tuple[Array, Array],
 
 
 def predict(refitted: Refitted, features: pa.Table) -> Array:
-    """Numbers, or calibrated probabilities."""
-    rows = np.arange(len(features))
+    """Numbers, or calibrated probabilities. The features that a selection left out may be absent."""
+    rows, schema = np.arange(len(features)), refitted.data.train.features.schema
+    if features.num_columns < len(schema):
+        features = pa.concat_tables([schema.empty_table(), features], promote_options="permissive")
     scores = refitted.model.predict(DataView(features, rows, np.zeros_like(rows), refitted.data.train.n_classes))
     return refitted.calibration(scores) if refitted.calibration else scores
 

@@ -3,12 +3,14 @@
 import re
 from collections import UserString
 from collections.abc import Iterator
+from functools import reduce
 from itertools import chain
 from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tierbench.analysis.spreadsheet import defuse, write_csv
 from tierbench.analysis.wording import count
@@ -29,10 +31,10 @@ class Scoring:
 
     def __init__(self, winner: Winner, new: NewRows) -> None:
         self._winner, self._new = winner, new
-        self._typist = Typist(new, winner.data, winner.table.features)
+        self._typist = Typist(new, winner.needs, winner.table.features)
         self._sample = Reservoir(len(new.features))
         self.inputs = new.files
-        self.rows = self._defused = 0
+        self.rows = self._defused = self._blank = 0
         name = new.identifier or ROW
         self._header = [f"{name}_" if name in winner.outputs else name, *winner.outputs]
 
@@ -50,13 +52,15 @@ class Scoring:
         notes = [*self._new.notes, *self._typist.notes()]
         if self._new.identifier is None:
             notes.append(f"No column is an identifier, so {self._header[0]!r} counts the rows from 0. --id names one.")
+        if self._blank:
+            notes.append(f"Scored {count(self._blank, 'row')} with no value in any of the model's columns.")
         if self._defused:
             notes.append(f"Put an apostrophe before {count(self._defused, 'identifier')} that a spreadsheet would run.")
         return notes
 
     def drift(self) -> list[Drift]:
         training = self._winner.model.call("tierbench.winner.refit:training_sample", self._sample.size)
-        return find_drift(training, self._sample.rows)
+        return find_drift(training.select(list(self._new.features)), self._sample.rows)
 
     def summary(self, drift: dict[str, str]) -> Iterator[str]:
         yield f"Scored {count(self.rows, 'row')} with {self._winner.quantity}."
@@ -74,6 +78,7 @@ class Scoring:
         for batch in self._new.batches:
             features = self._typist.type(batch)
             self._sample.add(features)
+            self._blank += reduce(pc.and_, map(pc.is_null, features.columns)).to_numpy().sum()
             scores = self._winner.model.call("tierbench.winner.refit:predict", features).reshape(len(batch), -1)
             if self._new.identifier:
                 yield identifiers(batch[self._new.identifier]), scores

@@ -100,6 +100,11 @@ def test_words_and_new_levels_are_counted(read):
     assert read(rows_ending_in(weight="n/a"))[1] == read(rows_ending_in(weight="9..5"), missing=["9..5"])[1] == ""
 
 
+def test_failed_sums_are_counted(read, orders):
+    assert "such as '#DIV/0!' in data row 10" in read(rows_ending_in(weight="#DIV/0!"))[1]
+    assert "'weight', 2 cells that held no number" in read(orders(3).assign(weight=[9, 1e999, -1e999]))[1]
+
+
 def test_missing_columns_are_named(read, orders):
     with pytest.raises(TierbenchError, match=r"lacks 2 of the model's columns: 'weight', 'plan'.*'mass'"):
         read(orders(5).drop(columns="plan").rename(columns={"weight": "mass"}))

@@ -13,6 +13,7 @@ import tierbench
 def test_a_submission_keeps_its_identifiers_and_names_the_drift(bench, order_study, orders):
     new = orders(200, seed=1)
     new.loc[:4, "order_id"] = ["007", "-Ab+c=", "1.50", "NA", "=1+1"]
+    new.loc[5, "weight":] = None
     bench.write("new.csv", new.drop(columns="value").assign(noise=new["noise"] + 2))
     done = bench("predict", order_study.folder, "new.csv")
     scored = pd.read_csv(io.StringIO(done.stdout), dtype={"order_id": str}, keep_default_na=False)
@@ -20,6 +21,7 @@ def test_a_submission_keeps_its_identifiers_and_names_the_drift(bench, order_stu
     assert list(scored["order_id"]) == list(new["order_id"].replace("=1+1", "'=1+1"))
     assert (scored["value"] - new["value"]).abs().mean() < 2
     assert "The model is glm, the best of 2 by cross-validation" in done.stderr
+    assert "1 row with no value in any" in done.stderr
     assert "1 column drifted" in done.stderr and "  noise: " in done.stderr
 
 
@@ -52,6 +54,14 @@ def test_svm_margins_become_the_true_probabilities(tmp_path, run):
     scored = tierbench.predict(study, table[2000:], quiet=True)
     assert list(scored) == ["row", "y"]
     assert (scored["y"] - truth[2000:]).abs().mean() < 0.03
+
+
+def test_columns_that_a_selection_left_out_are_not_needed(tmp_path, run, orders):
+    study = run(tmp_path, orders(), "value", features="forward")
+    saved, kept = study.predictions(), study.jobs[0].record.kept
+    assert "weight" in kept and "region" not in kept
+    scored = tierbench.predict(study, orders().iloc[saved["row"]][kept], quiet=True)
+    assert np.allclose(scored["value"], saved["prediction"])
 
 
 def test_keras_is_silent_and_leaves_the_caller_as_it_was(tmp_path, run, customers):
