@@ -1,20 +1,18 @@
 """From settings to jobs."""
 
-import platform
 from collections.abc import Sequence
-from importlib.metadata import distributions
 
 from tierbench.algorithms.registry import Registry
 from tierbench.algorithms.scale import width_of
 from tierbench.datasets.cache import open_table
 from tierbench.datasets.prepare import Dataset
 from tierbench.datasets.variants import Axis, Variant, rounds
+from tierbench.machine import library_versions
 from tierbench.records import Job
 from tierbench.settings import Settings
 from tierbench.store import AlgorithmFacts, DatasetFacts, Outline
 
 FULL = Variant()
-LIBRARIES = ("tierbench", "numpy", "pandas", "scipy", "scikit-learn", "xgboost", "keras", "tensorflow", "statsmodels")
 
 
 def outline_of(settings: Settings, datasets: Sequence[Dataset], registry: Registry) -> Outline:
@@ -24,7 +22,7 @@ def outline_of(settings: Settings, datasets: Sequence[Dataset], registry: Regist
         tiers=registry.tiers,
         datasets={data.card.name: _facts(data) for data in datasets},
         algorithms={entry.name: AlgorithmFacts(entry.fingerprint, entry.tier) for entry in entries},
-        versions=_versions(),
+        versions=library_versions(),
     )
 
 
@@ -59,13 +57,3 @@ def _facts(data: Dataset) -> DatasetFacts:
     return DatasetFacts(
         data.content_hash, data.task, data.size, data.rows, [*data.classes], [*data.notes], data.n_features, width
     )
-
-
-def _versions() -> dict[str, str]:
-    installed = {
-        name: found.version
-        for name in LIBRARIES
-        for each in (name, f"{name}-cpu")
-        for found in distributions(name=each)
-    }
-    return {"python": platform.python_version(), **installed}

@@ -7,7 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tierbench.datasets.errors import DataError
-from tierbench.datasets.folders import TABLE_MARK, cache_folder, file_hash, locked, remove_abandoned, scratch_folders
+from tierbench.datasets.folders import (
+    COMPILED,
+    TABLE_MARK,
+    cache_folder,
+    file_hash,
+    locked,
+    remove_abandoned,
+    scratch_folders,
+)
 
 HASH = "[0-9a-f]" * 32
 UNFINISHED = "work in progress"
@@ -30,6 +38,7 @@ def holdings() -> list[Holding]:
         "downloads": filter(Path.is_dir, folder.glob(f"downloads/{HASH}")),
         "unpacked archives": filter(Path.is_dir, folder.glob(f"unpacked/{HASH}")),
         "schemas": filter(Path.is_file, folder.glob(f"prepared/{HASH}.json")),
+        "compiled nets": filter(Path.is_dir, folder.glob(f"{COMPILED}/{HASH}")),
         UNFINISHED: iter(scratch_folders()),
     }
     own = {what: [path for path in paths if not path.is_symlink()] for what, paths in found.items()}

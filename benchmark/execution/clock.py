@@ -1,6 +1,5 @@
 """A job's stopwatch, which stands still during one-time work."""
 
-import ctypes
 import gc
 import time
 from collections.abc import Callable, Iterator
@@ -8,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import psutil
+
+from tierbench.datasets.chunks import release_memory
 
 SLOW_PAUSE = 0.1
 
@@ -38,8 +39,7 @@ class Clock:
             gc.freeze()
         gc.enable()
         # Memory that is free but still held would spare this job its page faults, and hide its growth.
-        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-            trim(0)
+        release_memory()
         baseline = self._reading.baseline + _resident() - self._memory
         self._switch(replace(self.read(), running=True, baseline=baseline))
 

@@ -13,6 +13,7 @@ import psutil
 
 from tierbench.datasets.folders import scratch_folder
 from tierbench.execution import guard
+from tierbench.execution.compiled import lending_compiled_code
 
 SECONDS_TO_EXIT = 3
 SECONDS_BETWEEN_CHILD_SEARCHES = 0.5
@@ -46,14 +47,16 @@ class WorkerProcess:
         # Its temporary files go on the cache's disk, which has room for them, and are removed however it ends.
         self._cleanup = ExitStack()
         scratch = self._cleanup.enter_context(scratch_folder())
+        compiled = self._cleanup.enter_context(lending_compiled_code(scratch, ENVIRONMENT["XLA_FLAGS"]))
         self.guard = subprocess.Popen(
             [sys.executable, "-P", guard.__file__], stdin=subprocess.PIPE, bufsize=0, process_group=0
         )
+        own = {guard.TAG: str(self.guard.pid), "TMPDIR": str(scratch), "TF_XLA_FLAGS": compiled}
         self.connection, theirs = Pipe()
         with theirs, log.open("ab") as output:
             self.process = psutil.Popen(
                 [sys.executable, "-Pu", "-c", SERVE.format(server), str(theirs.fileno())],
-                env=os.environ | ENVIRONMENT | {guard.TAG: str(self.guard.pid), "TMPDIR": str(scratch)},
+                env=os.environ | ENVIRONMENT | own,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

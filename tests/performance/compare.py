@@ -59,15 +59,15 @@ def write_clean_csv(card: cards.Card, path: Path) -> list[str]:
     return [f"--task={dataset.task}", *keep]
 
 
-def compare(card: cards.Card, options: list[str], folder: Path) -> tuple[pd.DataFrame, dict[str, float]]:
-    """Both programs' jobs, and their whole-process seconds. tierbench starts with an empty cache."""
+def compare(card: cards.Card, options: list[str], folder: Path, cache: Path) -> tuple[pd.DataFrame, dict[str, float]]:
+    """Both programs' jobs, and their whole-process seconds."""
     csv, rows, out = folder / "table.csv", folder / "test_rows.txt", folder / "study"
     reading = write_clean_csv(card, csv)
     shared = [csv, "--target", TARGET, *options]
-    ours = timed(["-m", "tierbench", "run", *shared, *reading, "--out", out], folder / "cache")
+    ours = timed(["-m", "tierbench", "run", *shared, *reading, "--out", out], cache)
     study = tierbench.load(out)
     np.savetxt(rows, study.predictions()["row"].unique(), fmt="%d")
-    theirs = timed([YARDSTICK, *shared, "--test-rows", rows], folder / "cache")
+    theirs = timed([YARDSTICK, *shared, "--test-rows", rows], cache)
     results = dict(zip(PROGRAMS, [pd.read_csv(io.StringIO(theirs.output)), study.results], strict=True))
     jobs = pd.concat(results, names=["program"]).reset_index(level=0).assign(dataset=card.name)
     jobs["goodness"] = [max(METRICS[job.metric].skill(job.score), 0) for job in jobs.itertuples()]
@@ -113,9 +113,11 @@ def main() -> None:
     options = [f"--repeats={args.repeats}", f"--jobs={args.jobs}", *(f"--algorithm={name}" for name in args.algorithm)]
 
     jobs, whole = [], {}
+    # The cache starts empty, as on a new machine, so the first table pays for compiling the nets.
+    cache = TemporaryDirectory()
     for card in chosen:
         with TemporaryDirectory() as folder:
-            its_jobs, whole[card.name] = compare(card, options, Path(folder))
+            its_jobs, whole[card.name] = compare(card, options, Path(folder), Path(cache.name))
         jobs.append(its_jobs)
         print(card.name, *(f"{name} {seconds:.1f} s" for name, seconds in whole[card.name].items()), file=sys.stderr)
         if args.save:

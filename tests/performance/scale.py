@@ -40,7 +40,9 @@ def measure(table: Synthetic, options: list[str], folder: Path) -> pd.DataFrame:
     table.write_csv(csv)
     command = [sys.executable, "-m", "tierbench", "run", csv, "--target=outcome", f"--out={out}", *options]
     start = time.perf_counter()
-    process = psutil.Popen(command, env=os.environ | {"TIERBENCH_CACHE": str(folder / "cache")}, stdout=subprocess.DEVNULL)
+    process = psutil.Popen(
+        command, env=os.environ | {"TIERBENCH_CACHE": str(folder / "cache")}, stdout=subprocess.DEVNULL
+    )
     peak = peak_resident(process)
     results = tierbench.load(out).results
     full = results[results["axis"] == "full"].set_index("algorithm")

@@ -119,7 +119,11 @@ def test_the_examples_in_the_docs_pass_the_check(bench):
     page = (Path(__file__).parents[2] / "docs/plugins.md").read_text()
     bench.write("examples.py", "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
     lines = bench("check examples.py").stdout.splitlines()
-    assert [line.split()[0] for line in lines if "repeatable" in line] == ["centroids", "extra_trees", "random_features"]
+    assert [line.split()[0] for line in lines if "repeatable" in line] == [
+        "centroids",
+        "extra_trees",
+        "random_features",
+    ]
 
 
 def test_the_check_names_each_broken_promise(bench):
