@@ -22,7 +22,7 @@ import tierbench
 from tierbench.datasets.synthetic import Synthetic
 from tierbench.machine import machine_type
 
-SHOWN = ["status", "score", "cv_score", "seconds", "predict_seconds", "peak_mb", "rows_used"]
+SHOWN = ["status", "score", "cv_score", "seconds", "cpu_seconds", "predict_seconds", "peak_mb", "rows_used"]
 
 
 def peak_resident(process: psutil.Popen) -> int:
@@ -59,13 +59,15 @@ def main() -> None:
     parser.add_argument("--rows", type=float, nargs="+", required=True)
     parser.add_argument("--columns", type=int, default=40)
     parser.add_argument("--task", default="binary")
+    parser.add_argument("--keep", type=Path, help="leave the tables and studies in this folder")
     args, passed_on = parser.parse_known_args()
     print(f"Machine: {machine_type()}")
     seconds = {}
     for rows in map(int, args.rows):
-        with TemporaryDirectory() as folder:
+        with TemporaryDirectory() as scratch:
+            (folder := Path(args.keep or scratch, str(rows))).mkdir(parents=True)
             table = Synthetic(rows=rows, columns=args.columns, task=args.task)
-            seconds[f"{rows:,}"] = measure(table, ["--repeats=0", *passed_on], Path(folder))["seconds"]
+            seconds[f"{rows:,}"] = measure(table, ["--repeats=0", *passed_on], folder)["seconds"]
     if len(seconds) > 1:
         growth = (pd.DataFrame(seconds).pct_change(axis=1) + 1).iloc[:, 1:]
         print("\nSeconds as a multiple of the size before", growth.round(1).to_string(), sep="\n")
