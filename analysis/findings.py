@@ -111,7 +111,7 @@ def _evidence(sample: Sample, measured: Measured, rule: TierScore, margin: float
         sizes=_groups(main, "size", "{} datasets", margin),
         datasets=tuple(each) if len(each) > 1 else (),
         scarce=tuple(_scarce(scores, margin)),
-        reruns=tuple(_reruns(sample, main, rule, margin)),
+        reruns=tuple(_reruns(sample, main, measured, rule, margin)),
         resampled=tuple(filter(None, resampled.values())),
         tests=_tests(sample, scores) if _testable(main) else None,
     )
@@ -132,7 +132,7 @@ def _scarce(scores: Scores, margin: float) -> Iterator[Comparison]:
             yield compare(f"{least[axis]:.0%} of the {axis}", scores.condition(axis, least[axis]), margin)
 
 
-def _reruns(sample: Sample, main: Panel, rule: TierScore, margin: float) -> Iterator[Rerun]:
+def _reruns(sample: Sample, main: Panel, measured: Measured, rule: TierScore, margin: float) -> Iterator[Rerun]:
     panels = {}
     if sample.main["algorithm"].nunique() > len(sample.tiers):
         panels[f"tiers scored by their {rule.other} algorithm"] = score_tiers(sample, rule.other).main
@@ -140,7 +140,9 @@ def _reruns(sample: Sample, main: Panel, rule: TierScore, margin: float) -> Iter
     if 0 < len(clean) < len(main):
         panels["only datasets with no failure"] = main.where("dataset", *clean)
     for label, panel in panels.items():
-        yield Rerun(compare(label, panel, margin), _manova(panel, only=("tier",)))
+        # With one dataset, only the other rule can be here.
+        resampled = resample_dataset(sample.main, rule.other, measured) if len(main) == 1 else None
+        yield Rerun(compare(label, panel, margin, resampled), _manova(panel, only=("tier",)))
 
 
 def _testable(panel: Panel) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
@@ -18,6 +18,7 @@ from tierbench.analysis.stats import bootstrap as boot
 
 JOB = ["dataset", "algorithm", "split"]
 _ROWS_FOLLOWED = 50_000
+_FEWEST_GROUPS, _MANY_GROUPS = 5, 100
 
 
 class BusinessUnit(Enum):
@@ -89,10 +90,17 @@ def _add(found: Measured, job: Mapping[str, Any], test: Predicted, resample: boo
         raise AnalysisError(f"The predictions for {dataset!r} are not all for the same test rows.")
     values = measures.classification_measures(test, found.top) if classifies else measures.regression_measures(test)
     found.rows.append({**job, **values})
-    if not np.array_equal(test.groups, test.rows):
+    if not resample or not np.ptp(test.actual):
+        return
+    groups = 0 if np.array_equal(test.groups, test.rows) else len(pd.unique(test.groups))
+    if groups >= _FEWEST_GROUPS:
         found.grouped.add(dataset)
-    if resample and np.ptp(test.actual):
-        found.draws[dataset, job["algorithm"], job["split"]] = _draws(test, classifies, found.top)
+    draws = _draws(test if groups >= _FEWEST_GROUPS else replace(test, groups=test.rows), classifies, found.top)
+    if _FEWEST_GROUPS <= groups < _MANY_GROUPS:
+        most = 1 if classifies else math.inf
+        score, business = (boot.for_few_groups(each, groups).clip(0, most) for each in (draws.score, draws.business))
+        draws = replace(draws, score=score, business=business)
+    found.draws[dataset, job["algorithm"], job["split"]] = draws
 
 
 def _draws(test: Predicted, classifies: bool, top: Top) -> Draws:

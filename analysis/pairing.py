@@ -54,7 +54,7 @@ def pair_jobs(first: Side, second: Side) -> Pairing:
         # Where no predictions show the test rows, only the same seed and size can vouch for them.
         drawn_alike = first.choices["seed"] == second.choices["seed"] and jobs["n_test"].equals(jobs["n_test_after"])
         if not (drawn_alike if None in sets else sets[0] == sets[1]):
-            notes.append(f"{dataset}: its test rows differ. Use the same --seed.")
+            notes.append(f"{dataset}: its test rows differ, as they do with another seed or scored_rows.")
             pairs = pairs.drop(jobs.index)
     halves = [Matched(half.jobs.merge(pairs[JOB]), half.measured) for half in (before, after)]
     return Pairing(halves[0], halves[1], tuple(dict.fromkeys(notes)))

@@ -51,12 +51,16 @@ def choices(outline: Outline) -> dict[str, Any]:
     """All that can move a score or a time, besides the data and the machine."""
     settings = dict.fromkeys(["ensemble", "time_limit", "memory_limit"]) | outline.settings | vars(outline.method)
     return {
-        **{
-            name: "none" if value in (None, []) else value for name, value in settings.items() if name not in _NO_CHOICE
-        },
+        **{name: _worded(value) for name, value in settings.items() if name not in _NO_CHOICE},
         **{f"the code of {name}": facts.fingerprint[:7] for name, facts in outline.algorithms.items()},
         **outline.versions,
     }
+
+
+def _worded(value: Any) -> Any:
+    if isinstance(value, list):
+        return ", ".join(map(str, value)) or "none"
+    return "none" if value is None else value
 
 
 def labels(folders: Sequence[Path]) -> list[str]:

@@ -92,7 +92,7 @@ def situations(evidence: Evidence, palette: Palette) -> Iterator[Block]:
     first, *higher = overall.tiers
     rows = [_situation(each, palette, overall.choice) for each in (overall, *others)]
     sentence = (
-        f"What {listing(higher)} change against the {first} tier, and the multiple of its time that they take. "
+        f"The change from the {first} tier to {listing(higher)}, and the multiple of its time. "
         "Higher is better for AUC and goodness, and lower for NMSE."
     )
     if any(each.has_intervals for each in (overall, *others)):

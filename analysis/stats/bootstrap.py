@@ -41,6 +41,15 @@ def over_splits(draws: Array) -> Array:
     return mean
 
 
+def for_few_groups(draws: Array, groups: int) -> Array:
+    """Stretched to Student's t, since drawing from a few groups understates their spread."""
+    from scipy.special import ndtri, stdtrit
+
+    stretch = math.sqrt(groups / (groups - 1)) * stdtrit(groups - 1, ALPHA / 2) / ndtri(ALPHA / 2)
+    stretched: Array = draws[0] + (draws - draws[0]) * stretch
+    return stretched
+
+
 def blocks_of(keys: Array) -> Array:
     blocks: Array = (pd.util.hash_array(keys) % BLOCKS).astype(np.intp)
     return blocks

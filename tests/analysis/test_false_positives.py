@@ -8,9 +8,12 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import TASKS, predicted_rows, tier_table
+from made_up import TASKS, predicted_rows, results, tier_table
 from scipy import stats
 
+from tierbench.analysis.jobs import check_jobs
+from tierbench.analysis.measured import measure_jobs
+from tierbench.analysis.measures import Top
 from tierbench.analysis.scores import Panel
 from tierbench.analysis.stats import bootstrap as boot
 from tierbench.analysis.stats.manova import run_manova
@@ -95,15 +98,19 @@ def test_an_interval_over_splits_stays_within_its_level(task: str, learner, spli
     assert splits < 10 or naive_rate > 0.2
 
 
-def test_the_bootstrap_holds_its_level_by_drawing_whole_groups() -> None:
-    groups, rejections = np.arange(2000) // 10, {"groups": [], "rows": []}
+@pytest.mark.parametrize("count", [8, 200])
+def test_the_bootstrap_holds_its_level_by_drawing_whole_groups(count: int) -> None:
+    groups, rejections = np.arange(2000) % count, {"groups": [], "rows": []}
+    jobs = check_jobs(results(2).query("task == 'regression' and tier == 'statistical'")).rows
     for seed in range(RUNS):
         rng = np.random.default_rng(seed)
-        actual, *errors = rng.normal(size=(3, 200))[:, groups] + rng.normal(0, 0.2, (3, 2000))
+        actual, *errors = rng.normal(size=(3, count))[:, groups] + rng.normal(0, 0.2, (3, 2000))
         for unit, found in rejections.items():
             drawn = groups if unit == "groups" else None
-            one, other = (boot.nmse_draws(predicted_rows(actual, actual + error, groups=drawn)) for error in errors)
-            found.append(boot.percentile_interval(one - other).significant)
+            saved = iter([predicted_rows(actual, actual + error / 2, groups=drawn) for error in errors])
+            one, other = measure_jobs(jobs, lambda *_, saved=saved: next(saved), Top(), resample=True).draws.values()
+            found.append(boot.percentile_interval(one.score - other.score).significant)
 
-    assert_near_five_percent("groups", rejections["groups"])
+    assert_near_five_percent(f"{count} groups", rejections["groups"])
+    print(f"{count} groups, drawn as rows: {np.mean(rejections['rows']):.1%}")
     assert np.mean(rejections["rows"]) > 0.3

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import context_for, failing, results, tier_table
+from made_up import context_for, failing, one_dataset, results, tier_table
 from rich.console import Console
 
 from tierbench.analysis.study import analyze
@@ -79,6 +80,20 @@ def test_a_failure_scores_zero_but_a_skip_is_left_out() -> None:
         )
 
     assert (goodness("out_of_memory"), goodness("skipped")) == pytest.approx((0.4, 0.8))
+
+
+@pytest.mark.parametrize(
+    ("dependence", "groups", "warned"), [("groups", 50, False), ("groups", 2, True), ("time", 50, True)]
+)
+def test_rows_that_the_bootstrap_cannot_draw_together_get_a_caveat(dependence: str, groups: int, warned: bool) -> None:
+    study = one_dataset((1, 0.5, 0.5))
+    context = context_for(study.table)
+    context = replace(context, datasets=(replace(context.datasets[0], dependence=dependence),))
+
+    def grouped(*job):
+        return replace(study.predictions(*job), groups=np.arange(1000) % groups)
+
+    assert ("may be too narrow" in analyze(study.table, predictions=grouped, context=context).verdict) == warned
 
 
 def test_a_dataset_that_the_study_calls_unfinished_is_left_out() -> None:
