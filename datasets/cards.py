@@ -47,6 +47,7 @@ class Card(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     encoding: str | None = None
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     header: int | None = Field(default=None, ge=0)
+    keep_empty_rows: bool = False
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     missing: tuple[str, ...] = ()

@@ -62,7 +62,7 @@ def read_delimited(text: Path, name: str, card: Card) -> RawTable:
     table, rejects = _read_body(text, name, len(layout.names), dialect, skipped, sum(map(len, head)) // len(head))
     if remarks := list(_remarks(text, above, rejects, name, layout, dialect)):
         layout = replace(layout, notes=(*layout.notes, remarks_note(remarks)))
-    return replace(tidy(table, layout), delimiter=dialect.delimiter)
+    return replace(tidy(table, layout, card.keep_empty_rows), delimiter=dialect.delimiter)
 
 
 def _blocks(text: Path, start: int = 0) -> Iterator[bytes]:

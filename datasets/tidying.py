@@ -26,7 +26,7 @@ COLUMNS_TRIED, FIRST_ROWS = 3, 200
 FEW_STRETCHES = 8
 
 
-def tidy(table: pa.Table, layout: Layout) -> RawTable:
+def tidy(table: pa.Table, layout: Layout, keep_empty_rows: bool) -> RawTable:
     """The cells below the header, without the rows and columns that are no part of the table."""
     table = _without_margins(table.rename_columns(list(layout.names)))
     by_slice = ((*_census(each), _rules(each)) for each in slices(table))
@@ -36,11 +36,14 @@ def tidy(table: pa.Table, layout: Layout) -> RawTable:
         notes.append(f"Left out {repeated.sum():,} rows that repeat the header.")
     if (remarks := _remarks(table, filled)).any():
         notes.append(remarks_note(_text(cells_at(table.column(0), np.flatnonzero(remarks))).to_pylist()))
-    if empty_rows := np.sum(filled == 0):
+    empty = filled == 0
+    if keep_empty_rows and len(data := np.flatnonzero(~(empty | repeated | remarks | rules))):
+        empty[: data[-1]] = False
+    if empty_rows := empty.sum():
         notes.append(f"Rows left out because all their cells are empty: {empty_rows:,}.")
     if rules.any():
         notes.append(f"Rows of dashes left out: {rules.sum():,}.")
-    table = _without(table, (filled == 0) | repeated | remarks | rules)
+    table = _without(table, empty | repeated | remarks | rules)
     if label := _totals_label(table):
         table = table.slice(0, len(table) - 1)
         notes.append(f"Left out the last row, which holds totals ({label!r}).")
@@ -123,7 +126,7 @@ def _totals_label(table: pa.Table) -> str | None:
     last, end = [str(column[-1].as_py() or "").strip() for column in table.columns], np.array([len(table) - 1])
     for cell, column in zip(last, table.columns, strict=True):
         if TOTAL.fullmatch(fold(cell)) and not _has(column[:-1], cell):
-            return cell if "" in last or cell == last[0] or _sums_up(table, end) else None
+            return cell if cell == next(filter(None, last)) or _sums_up(table, end) else None
     return "no label" if "" in last and _sums_up(table, end) else None
 
 

@@ -27,7 +27,7 @@ def read_workbook(path: Path, card: Card) -> RawTable:
     lines = (Line(number, tuple(map(_text, row))) for number, row in enumerate(rows, start=1))
     layout = find_layout(list(islice((line for line in lines if line.filled), HEAD_ROWS)), card)
     columns = [_column(cells) for cells in zip(*rows[layout.start - 1 :], strict=True)]
-    raw = tidy(pa.table(columns, names=layout.names), layout)
+    raw = tidy(pa.table(columns, names=layout.names), layout, card.keep_empty_rows)
     return replace(raw, notes=(f"Read the sheet {name!r}.", *raw.notes)) if len(workbook.sheet_names) > 1 else raw
 
 

@@ -201,6 +201,17 @@ def test_a_cut_row_is_no_remark(load, shop, end):
         load(text)
 
 
+def test_a_last_row_with_a_gap_and_a_level_called_average_stays(load, shop):
+    shop.loc[119, ["visits", "town"]] = np.nan, "Average"
+    assert load(shop.to_csv(index=False)).rows == 120
+
+
+def test_empty_rows_can_keep_their_place(load, shop):
+    lines = shop.to_csv(index=False).splitlines()
+    table = load.table("\n".join([*lines[:3], ",,,,,", *lines[3:], ",,,,,"]), keep_empty_rows=True)
+    assert table.source_rows.tolist() == [0, 1, *range(3, 121)]
+
+
 def test_subtotals_go_only_if_they_add_up(load, shop):
     shop = shop.assign(y=np.arange(120) % 17 + 0.5)
     parts = [shop[:50], shop[50:]]
