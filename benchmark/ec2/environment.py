@@ -1,5 +1,6 @@
 """What an instance installs: this very tierbench, what its plugins need, and the versions that are installed here."""
 
+import sys
 from collections.abc import Iterable
 from importlib.metadata import distribution, distributions, entry_points, packages_distributions
 
@@ -14,13 +15,14 @@ TWINS = ("tensorflow", "xgboost")
 
 def environment_files(libraries: Iterable[str]) -> dict[str, bytes]:
     """Wheels, requirements.txt and constraints.txt. `libraries` are the modules that the plugin files import."""
-    providers = packages_distributions()
     modules = {"tierbench": set(OWN_PACKAGES)}
     for point in entry_points(group=ENTRY_POINTS):
         if point.dist:
             modules.setdefault(point.dist.name, set()).add(point.module.partition(".")[0])
     # A package index may not have a plugin, nor what was installed from a folder or an address.
     private = set(modules)
+    libraries = set(libraries) - {"tierbench", *sys.stdlib_module_names}
+    providers = packages_distributions() if libraries or len(modules) > 1 else {}
     for module in libraries:
         for name in providers.get(module, ()):
             modules.setdefault(name, set())
@@ -40,7 +42,8 @@ def environment_files(libraries: Iterable[str]) -> dict[str, bytes]:
 
 def _versions() -> dict[str, str]:
     # The first on the path is the one that gets imported. No index has a local build, such as 2.1+cpu.
-    versions = {each.name: each.version.partition("+")[0] for each in reversed(list(distributions())) if each.name}
+    found = (each.metadata for each in reversed(list(distributions())))
+    versions = {each["Name"]: each["Version"].partition("+")[0] for each in found if "Name" in each}
     for twin in TWINS:
         if version := versions.get(twin) or versions.get(f"{twin}-cpu"):
             versions |= {twin: version, f"{twin}-cpu": version}

@@ -51,11 +51,7 @@ def launch(request: Request, bucket: str, wishes: Wishes, agrees: Callable[[], b
     remote = Remote(bucket, payload.run_name(folder), region)
     if (earlier := remote.run()) and _is_under_way(remote, earlier, display):
         return
-    if earlier and (ending := ending_of(remote, earlier)) != "not started":
-        raise TierbenchError(
-            f"This study was launched as {remote.name}, whose state is: {ending}. "
-            "Use `bench ec2 pull` or `bench ec2 resume`, or launch it anew with another --out."
-        )
+    _refuse_a_second(remote, earlier)
     estimate = estimate_study(request, display, afresh=True)
     machine = chosen or hardware.describe(Plan.fitting(estimate).instance.name, region)
     on_demand = hardware.price_of(machine.name, region)
@@ -78,7 +74,6 @@ def launch(request: Request, bucket: str, wishes: Wishes, agrees: Callable[[], b
             spot=False,
             minutes=60 * min(math.ceil(DEADLINE_FACTOR * plan.instance_seconds / 3600), MOST_HOURS),
             needs_kaggle=any(card.source.startswith("kaggle:") for card in request.settings.datasets),
-            attempt=earlier.attempt if earlier else 1,
         )
     )
     upload = {"Upload": f"{len(payload.files):,} files, {in_units(payload.size)}, to {remote}"}
@@ -120,6 +115,18 @@ def _is_under_way(remote: Remote, run: Run, display: Display) -> bool:
         display.say(f"{run.name} is already running, on {instance.id}. No other instance was started.")
         return True
     return False
+
+
+def _refuse_a_second(remote: Remote, earlier: Run | None) -> None:
+    if earlier and ((ending := ending_of(remote, earlier)) != "not started" or earlier.attempt > 1):
+        raise TierbenchError(
+            f"This study was launched as {remote.name}, whose state is: {ending}. "
+            "Use `bench ec2 pull` or `bench ec2 resume`, or launch it anew with another --out."
+        )
+    # The code or the data may have changed since a first try.
+    for each in instances.billed_in(remote.region):
+        if each.state != "shutting-down" and each.run.rpartition("-")[0] == remote.name.rpartition("-")[0]:
+            raise TierbenchError(f"{each.run} is running for the same folder. Stop it, or choose another --out.")
 
 
 def _check_account(run: Run, bucket: str) -> None:

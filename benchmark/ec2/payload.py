@@ -34,12 +34,12 @@ class Payload:
         return sum(len(each) if isinstance(each, bytes) else each.stat().st_size for each in self.files.values())
 
     def run_name(self, folder: Path) -> str:
-        """The same for the same command, so that a second launch finds the first."""
-        digest = sha256(bytes(folder.resolve()))
+        """The folder's name, its place and the content, so that a second launch finds the first."""
+        place, digest = sha256(bytes(folder.resolve())), sha256()
         for name, content in sorted(self.files.items()):
             digest.update(name.encode() + (content if isinstance(content, bytes) else file_hash(content).encode()))
         words = re.findall(r"[a-z0-9]+", folder.name.lower())
-        return f"{'-'.join(words)[:30].strip('-') or 'study'}-{digest.hexdigest()[:8]}"
+        return f"{'-'.join(words)[:30].strip('-') or 'study'}-{place.hexdigest()[:4]}-{digest.hexdigest()[:6]}"
 
     def upload(self, remote: Remote) -> None:
         there = set(remote.names(PAYLOAD))

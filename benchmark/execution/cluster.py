@@ -12,6 +12,7 @@ from threading import Event
 from typing import Any
 
 from distributed import KilledWorker
+from distributed.comm import CommClosedError
 
 from tierbench.datasets.folders import table_path
 from tierbench.errors import TierbenchError
@@ -81,7 +82,7 @@ class ClusterExecutor:
                         self._advance(seat, None)
                 self._news.wait(SECONDS_BETWEEN_ROLL_CALLS if waiting or self._busy else 0)
         except Exception as error:
-            if isinstance(error, ConnectionError) or self.seating.client.status != "running":
+            if isinstance(error, ConnectionError | CommClosedError) or self.seating.client.status != "running":
                 raise TierbenchError(f"The scheduler was lost. {RESUME}") from error
             raise
         finally:

@@ -30,9 +30,9 @@ class Scheduler:
 
         distributed = import_module("distributed")
 
-        # Dask logs what it also raises, and warns of versions, which are checked here.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
-        with dask.config.set({"distributed.comm.timeouts.connect": SECONDS_TO_CONNECT}):
+        # Dask logs, with a traceback, what it also raises.
+        silence = distributed.utils.silence_logging_cmgr(logging.CRITICAL)
+        with silence, dask.config.set({"distributed.comm.timeouts.connect": SECONDS_TO_CONNECT}):
             security = self._security(distributed.Security)
             try:
                 client = distributed.Client(self.address, security=security, set_as_default=False)

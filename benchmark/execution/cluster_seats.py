@@ -11,7 +11,7 @@ from tierbench.execution.cluster_worker import Machine, describe_machine
 from tierbench.execution.needs import most_workers
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Seat:
     """Room for one job at a time on a Dask worker."""
 

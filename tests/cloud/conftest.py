@@ -28,9 +28,9 @@ class Account:
     def __init__(self):
         self.requests, self.stubs, self.bucket = [], {}, next(BUCKETS)
         client.cache_clear()
-        boto3.setup_default_session()
-        boto3.DEFAULT_SESSION.events.register("before-parameter-build", self._note)
-        boto3.DEFAULT_SESSION.events.register("before-call", self._answer)
+        for event, handler in (("before-parameter-build", self._note), ("before-call", self._answer)):
+            boto3.DEFAULT_SESSION.events.unregister(event, unique_id=event)
+            boto3.DEFAULT_SESSION.events.register(event, handler, unique_id=event)
         self.s3, self.ec2 = client("s3", REGION), client("ec2", REGION)
         # moto has no Pricing API, and takes seconds to make each region.
         self.stubs["GetProducts"] = lambda _: self.refusal("AccessDeniedException")
@@ -92,6 +92,7 @@ def moto():
             patched.delenv(name)
         patched.setenv("AWS_ENDPOINT_URL", address)
         patched.setenv("AWS_CONFIG_FILE", os.devnull)
+        boto3.setup_default_session()
         yield address
     server.stop()
     client.cache_clear()

@@ -4,7 +4,9 @@
     python tests/performance/estimates.py fit FOLDER...
 
 `check` plans each study, runs it with one worker, and compares. A study's time is the CPU time of all its processes,
-which is its wall time on a quiet machine, and stays fair on a busy one. `fit` reads studies of the FITTED datasets.
+which is its wall time on a quiet machine, and stays fair on a busy one.
+
+`fit` reads studies of the FITTED datasets. One should have a small `tuning_rows`, so that its refits are streamed.
 """
 
 import shlex
@@ -34,7 +36,7 @@ from tierbench.runner import request_of
 
 FITTED = (
     *("card_approval", "credit_scoring", "used_car_price", "computer_price", "cracker_brand", "lending_club_default"),
-    *("caravan_insurance", "car_choice", "ames_houses", "hotel_rate", "diamond_price", "flight_delay"),
+    *("caravan_insurance", "car_choice", "ames_houses", "hotel_rate", "diamond_price"),
 )
 UNSEEN = (
     "mortgage_denial worker_wage --repeats 1",
@@ -49,15 +51,22 @@ PULL = np.array([0.1, 0.01, 0.01, 0.5, 0.3, 0.3, 0.3])
 
 
 def fit(folders):
-    results = pd.concat(pd.read_csv(Path(folder, "results.csv")) for folder in folders)
-    results = results.query("status == 'ok' and axis == 'full' and dataset in @FITTED")
-    outline = sizes_of(request_of(FITTED), Display(quiet=True)).outline
-    curves = {name: fit_curve(outline, name, jobs) for name, jobs in results.groupby("algorithm")}
+    results = pd.concat(map(timed_jobs, folders))
+    curves = {name: fit_curve(jobs) for name, jobs in results.groupby("algorithm")}
     header = "# Written by tests/performance/estimates.py. A calibration rescales these to the user's machine.\n\n"
     CURVES.write_text(header + tomli_w.dumps(curves))
 
 
-def fit_curve(outline, algorithm, jobs):
+def timed_jobs(folder):
+    results = pd.read_csv(Path(folder, "results.csv")).query("status == 'ok' and axis == 'full' and dataset in @FITTED")
+    outline = sizes_of(request_of((), study=Path(folder, "study.toml")), Display(quiet=True)).outline
+    return results.assign(
+        job=[job_of(outline, each.dataset, each.algorithm) for each in results.itertuples()],
+        facts=[outline.datasets[name] for name in results.dataset],
+    )
+
+
+def fit_curve(jobs):
     measured = (jobs.cpu_seconds * (1 + jobs.predict_seconds / jobs.seconds)).to_numpy()
     start = np.log([getattr(Curve, name) for name in PARAMETERS])
 
@@ -65,16 +74,14 @@ def fit_curve(outline, algorithm, jobs):
         return Curve(**dict(zip(PARAMETERS, np.exp(logs), strict=True)), streams=True)
 
     def expected(curve):
-        return np.array(
-            [curve.seconds(job_of(outline, each, algorithm), outline.datasets[each]) for each in jobs.dataset]
-        )
+        return np.array(list(map(curve.seconds, jobs.job, jobs.facts)))
 
     best = curve(
         least_squares(lambda logs: [*np.log(expected(curve(logs)) / measured), *PULL * (logs - start)], start).x
     )
     probes = jobs.dataset.isin(PROBES).to_numpy()
     best = replace(best, at_probes=measured[probes].sum() / expected(best)[probes].sum())
-    print(algorithm, (expected(best) / measured).round(2))
+    print(jobs.algorithm.iloc[0], (expected(best) / measured).round(2))
     return {name: float(f"{value:.3g}") for name, value in asdict(best).items() if name != "streams"}
 
 

@@ -1,0 +1,245 @@
+"""The real boot script, run in a scratch folder against moto.
+
+Its PATH has only the programs that are listed here, so the one `shutdown` that it can reach just writes a line.
+"""
+
+import base64
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from threading import Event, Thread
+
+import psutil
+import pytest
+
+import tierbench
+
+pytestmark = pytest.mark.xdist_group("booting")
+
+HARMLESS = ("cat", "chmod", "date", "df", "mkdir", "sleep", "timeout")
+STUDY = "table.csv --target y --plugin gated.py --algorithm gated --algorithm naive_bayes --repeats 0 --jobs 1"
+# `gated` runs after `prompt`, and waits until the test opens its gate.
+PLUGIN = """
+    import tierbench
+    from sklearn.linear_model import LogisticRegression
+
+    class Gated(LogisticRegression):
+        def fit(self, x, y):
+            import gate
+            gate.wait()
+            return super().fit(x, y)
+
+    tierbench.register("gated", tier="statistical", classifier=Gated())
+    tierbench.register("prompt", tier="classical", classifier=LogisticRegression())
+"""
+GATE = """
+    import errno, os, time
+
+    def wait():
+        if os.environ["GATE"] == "full":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        while os.environ["GATE"] == "shut":
+            time.sleep(0.2)
+"""
+
+
+@pytest.fixture(scope="module")
+def libraries(tmp_path_factory):
+    """All that is installed here but tierbench, which pip then finds satisfied without an index."""
+    folder = tmp_path_factory.mktemp("site-packages", numbered=False)
+    for path in Path(sysconfig.get_path("purelib")).iterdir():
+        if "tierbench" not in path.name:
+            (folder / path.name).symlink_to(path)
+    return folder
+
+
+@pytest.fixture
+def metadata():
+    """A stand-in for IMDSv2, which gives a spot notice once `notice` is set."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_PUT(self):
+            asked = self.path == "/latest/api/token" and self.headers["X-aws-ec2-metadata-token-ttl-seconds"]
+            self.answer(200 if asked else 400, b"token")
+
+        def do_GET(self):
+            found = self.path == "/latest/meta-data/spot/instance-action" and server.notice.is_set()
+            signed = self.headers["X-aws-ec2-metadata-token"] == "token"
+            self.answer((200 if found else 404) if signed else 401, b'{"action": "terminate"}')
+
+        def answer(self, status, body):
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.notice = Event()
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+class Instance:
+    def __init__(self, root, script, libraries, moto, metadata, variables):
+        self.root, programs = root, root / "bin"
+        programs.mkdir(parents=True)
+        for name in HARMLESS:
+            (programs / name).symlink_to(shutil.which(name))
+        packages = f"lib/python3.{sys.version_info.minor}/site-packages"
+        path, aws = shlex.quote(os.environ["PATH"]), shlex.quote(shutil.which("aws"))
+        for name, body in {
+            "bin/shutdown": f'echo "$*" >>{root}/shutdowns',
+            "bin/aws": f'PATH={path} exec {aws} --endpoint-url {moto} "$@"',
+            "bin/dnf": f'{shutil.which("cp")} {root}/python {programs}/"$4"',
+            "python": f'{sys.executable} "$@" --without-pip && echo {libraries} >"$3"/{packages}/all.pth',
+        }.items():
+            (root / name).write_text(f"#!/bin/sh\n{body}\n")
+            (root / name).chmod(0o755)
+        (root / "boot.sh").write_text(script)
+        environment = {name: value for name, value in os.environ.items() if name.startswith("AWS_")} | {
+            "PATH": str(programs),
+            "TIERBENCH_ROOT": str(root),
+            "AWS_EC2_METADATA_SERVICE_ENDPOINT": f"http://127.0.0.1:{metadata.server_port}",
+            "PIP_NO_INDEX": "1",
+            "PIP_CONFIG_FILE": os.devnull,
+            "GATE": "open",
+        }
+        self.process = psutil.Popen([shutil.which("bash"), root / "boot.sh"], env=environment | variables, cwd=root)
+
+    def ended(self):
+        """What it asked of `shutdown`."""
+        self.process.wait(300)
+        return (self.root / "shutdowns").read_text().splitlines()
+
+    def lose_power(self):
+        with suppress(psutil.NoSuchProcess):
+            for process in [self.process, *self.process.children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+        self.process.wait()
+
+
+def user_data(aws):
+    (instance,) = [each for each in aws.instances() if each["State"]["Name"] == "running"]
+    found = aws.ec2.describe_instance_attribute(InstanceId=instance["InstanceId"], Attribute="userData")
+    return base64.b64decode(found["UserData"]["Value"]).decode()
+
+
+@pytest.fixture
+def boot(aws, bench, customers, libraries, moto, metadata, tmp_path_factory):
+    bench.write("table.csv", customers())
+    bench.write("gated.py", PLUGIN)
+    bench.write("gate.py", GATE)
+    booted = []
+
+    def start(**variables):
+        script = user_data(aws)
+        assert not re.search(r"PATH|sbin|/shutdown|systemctl|poweroff|halt|sudo", script)
+        booted.append(Instance(tmp_path_factory.mktemp("root"), script, libraries, moto, metadata, variables))
+        return booted[-1]
+
+    yield start
+    for instance in booted:
+        instance.lose_power()
+
+
+def wait_for(condition, instance):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline and instance.process.poll() is None
+        time.sleep(0.5)
+
+
+def state_of(aws, name):
+    aws.end_instances()
+    return re.search(rf"^{name} +(\w+)", aws("status").stdout, re.MULTILINE)[1]
+
+
+def test_the_script_passes_shellcheck(aws):
+    aws.launch("card_approval --algorithm naive_bayes")
+    checked = subprocess.run(["shellcheck", "-"], input=user_data(aws), capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout
+
+
+def test_a_killed_run_resumes_through_to_a_pulled_report(aws, boot, bench):
+    name = aws.launch(f"{STUDY} --algorithm prompt --max-hours 1")
+    remote, _ = aws.open(name)
+    first = boot(GATE="shut")
+    wait_for(lambda: remote.read("progress") == b"1 ok, 2 pending", first)
+    assert "1 ok, 2 pending" in aws(f"pull {name} --out out").stdout
+    (early,) = bench.results().itertuples()
+    first.lose_power()
+    assert state_of(aws, name) == "lost"
+
+    aws(f"resume {name} --yes")
+    second = boot()
+    assert second.ended() == ["-h +60", "-h now"]
+    assert state_of(aws, name) == "finished"
+    assert "Running 2 jobs" in aws(f"logs {name}").stdout.partition("Attempt 2")[2]
+    assert "has finished" in aws(f"resume {name} --yes", status=2).stderr
+    assert os.access(second.root / "var/lib/cloud/scripts/per-boot/tierbench.sh", os.X_OK)
+    (installed,) = second.root.glob("opt/tierbench/venv/lib/*/site-packages/tierbench/runner.py")
+    assert installed.read_bytes() == Path(tierbench.__file__).with_name("runner.py").read_bytes()
+
+    aws(f"pull {name} --out out")
+    results = bench.results().set_index("algorithm")
+    assert results.status.to_dict() == {"naive_bayes": "ok", "gated": "ok", "prompt": "ok"}
+    assert results.seconds["prompt"] == early.seconds
+    assert "gated" in (bench.folder / "out/report.html").read_text()
+    assert len(tierbench.load(bench.folder / "out").predictions()) == 3 * 90
+    # Its study.toml names the files here, and gives the same scores.
+    bench("run --study out/study.toml --jobs 1 --out here", env={"GATE": "open"})
+    assert bench.scores("here").equals(bench.scores())
+
+
+def test_a_spot_notice_saves_what_has_finished(aws, boot, metadata):
+    name = aws.launch(f"{STUDY} --algorithm prompt --spot")
+    instance = boot(GATE="shut")
+
+    def has_a_result():
+        with suppress(tierbench.TierbenchError):
+            return any(
+                tierbench.load(each.parent).status["ok"] for each in instance.root.glob("opt/*/results/*/predictions")
+            )
+
+    wait_for(has_a_result, instance)
+    metadata.notice.set()
+    assert instance.ended()[-1] == "-h now"
+    assert state_of(aws, name) == "interrupted"
+    assert "taking this spot instance back" in aws(f"logs {name}").stdout
+    assert "1 ok, 2 pending" in aws(f"pull {name}").stdout
+
+
+def test_a_failed_install_terminates_and_leaves_its_log(aws, boot):
+    name = aws.launch(STUDY)
+    aws.open(name)[0].write("payload/requirements.txt", b"./wheels/absent-1-py3-none-any.whl")
+    assert boot().ended()[-1] == "-h now"
+    assert state_of(aws, name) == "failed"
+    assert "No such file" in aws(f"logs {name}").stdout
+    assert "no results yet" in aws(f"pull {name}", status=2).stderr
+
+
+def test_a_full_disk_terminates_and_leaves_its_log(aws, boot):
+    name = aws.launch(STUDY)
+    assert boot(GATE="full").ended()[-1] == "-h now"
+    assert state_of(aws, name) == "failed"
+    assert "No space left" in aws(f"logs {name}").stdout
+
+
+def test_the_deadline_ends_whatever_is_running(aws, boot):
+    name = aws.launch(f"{STUDY} --max-hours 1")
+    # bash counts its age from this, which leaves three seconds.
+    assert boot(GATE="shut", SECONDS=str(57 * 60 - 3)).ended() == ["-h +60", "-h now"]
+    assert state_of(aws, name) == "deadline"
+    assert "status 124" in aws(f"logs {name}").stdout
