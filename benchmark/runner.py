@@ -114,7 +114,6 @@ def _ran(request: Request, display: Display) -> Iterator[Study]:
             with suppress(OSError):
                 Study(folder).save_results()
             raise
-        derive_ensembles(store, outline, folder)
         yield Study(folder)
 
 
@@ -167,8 +166,13 @@ def _execute(
 ) -> None:
     jobs = [job for batch in batches for job in batch]
     full_left = sum(job.variant.axis is Axis.FULL for job in jobs)
-    if not full_left:
+
+    def conclude_full_variants() -> None:
+        derive_ensembles(store, outline, folder)
         display.leaderboard(Study(folder))
+
+    if not full_left:
+        conclude_full_variants()
     with (
         display.running(jobs, outline, executor.workers) as advance,
         closing(executor.run(batches, entries)) as finished,
@@ -183,4 +187,4 @@ def _execute(
             store.add(job, outcome.record)
             advance(job, outcome.record)
             if job.variant.axis is Axis.FULL and not (full_left := full_left - 1):
-                display.leaderboard(Study(folder))
+                conclude_full_variants()

@@ -2,12 +2,11 @@
 
 import tomllib
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 
 from tierbench.datasets.cards import SYNTHETIC, Card
-from tierbench.datasets.folders import cache_folder, table_path
-from tierbench.datasets.sources import fetch
+from tierbench.datasets.folders import table_path
+from tierbench.datasets.sources import download_folder, fetch
 from tierbench.datasets.synthetic import Synthetic
 from tierbench.display import Display
 from tierbench.planning import outline_of
@@ -53,7 +52,7 @@ def _guess(card: Card) -> tuple[DatasetFacts, int] | None:
         if (cells := table.rows * table.columns) > MOST_CELLS_GENERATED:
             classes = {"binary": 2, "multiclass": table.classes, "regression": 0}[table.task]
             return _facts(card, table.rows, table.columns, classes), 2 * BYTES_A_CELL * cells
-    elif card.source in KAGGLE_MB and not _is_here(card):
+    elif card.source in KAGGLE_MB and not download_folder(card).exists():
         table_mb, source_mb = KAGGLE_MB[card.source]
         rows = round(table_mb * 1e6 / BYTES_A_CELL / FEATURES)
         return _facts(card, rows, FEATURES, 0 if card.task == "regression" else 2), round(source_mb * 1e6)
@@ -63,10 +62,6 @@ def _guess(card: Card) -> tuple[DatasetFacts, int] | None:
 def _facts(card: Card, rows: int, features: int, classes: int) -> DatasetFacts:
     task, labels = "classification" if classes else "regression", list(map(str, range(classes)))
     return DatasetFacts(card.source, task, card.size or "", rows, labels, [], features, WIDTH_A_FEATURE * features)
-
-
-def _is_here(card: Card) -> bool:
-    return (cache_folder() / "downloads" / sha256(card.source.encode()).hexdigest()[:32]).exists()
 
 
 def _bytes_in(source: Path) -> int:
