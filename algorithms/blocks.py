@@ -183,6 +183,13 @@ class CrossFittedMeans(LevelMeans):
         return np.random.default_rng(0).permutation(rows if self.totals else 0) % self.cross_fits
 
 
+class EveryMean(CrossFittedMeans):
+    """The same for all categories."""
+
+    def applies(self, levels: int) -> bool:
+        return True
+
+
 class Words(Block):
     """A 0/1 column for each of the words that say most about the target."""
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from tierbench.algorithms import blocks
 from tierbench.algorithms.columns import Columns
+from tierbench.algorithms.scale import MOST_LEVELS, MOST_ONE_HOT
 from tierbench.analysis.metrics import Array
 
 Encoding = tuple[type[blocks.Block], ...]
@@ -22,11 +23,12 @@ class Encoder:
     """An encoding, fitted to one set of training rows. It gives float32, with at least one column."""
 
     def __init__(self, encoding: Encoding) -> None:
-        self.blocks = [block() for block in encoding]
+        self.encoding = encoding
 
     def fit_transform(self, columns: Columns, y: Array, n_classes: int) -> Array:
         self.classes = _commonest(y, n_classes)
         target = _as_columns(y, self.classes)
+        self.blocks = [block() for block in _narrowed(self.encoding, columns, target.shape[1])]
         x = _joined([block.fit_transform(columns, target) for block in self.blocks], columns)
         self.varies = ~((x == x[0]).all(axis=0) | np.isnan(x).all(axis=0))
         codes = sum(len(block.numbers) for block in self.blocks if isinstance(block, blocks.LevelNumbers))
@@ -55,6 +57,14 @@ class Encoder:
 def target_columns(y: Array, n_classes: int) -> Array:
     """A number or a binary target as one column, and any other as a 0/1 column for each of its commonest classes."""
     return _as_columns(y, _commonest(y, n_classes))
+
+
+def _narrowed(encoding: Encoding, columns: Columns, outputs: int) -> Encoding:
+    """Where there are so many categories that one-hot columns would swamp a model, their mean targets stand in."""
+    one_hot = sum(min(np.count_nonzero(np.bincount(codes)), MOST_LEVELS) for codes in columns.codes.T)
+    if blocks.OneHot not in encoding or one_hot <= max(MOST_ONE_HOT, outputs * columns.codes.shape[1]):
+        return encoding
+    return (*(block for block in encoding if block not in (blocks.OneHot, blocks.CrossFittedMeans)), blocks.EveryMean)
 
 
 def _joined(parts: list[Array], columns: Columns) -> Array:

@@ -39,11 +39,11 @@ def _knn(scale: Scale, n_classes: int) -> float:
 
 
 def _booster(scale: Scale, n_classes: int) -> float:
-    return scale.rows * (30 + 16 * _outputs(n_classes)) + 10**5 * scale.width
+    return scale.rows * (30 + 16 * _outputs(n_classes)) + 2 * 10**5 * scale.width
 
 
 FOOTPRINTS: dict[str, Callable[[Scale, int], float]] = {
-    "glm": lambda scale, n_classes: 32 * scale.width**2,
+    "glm": lambda scale, n_classes: 40 * min(scale.width, max(_held(scale), 2048)) ** 2,
     "naive_bayes": lambda scale, n_classes: _held(scale) * (8 * scale.width + 16 * max(n_classes, 10)),
     "svm": lambda scale, n_classes: 12 * min(2048 * _held(scale), 10**8) + 10**7 * _outputs(n_classes),
     "random_forest": _forest,

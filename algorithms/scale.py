@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 MOST_LEVELS = 32
+MOST_ONE_HOT = 2048
 MOST_WORDS = 64
 NUMBER_WIDTH, DATE_WIDTH = 2, 48
 
@@ -20,14 +21,14 @@ def width_of(features: "pa.Table") -> int:
     """About the most columns that encoding these features gives."""
     from pyarrow import types
 
-    def width(column: "pa.ChunkedArray") -> int:
-        if types.is_dictionary(column.type):
-            return min(len(column.chunk(0).dictionary), MOST_LEVELS) + 1
-        if types.is_floating(column.type):
-            return NUMBER_WIDTH
-        return DATE_WIDTH if types.is_timestamp(column.type) else MOST_WORDS + 1
+    def width(kind: "pa.DataType") -> int:
+        if types.is_dictionary(kind):
+            return 1
+        return NUMBER_WIDTH if types.is_floating(kind) else DATE_WIDTH if types.is_timestamp(kind) else MOST_WORDS + 1
 
-    return sum(map(width, features.columns))
+    categories = (column.chunk(0) for column in features.columns if types.is_dictionary(column.type))
+    one_hot = sum(min(len(category.dictionary), MOST_LEVELS) for category in categories)
+    return sum(map(width, features.schema.types)) + min(one_hot, MOST_ONE_HOT)
 
 
 @dataclass(frozen=True)

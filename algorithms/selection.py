@@ -90,15 +90,10 @@ def principal_components(x: Array, variance: float) -> tuple[Array, Array]:
     return fitted.mean_, fitted.components_
 
 
-class _EveryCategory(blocks.CrossFittedMeans):
-    def applies(self, levels: int) -> bool:
-        return True
-
-
 def _features(columns: Columns, owners: Owners, target: Array) -> tuple[Array, Array]:
     """A few numbers for each column, on which all selectors judge it, and the column that each comes from."""
     columns = replace(columns, codes=np.hstack([columns.codes, columns.calendar]))
-    numbers, categories, words = blocks.ScaledNumbers(), _EveryCategory(), blocks.Words()
+    numbers, categories, words = blocks.ScaledNumbers(), blocks.EveryMean(), blocks.Words()
     x = np.hstack([block.fit_transform(columns, target) for block in (numbers, categories, words)])
     return x, np.concatenate(
         [

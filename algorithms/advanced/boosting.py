@@ -21,6 +21,8 @@ from tierbench.datasets.view import DataView
 LEARNING_RATE = 0.06
 ROUNDS_A_STEP = 16
 BINS = 128
+# With more features than this, the histograms of every node of every candidate would not fit in memory.
+WIDE, WIDE_BINS = 2000, 32
 LONGEST_STRIDE = 4
 
 #: From predictions and their rows, to the first and second derivatives of a loss.
@@ -60,6 +62,8 @@ class XGBoost(Stepwise, Scalable):
         while True:
             for _ in range(round(ROUNDS_A_STEP * effort.budget)):
                 booster.update(matrix, next(rounds), self.objective(params))
+            if train.x.shape[1] > WIDE and train.n_parts == 1:
+                booster.reset()
             yield predictor
 
     def settings(self, train: Sample, params: Params, effort: Effort) -> dict[str, Any]:
@@ -71,7 +75,7 @@ class XGBoost(Stepwise, Scalable):
             "learning_rate": LEARNING_RATE / effort.budget,
             "subsample": 0.8,
             "colsample_bynode": params["colsample_bynode"],
-            "max_bin": BINS,
+            "max_bin": _bins(train),
             "nthread": 1,
             "seed": effort.seed,
             # XGBoost's generator is global, and folds take turns with it.
@@ -112,12 +116,16 @@ class _Parts(xgboost.DataIter):
         return part is not None
 
 
+def _bins(train: Sample) -> int:
+    return WIDE_BINS if train.x.shape[1] > WIDE else BINS
+
+
 def _quantise(train: Sample) -> xgboost.DMatrix:
-    first = xgboost.QuantileDMatrix(train.x, train.y, max_bin=BINS, nthread=1)
+    first = xgboost.QuantileDMatrix(train.x, train.y, max_bin=_bins(train), nthread=1)
     return (
         first
         if train.n_parts == 1
-        else xgboost.ExtMemQuantileDMatrix(_Parts(train), max_bin=BINS, nthread=1, ref=first)
+        else xgboost.ExtMemQuantileDMatrix(_Parts(train), max_bin=_bins(train), nthread=1, ref=first)
     )
 
 

@@ -16,6 +16,7 @@ from tierbench.analysis.metrics import Array
 from tierbench.datasets.view import DataView
 
 SAME_POINT = 1e-6
+WIDEST_INDEX = 1024
 
 
 class KNN(PathAlgorithm):
@@ -31,6 +32,8 @@ class KNN(PathAlgorithm):
         return {"features": ["equal", "by_relevance"], "weights": ["uniform", "distance"], "neighbours": neighbours}
 
     def most_rows(self, scale: Scale) -> float:
+        if scale.width > WIDEST_INDEX:
+            return scale.held_rows
         return max(INDEX_BYTES // index_row_bytes(scale), scale.held_rows)
 
     def fit_many(self, train: Sample, candidates: Sequence[Params], effort: Effort) -> ManyPredictor:

@@ -1,23 +1,30 @@
 """The generalised linear model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
 from itertools import groupby
 from operator import itemgetter
 
 import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpstrf
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from tierbench.algorithms.contract import Effort, ManyPredictor, PathAlgorithm, Scalable
 from tierbench.algorithms.encoding import LINEAR
 from tierbench.algorithms.newton import fit_penalties, gamma, logistic, margins, poisson, squared
-from tierbench.algorithms.samples import Sample
+from tierbench.algorithms.samples import Rest, Sample
 from tierbench.algorithms.space import Params, Range, Space
 from tierbench.analysis.metrics import Array
 from tierbench.datasets.view import DataView
 
 LOSSES = {"binomial": logistic, "gaussian": squared, "poisson": poisson, "gamma": gamma}
 LOG_LINKED = ("poisson", "gamma")
+WIDEST_SUMMARY = 2048
+# A row is spanned by others if they give all but this share of a row's squared length.
+SPANNED = 1e-5
 
 
 class GLM(PathAlgorithm, Scalable):
@@ -53,18 +60,44 @@ def _families(data: DataView) -> list[str]:
 
 
 def _path(train: Sample, family: str, penalties: list[float]) -> Array:
-    if family in LOSSES:
-        intercept = np.log(train.y.mean() or 1) if family in LOG_LINKED else 0
-        return fit_penalties(train, lambda x: x, LOSSES[family], penalties, intercept)
-    model = LogisticRegression(warm_start=True, max_iter=300, tol=3e-4)
-
-    def solve(part: Sample, penalty: float) -> Array:
-        model.set_params(C=1 / penalty).fit(part.x, part.y)
-        return np.vstack([model.coef_.T, model.intercept_])
-
-    # A Hessian over all classes is too large to carry from part to part, so the parts' weights are averaged.
-    averaged: Array = np.mean([[solve(part, each) for each in penalties] for part in train.parts()], axis=0)
+    if family in LOSSES and train.n_parts > 1 and train.x.shape[1] <= WIDEST_SUMMARY:
+        return _newton(train, family, penalties)
+    # A Hessian over several classes or thousands of features is too large to carry on, so parts' weights are averaged.
+    paths = (_in_row_space(replace(part, rest=Rest()), family, penalties) for part in train.parts())
+    averaged: Array = reduce(np.add, paths) / train.n_parts
     return averaged
+
+
+def _in_row_space(train: Sample, family: str, penalties: list[float]) -> Array:
+    """Ridge weights are a combination of the rows, so with more features than rows a smaller problem gives them."""
+    solve = _newton if family in LOSSES else _multinomial
+    rows, features = train.x.shape
+    if features <= rows:
+        return solve(train, family, penalties)
+    centre = train.x.mean(axis=0)
+    x = train.x - centre
+    products = (x @ x.T).astype(float)
+    factor, order, rank, _ = dpstrf(products, SPANNED * products.diagonal().mean(), lower=True)
+    factor = np.tril(factor[:, :rank])
+    path = solve(Sample(factor[order.argsort()].astype(np.float32), train.y, train.n_classes), family, penalties)
+    basis = x[order[:rank] - 1].T
+
+    def original(weights: Array) -> Array:
+        slopes = basis @ solve_triangular(factor[:rank], weights[:-1], trans="T", lower=True).astype(np.float32)
+        return np.vstack([slopes, weights[-1] - centre @ slopes])
+
+    return np.array([original(weights) for weights in path])
+
+
+def _newton(train: Sample, family: str, penalties: list[float]) -> Array:
+    intercept = np.log(train.y.mean() or 1) if family in LOG_LINKED else 0
+    return fit_penalties(train, lambda x: x, LOSSES[family], penalties, intercept)
+
+
+def _multinomial(train: Sample, family: str, penalties: list[float]) -> Array:
+    model = LogisticRegression(warm_start=True, max_iter=300, tol=3e-4)
+    fits = (model.set_params(C=1 / penalty).fit(train.x, train.y) for penalty in penalties)
+    return np.array([np.vstack([fit.coef_.T, fit.intercept_]) for fit in fits])
 
 
 def _mean(family: str, margin: Array, highest: float) -> Array:

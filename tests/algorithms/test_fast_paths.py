@@ -1,5 +1,7 @@
 """Each shortcut agrees with the plain way of doing the same."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import xgboost
@@ -59,6 +61,18 @@ def test_the_glm_path_equals_separate_fits(family, n_classes, model):
     path = GLM().predict_many(fold, [{"family": family, "penalty": penalty} for penalty in penalties], EFFORT)
     for penalty, predicted in zip(penalties, path, strict=True):
         np.testing.assert_allclose(predicted.squeeze(), plain(model(penalty), fold), atol=0.01)
+
+
+@pytest.mark.parametrize(("family", "n_classes"), [("gaussian", 0), ("binomial", 2), ("multinomial", 3)])
+def test_the_glm_with_more_features_than_rows_equals_scikit_learns(family, n_classes):
+    narrow = make_fold(n_classes, rows=60)
+    noise = np.random.default_rng(1).normal(size=(120, 150)).astype(np.float32)
+    x, held_out = np.hstack([narrow.train.x, noise[:60]]), np.hstack([narrow.held_out, noise[60:]])
+    x[1] = x[0]
+    fold = replace(narrow, train=Sample(x, narrow.train.y, n_classes), held_out=held_out)
+    predicted = GLM().fit(fold.train, {"family": family, "penalty": 3}, EFFORT)(held_out)
+    model = linear_model.LogisticRegression(C=1 / 3, tol=1e-8) if n_classes else linear_model.Ridge(3)
+    np.testing.assert_allclose(predicted.squeeze(), plain(model, fold), atol=0.01)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])

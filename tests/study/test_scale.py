@@ -62,6 +62,15 @@ def test_a_level_of_a_large_category_is_learned_from_all_the_parts(bench):
     assert run(bench, "out", LOWERED, table, algorithm="glm", repeats=0).results["score"].item() < 0.35
 
 
+def test_a_table_of_very_many_categories_keeps_its_signal(bench):
+    random = np.random.default_rng(0)
+    codes = random.integers(20, size=(1500, 120))
+    table = pd.DataFrame(np.char.add("level ", codes.astype(str))).add_prefix("kind ")
+    table["y"] = codes[:, 0] % 2 + codes[:, 1] % 3 + random.normal(size=1500) / 2
+    results = run(bench, "out", "", table, algorithm=["glm", "knn"], repeats=0).results
+    assert results["score"].max() < 0.35
+
+
 def test_a_class_that_is_rarer_than_the_parts_is_no_trouble(bench, customers):
     table = customers("multiclass", ROWS)
     table.loc[:3, "y"] = "rare"
