@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tierbench.datasets.errors import listed
 from tierbench.display import Display
 from tierbench.errors import TierbenchError
+from tierbench.estimating.curves import curve_of
 from tierbench.estimating.pace import SECONDS_A_PROBE, Pace, calibrate
 from tierbench.estimating.sizes import Sizes, sizes_of
 from tierbench.execution import needs
@@ -18,6 +19,8 @@ from tierbench.study import Study
 SECONDS_A_JOB, SECONDS_A_STUDY = 0.05, 5
 # Assumed, for a download and the reading that follows it.
 SOURCE_BYTES_A_SECOND = 2 * 10**7
+# A worker with only built-in algorithms, and none of these.
+LIGHT_WORKER_BYTES, ON_TENSORFLOW = 4 * 10**8, ("gru", "lstm", "deep_mlp")
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,9 @@ class Estimate:
 
     def memory(self, workers: int) -> int:
         """Bytes with which no job has to wait for another's memory."""
-        return workers * needs.WORKER_BYTES + sum(sorted(job.memory for job in self.left)[-workers:])
+        is_light = all(curve_of(name).streams and name not in ON_TENSORFLOW for name in self.sizes.outline.algorithms)
+        worker = LIGHT_WORKER_BYTES if is_light else needs.WORKER_BYTES
+        return workers * worker + sum(sorted(job.memory for job in self.left)[-workers:])
 
     def disk(self, workers: int) -> int:
         """The sources, their typed tables, and scratch files: of the largest source, or of the running jobs."""

@@ -12,7 +12,7 @@ from threading import Event
 from typing import Any
 
 from distributed import KilledWorker
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 
 from tierbench.datasets.folders import table_path
 from tierbench.errors import TierbenchError

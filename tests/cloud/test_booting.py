@@ -40,6 +40,12 @@ PLUGIN = """
     tierbench.register("gated", tier="statistical", classifier=Gated())
     tierbench.register("prompt", tier="classical", classifier=LogisticRegression())
 """
+REPACK = """
+import sys
+from tierbench.ec2.environment import environment_files
+
+sys.stdout.buffer.write(environment_files([])[{!r}])
+"""
 GATE = """
     import errno, os, time
 
@@ -191,6 +197,10 @@ def test_a_killed_run_resumes_through_to_a_pulled_report(aws, boot, bench):
     assert os.access(second.root / "var/lib/cloud/scripts/per-boot/tierbench.sh", os.X_OK)
     (installed,) = second.root.glob("opt/tierbench/venv/lib/*/site-packages/tierbench/runner.py")
     assert installed.read_bytes() == Path(tierbench.__file__).with_name("runner.py").read_bytes()
+    # The instance's tierbench came from a wheel and has no source tree, yet it would ship the very same code.
+    (wheel,) = second.root.glob("opt/tierbench/wheels/*")
+    repack = REPACK.format(f"wheels/{wheel.name}")
+    assert subprocess.check_output([wheel.parents[1] / "venv/bin/python", "-c", repack]) == wheel.read_bytes()
 
     aws(f"pull {name} --out out")
     results = bench.results().set_index("algorithm")
@@ -239,7 +249,7 @@ def test_a_full_disk_terminates_and_leaves_its_log(aws, boot):
 
 def test_the_deadline_ends_whatever_is_running(aws, boot):
     name = aws.launch(f"{STUDY} --max-hours 1")
-    # bash counts its age from this, which leaves three seconds.
-    assert boot(GATE="shut", SECONDS=str(57 * 60 - 3)).ended() == ["-h +60", "-h now"]
+    # bash counts its age from this, which leaves twenty seconds for a study that never ends.
+    assert boot(GATE="shut", SECONDS=str(57 * 60 - 20)).ended() == ["-h +60", "-h now"]
     assert state_of(aws, name) == "deadline"
-    assert "status 124" in aws(f"logs {name}").stdout
+    assert aws(f"logs {name}").stdout.endswith(": deadline\n")

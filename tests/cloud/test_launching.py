@@ -24,7 +24,14 @@ class Terminal(StringIO):
         return True
 
 
+def products(request):
+    dollars = "0.1" if {"Type": "TERM_MATCH", "Field": "volumeApiName", "Value": "gp3"} in request["Filters"] else "2"
+    offer = {"priceDimensions": {"rate": {"pricePerUnit": {"USD": dollars}}}}
+    return {"PriceList": [json.dumps({"terms": {"OnDemand": {"offer": offer}}})]}
+
+
 def test_the_instance_is_closed_fair_and_ends_by_itself(aws):
+    aws.stubs["GetProducts"] = products
     aws.launch(STUDY, "--instance-type", "m6i.2xlarge", "--max-hours", 2)
     (sent,), (instance,) = aws.calls("RunInstances"), aws.instances()
     assert sent["InstanceInitiatedShutdownBehavior"] == "terminate"
@@ -69,13 +76,6 @@ def test_it_asks_at_a_terminal(aws, monkeypatch, answer, started):
 
 
 def test_prices_come_from_aws_when_it_answers(aws):
-    def products(request):
-        dollars = (
-            "0.1" if {"Type": "TERM_MATCH", "Field": "volumeApiName", "Value": "gp3"} in request["Filters"] else "2"
-        )
-        offer = {"priceDimensions": {"rate": {"pricePerUnit": {"USD": dollars}}}}
-        return {"PriceList": [json.dumps({"terms": {"OnDemand": {"offer": offer}}})]}
-
     aws.stubs["GetProducts"] = products
     aws.stubs["DescribeSpotPriceHistory"] = lambda _: {"SpotPriceHistory": [{"SpotPrice": "0.5"}, {"SpotPrice": "0.7"}]}
     shown = aws(f"launch {STUDY} --instance-type m6i.large --spot --max-hours 1 --disk-gb 20 --yes").stdout
@@ -187,6 +187,15 @@ def test_setup_creates_what_it_prints(aws):
     }
 
 
+def test_a_kaggle_token_travels_only_as_an_encrypted_parameter(aws, monkeypatch):
+    monkeypatch.setenv("KAGGLE_API_TOKEN", "a-kaggle-secret")
+    aws("setup --kaggle")
+    aws.launch("house_prices --algorithm naive_bayes")
+    client("ssm", REGION).delete_parameter(Name="/tierbench/kaggle-token")
+    holders = [(name, sent.get("Type")) for name, sent in aws.requests if "a-kaggle-secret" in repr(sent)]
+    assert holders == [("PutParameter", "SecureString")]
+
+
 def test_only_the_files_that_a_study_reads_are_uploaded(aws, bench, customers):
     bench.write("folder/customers.csv", customers())
     bench.write("folder/salaries.csv", customers(seed=1))
@@ -194,12 +203,13 @@ def test_only_the_files_that_a_study_reads_are_uploaded(aws, bench, customers):
     assert list(remote.names("payload/inputs/")) == [str(bench.folder / "folder/customers.csv").lstrip("/")]
 
 
-class TestPull:
-    @pytest.fixture(scope="class")
-    def study(self, module_bench):
-        module_bench(f"run {STUDY} --out made")
-        return module_bench.folder / "made"
+@pytest.fixture(scope="module")
+def study(module_bench):
+    module_bench(f"run {STUDY} --out made")
+    return module_bench.folder / "made"
 
+
+class TestPull:
     @pytest.fixture
     def remote(self, aws, study):
         remote, _ = aws.open(aws.launch(STUDY))

@@ -39,11 +39,12 @@ FITTED = (
     *("caravan_insurance", "car_choice", "ames_houses", "hotel_rate", "diamond_price"),
 )
 UNSEEN = (
-    "mortgage_denial worker_wage --repeats 1",
-    "health_cover transit_demand --repeats 0",
-    "medical_cost --tier statistical --tier classical --repeats 0",
+    "mortgage_denial worker_wage --repeats 0",
+    "health_cover --tier statistical --tier classical --repeats 1",
     "saratoga_houses --algorithm glm --algorithm svm --algorithm xgboost --tuner random --repeats 0",
-    "synthetic:rows=6e5,columns=10 --tier statistical --algorithm xgboost --algorithm mlp --repeats 0",
+    "synthetic:rows=6e5,columns=10 --tier statistical --algorithm xgboost --repeats 0",
+    "medical_cost transit_demand --repeats 0",
+    "synthetic:rows=4e5,columns=5 --algorithm gru --algorithm random_forest --repeats 0",
 )
 PARAMETERS = ("fixed", "tuning_rate", "refit_rate", "row_power", "width_power", "class_power", "regression")
 # How strongly each is held to its default, since a dozen tables cannot settle them all.
