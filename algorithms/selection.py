@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import ceil
+from math import ceil, isqrt
 
 import numpy as np
 from scipy.special import chdtrc
@@ -19,7 +19,7 @@ from tierbench.analysis.metrics import Array
 #: From standardised features and a column for each target, to the positions of the features to keep.
 Selector = Callable[[Array, Array, int], Array]
 
-BINS = 8
+MOST_BINS, FEWEST_ROWS_A_CELL = 8, 5
 FALSE_DISCOVERY_RATE = 0.05
 MOST_FORWARD_STEPS = 100
 MOST_ELIMINATION_ROWS = 5000
@@ -112,17 +112,21 @@ def _by_bic(x: Array, target: Array, path: Callable[[Array], Array]) -> Array:
     for y in target.T:
         weights = np.column_stack([np.zeros(features), path(y)])
         errors = ((y[:, None] - x @ weights) ** 2).mean(axis=0)
-        # The second logarithm is the price of searching among many features.
-        criteria = rows * np.log(errors + 1e-9) + np.count_nonzero(weights, axis=0) * np.log(rows * features)
+        sizes = np.count_nonzero(weights, axis=0)
+        # A feature costs more when it was picked from many, and when few rows are left to check it by.
+        prices = np.log(max(rows, features) * features) * rows / (rows - sizes).clip(min=1)
+        criteria = rows * np.log(errors + 1e-9) + sizes * prices
         chosen |= weights[:, criteria.argmin()] != 0
     return np.flatnonzero(chosen)
 
 
 def _bins(values: Array) -> Array:
-    edges = np.unique(np.quantile(values, np.arange(1, BINS) / BINS, method="lower"))
+    # Thin cells would pass for information.
+    count = np.clip(isqrt(len(values) // FEWEST_ROWS_A_CELL), 2, MOST_BINS)
+    edges = np.unique(np.quantile(values, np.arange(1, count) / count, method="lower"))
     # A value that many rows share is a bin of its own, so that a rare flag is not merged with it.
     places = edges.searchsorted(values, "left") + edges.searchsorted(values, "right")
-    tied = np.isin(places, np.flatnonzero(np.bincount(places) > len(values) / BINS))
+    tied = np.isin(places, np.flatnonzero(np.bincount(places) > len(values) / count))
     return np.unique(np.where(tied, places, places - places % 2), return_inverse=True)[1]
 
 

@@ -11,7 +11,7 @@ from tierbench.algorithms.contract import Algorithm, Effort, Trial
 from tierbench.algorithms.method import REPETITIONS, Method
 from tierbench.algorithms.preprocessing import Preprocessing
 from tierbench.algorithms.samples import Fold
-from tierbench.algorithms.space import Params, Space
+from tierbench.algorithms.space import Params, Space, centre
 from tierbench.algorithms.tuning import Tuned, tune
 from tierbench.analysis.metrics import Array
 from tierbench.datasets.view import DataView, Rows
@@ -41,11 +41,10 @@ class Validation:
         if tuned is None or self.method.validation != "nested":
             return tuned
         # Each outer fold scores a choice that was made without it.
-        skills = [
-            fold.skill(self._predict(fold, inner.best.params))
-            for fit_on, _, fold in self._outer_folds()
-            if (inner := self._tune(space, fit_on))
-        ]
+        skills = []
+        for fit_on, _, fold in self._outer_folds():
+            inner = self._tune(space, fit_on)
+            skills.append(fold.skill(self._predict(fold, inner.best.params if inner else centre(space))))
         return replace(tuned, best=Trial(tuned.best.params, float(np.mean(skills)))) if skills else None
 
     def held_out_predictions(self, params: Params) -> tuple[Rows, Array]:
@@ -59,7 +58,9 @@ class Validation:
     def _tune(self, space: Space, rows: Rows) -> Tuned | None:
         data, method = self.data.take(rows), self.method
         repetitions = range(REPETITIONS if method.validation == "repeated" else 1)
-        cuts = [(rows[a], rows[b]) for each in repetitions for a, b in self.folding(data, method.folds, each)]
+        # Rows in time are cut alike in every repetition, and a fold counts once.
+        distinct = {b.tobytes(): (a, b) for each in repetitions for a, b in self.folding(data, method.folds, each)}
+        cuts = [(rows[a], rows[b]) for a, b in distinct.values()]
         cuts = [cut for cut in cuts if self._can_score(cut)][-method.folds_held :]
         if not (folds := [self._fold(*cut) for cut in cuts]):
             return None

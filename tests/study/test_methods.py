@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import tierbench
+from tierbench.algorithms.columns import Layout
+from tierbench.algorithms.selection import select
 
 ON_REQUEST = ["baseline", "lasso", "decision_tree", "gradient_boosting", "deep_mlp"]
 
@@ -109,6 +111,17 @@ def test_a_validation_fits_on_the_rows_that_it_says(line, options, expected):
     assert record.cv_score == pytest.approx(record.score, abs=0.15)
 
 
+def test_rows_in_time_are_cut_only_once(line):
+    fits = line("--validation repeated --time-column x0")[1]
+    assert pd.Series(fits).value_counts().to_dict() == {210: 3, 280: 3, 350: 3, 420: 1}
+
+
+def test_nesting_keeps_the_tuning_where_the_inner_folds_are_too_thin(bench):
+    table = noise(100, 2).assign(y=np.arange(100) < 15)
+    study = study_of(bench.folder / "out", table, algorithm="glm", validation="nested", folds=2, repeats=1)
+    assert study.results["cv_score"].notna().all()
+
+
 def test_another_method_never_mixes_with_a_studys_results(bench, line):
     line("")
     command = "run line.csv --target y --plugin shift.py --algorithm shift --out out"
@@ -134,6 +147,18 @@ def test_selection_finds_the_informative_columns_and_nothing_in_noise(bench, fea
         assert len(found[name, "glm"].kept) <= 6
     assert found["noise", "glm"].cv_score == pytest.approx(0.5, abs=0.08)
     assert found["noise", "glm"].score == pytest.approx(0.5, abs=0.12)
+
+
+@pytest.mark.parametrize(("features", "rows"), [("forward", 40), ("screen", 140)])
+def test_selection_keeps_little_noise_of_a_small_wide_table(features, rows):
+    strays = 0
+    for seed in range(5):
+        table = noise(rows, 300, seed)
+        layout, target = Layout.of(table), 2 * table[["x0"]].to_numpy() + noise(rows, 1, 99).to_numpy()
+        kept = select(features, layout.read(table), layout.owners(), target, seed)
+        assert "x0" in kept
+        strays += len(kept) - 1
+    assert strays <= 3
 
 
 def test_pca_keeps_a_share_of_the_variance(bench):
