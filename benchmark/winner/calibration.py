@@ -36,8 +36,11 @@ class Calibration:
         low, high = np.quantile(held_out, [0.01, 0.99])
         shapes = _shapes(held_out, of_margins, (low, high))
         spread = np.maximum(shapes.std(axis=(0, 1)), RARE)
-        weights, offsets = _fit_curve(shapes / spread, actual)
-        return cls(of_margins, (low, high), *_alignment(refitted, held_out), weights / spread, offsets)
+        # A constant model says only each class's share, however the folds' models differ.
+        varies = np.ptp(refitted, axis=0).any()
+        weights, offsets = _fit_curve(varies * shapes / spread, actual)
+        stretch, shift = _alignment(refitted, held_out) if varies else (1.0, np.zeros(1))
+        return cls(of_margins, (low, high), stretch, shift, weights / spread, offsets)
 
     def __call__(self, scores: Array) -> Array:
         """Probabilities in the shape of the scores: one a row for two classes, or else one a class."""

@@ -44,3 +44,11 @@ def test_a_final_model_that_is_bolder_than_its_folds_is_scaled_back():
     remembering = Calibration.fit(expit(odds), actual, expit(odds + 6 * actual - 3))
     assert np.abs(bolder(expit(odds / 2)) - expit(odds)).mean() < 0.02
     assert np.abs(remembering(expit(odds)) - expit(odds)).mean() < 0.02
+
+
+def test_a_constant_model_gives_the_share_of_the_class():
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        actual, by_fold = (random.random(100) < 0.3).astype(int), np.repeat(random.normal(0.3, 0.01, 4), 25)
+        constant = np.full(100, actual.mean())
+        assert np.allclose(Calibration.fit(by_fold, actual, constant)(constant), actual.mean(), atol=0.01)
