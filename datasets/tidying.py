@@ -27,7 +27,10 @@ FEW_STRETCHES = 8
 
 
 def tidy(table: pa.Table, layout: Layout, keep_empty_rows: bool) -> RawTable:
-    """The cells below the header, without the rows and columns that are no part of the table."""
+    """The cells below the header, without the rows and columns that are no part of the table.
+
+    With `keep_empty_rows` every row matters, so a last one goes as totals only if it both says so and adds up.
+    """
     table = _without_margins(table.rename_columns(list(layout.names)))
     by_slice = ((*_census(each), _rules(each)) for each in slices(table))
     filled, repeated, rules = map(np.concatenate, zip(*by_slice, strict=True))
@@ -44,7 +47,7 @@ def tidy(table: pa.Table, layout: Layout, keep_empty_rows: bool) -> RawTable:
     if rules.any():
         notes.append(f"Rows of dashes left out: {rules.sum():,}.")
     table = _without(table, empty | repeated | remarks | rules)
-    if label := _totals_label(table):
+    if label := _totals_label(table, strictly=keep_empty_rows):
         table = table.slice(0, len(table) - 1)
         notes.append(f"Left out the last row, which holds totals ({label!r}).")
     if (subtotals := _subtotals(table)).any():
@@ -119,15 +122,16 @@ def _rules(table: pa.Table) -> Mask:
     return only_dashes & long
 
 
-def _totals_label(table: pa.Table) -> str | None:
+def _totals_label(table: pa.Table, strictly: bool) -> str | None:
     """What marks the last row as one of totals: a word that no other row has, or its being the sum of the others."""
     if len(table) < 3:
         return None
     last, end = [str(column[-1].as_py() or "").strip() for column in table.columns], np.array([len(table) - 1])
     for cell, column in zip(last, table.columns, strict=True):
         if TOTAL.fullmatch(fold(cell)) and not _has(column[:-1], cell):
-            return cell if cell == next(filter(None, last)) or _sums_up(table, end) else None
-    return "no label" if "" in last and _sums_up(table, end) else None
+            is_heading = not strictly and cell == next(filter(None, last))
+            return cell if is_heading or _sums_up(table, end) else None
+    return "no label" if not strictly and "" in last and _sums_up(table, end) else None
 
 
 def _has(column: pa.ChunkedArray, cell: str) -> bool:

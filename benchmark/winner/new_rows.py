@@ -43,15 +43,17 @@ def read_new_rows(
 ) -> NewRows:
     """None of the training file's dialect is assumed. `reading` holds the card fields that the user gave."""
     wanted = [column.name for column in training.columns if column.role == "feature"]
-    headless = all(column.name == f"column{place}" for place, column in enumerate(training.columns, start=1))
+    headless = _are_numbered([column.name for column in training.columns])
     # A few rows say little about which line is the header, and the reader takes the one that names the target.
     hint = {} if headless else {"target": wanted[0]}
-    card = find_card(source, **reading).model_copy(update=hint)
+    card = find_card(source, **reading).model_copy(update={**hint, "keep_empty_rows": True})
     files = card_files(card)
     raw = read_raw(card, files)
     if not len(raw.table):
         raise TierbenchError(f"{card.name} has no data rows.")
     names = _match(raw.table.column_names, training.columns, headless)
+    if not names and _are_numbered(raw.table.column_names):
+        raise TierbenchError(f"{card.name} has no header. Add a first line that names its columns: {listed(wanted)}.")
     if absent := [name for name in wanted if name not in names]:
         spare = [name for name in raw.table.column_names if name not in names.values()]
         others = f" Its columns that the study does not know are {listed(spare)}." if spare else ""
@@ -76,6 +78,11 @@ def identifiers(written: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_integer(written.type):
         return written
     return pc.replace_substring_regex(written.cast(pa.large_string()), FORMULA, r"\1")
+
+
+def _are_numbered(names: Sequence[str]) -> bool:
+    """As the reader names the columns of a file without a header."""
+    return all(name == f"column{place}" for place, name in enumerate(names, start=1))
 
 
 def _match(names: Sequence[str], columns: Sequence[Column], headless: bool) -> dict[str, str]:

@@ -105,6 +105,22 @@ def test_failed_sums_are_counted(read, orders):
     assert "'weight', 2 cells that held no number" in read(orders(3).assign(weight=[9, 1e999, -1e999]))[1]
 
 
+@pytest.mark.parametrize("label", ["Average", "Total loss"])
+def test_every_row_keeps_its_place(read, label):
+    rows = ["1,9.5,0,pro,001,2024-03-04,hi", ",,,,,,", "2,8.5,0,pro,001,2024-03-04,hi"]
+    typed, _ = read(HEADER + "\n".join([*rows, f"{label},7.5,0,pro,001,2024-03-04,hi"]))
+    assert typed["weight"].fillna(0).tolist() == [9.5, 0, 8.5, 7.5]
+
+
+def test_a_row_of_totals_that_adds_up_is_not_scored(read):
+    assert len(read(rows_ending_in() + "Total,95,0,,,,")[0]) == 10
+
+
+def test_a_missing_header_is_named(read):
+    with pytest.raises(TierbenchError, match="has no header"):
+        read(rows_ending_in().removeprefix(HEADER))
+
+
 def test_missing_columns_are_named(read, orders):
     with pytest.raises(TierbenchError, match=r"lacks 2 of the model's columns: 'weight', 'plan'.*'mass'"):
         read(orders(5).drop(columns="plan").rename(columns={"weight": "mass"}))
