@@ -19,6 +19,7 @@ from threading import Event, Thread
 
 import psutil
 import pytest
+from gating import GATED_ESTIMATOR
 
 import tierbench
 
@@ -27,16 +28,7 @@ pytestmark = pytest.mark.xdist_group("booting")
 HARMLESS = ("cat", "chmod", "date", "df", "mkdir", "sleep", "timeout")
 STUDY = "table.csv --target y --plugin gated.py --algorithm gated --algorithm naive_bayes --repeats 0 --jobs 1"
 # `gated` runs after `prompt`, and waits until the test opens its gate.
-PLUGIN = """
-    import tierbench
-    from sklearn.linear_model import LogisticRegression
-
-    class Gated(LogisticRegression):
-        def fit(self, x, y):
-            import gate
-            gate.wait()
-            return super().fit(x, y)
-
+PLUGIN = f"""{GATED_ESTIMATOR}
     tierbench.register("gated", tier="statistical", classifier=Gated())
     tierbench.register("prompt", tier="classical", classifier=LogisticRegression())
 """

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 from distributed import Client, Security
+from gating import GATED_ESTIMATOR
 
 import tierbench
 
@@ -20,16 +21,7 @@ DASK = str(Path(sys.executable).with_name("dask"))
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 STUDY = "run table.csv --target y --algorithm naive_bayes --algorithm glm"
 GATED = "run table.csv --target y --plugin gated.py --algorithm naive_bayes --algorithm gated --repeats 0 --out out"
-PLUGIN = """
-    import tierbench
-    from sklearn.linear_model import LogisticRegression
-
-    class Gated(LogisticRegression):
-        def fit(self, x, y):
-            import gate
-            gate.wait()
-            return super().fit(x, y)
-
+PLUGIN = f"""{GATED_ESTIMATOR}
     tierbench.register("gated", tier="classical", classifier=Gated())
 """
 GATE = """
