@@ -61,7 +61,7 @@ def target_columns(y: Array, n_classes: int) -> Array:
 
 def _narrowed(encoding: Encoding, columns: Columns, outputs: int) -> Encoding:
     """Where there are so many categories that one-hot columns would swamp a model, their mean targets stand in."""
-    one_hot = sum(min(np.count_nonzero(np.bincount(codes)), MOST_LEVELS) for codes in columns.codes.T)
+    one_hot = sum(min(int(np.count_nonzero(np.bincount(codes))), MOST_LEVELS) for codes in columns.codes.T)
     if blocks.OneHot not in encoding or one_hot <= max(MOST_ONE_HOT, outputs * columns.codes.shape[1]):
         return encoding
     return (*(block for block in encoding if block not in (blocks.OneHot, blocks.CrossFittedMeans)), blocks.EveryMean)

@@ -36,12 +36,12 @@ class Resuming:
         if old := store.outline():
             outline = _merge(old, outline, given)
             ended = [job for job in store.planned() if job.record and job.algorithm in old.algorithms]
-            kept = [job for job in ended if job.key == _redone(job, outline).key]
+            kept = [job for job in ended if job.key == redone(job, outline).key]
             if not self.replace:
-                self._refuse_to_lose([job for job in ended if job.key != _redone(job, outline).key], old, outline)
+                self._refuse_to_lose([job for job in ended if job.key != redone(job, outline).key], old, outline)
         if not self.mix_machines and self.still_to_run([jobs], kept):
             self._refuse_another_machine(kept, machine)
-        jobs = [*(_redone(job, outline) for job in kept), *jobs]
+        jobs = [*(redone(job, outline) for job in kept), *jobs]
         outline = _narrow(outline, jobs)
         store.replan(outline, jobs)
         return outline
@@ -73,7 +73,7 @@ class Resuming:
             )
 
 
-def _redone(job: Planned, outline: Outline) -> Job:
+def redone(job: Planned | Job, outline: Outline) -> Job:
     return job_of(outline, job.dataset, job.algorithm, job.variant, job.split)
 
 

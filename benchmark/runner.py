@@ -26,7 +26,7 @@ from tierbench.folder import LOG, SETTINGS, STORE, claim, replacing
 from tierbench.machine import machine_type, physical_cores, usable_memory
 from tierbench.predictions import save_predictions
 from tierbench.records import Job
-from tierbench.resuming import Resuming
+from tierbench.resuming import Resuming, redone
 from tierbench.settings import Settings, resolve
 from tierbench.store import Outline, Store, open_store
 from tierbench.study import Study
@@ -104,6 +104,8 @@ def _ran(request: Request, display: Display) -> Iterator[Study]:
         store = stack.enter_context(open_store(folder / STORE))
         jobs = [job for batch in batches for job in batch]
         outline = resuming.plan(store, outline, jobs, settings.model_fields_set, machine)
+        # An ensemble that the folder already has needs out-of-fold predictions from these jobs too.
+        batches = [[redone(job, outline) for job in batch] for batch in batches]
         with replacing(folder / SETTINGS) as partial:
             partial.write_text(tomli_w.dumps(outline.settings), encoding="utf-8")
         try:

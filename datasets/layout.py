@@ -52,8 +52,10 @@ class Layout:
 
 def find_layout(lines: Sequence[Line], card: Card) -> Layout:
     """The layout that a table's first lines show."""
-    if len(lines) < 2:
+    if not lines:
         raise DataError(f"{card.name} has no data rows.")
+    if len(lines) == 1 and card.header is None and not any(map(VALUE.fullmatch, lines[0].cells)):
+        raise DataError(f"{card.name} has no data rows. If its one line is no header, pass --header 0.")
     width = Counter(len(line.cells) for line in lines[len(lines) // 2 :]).most_common(1)[0][0]
     check_width(card.name, width)
     header, body = _named_header(lines, card.header) if card.header is not None else _find_header(lines, width, card)
@@ -65,7 +67,10 @@ def find_layout(lines: Sequence[Line], card: Card) -> Layout:
         notes.append(
             f"Passed over as titles, not data: line {numbers} ({example!r}). --header names the header's line."
         )
-    return Layout(_names(header, body, width) if header else ("",) * width, body[0].number, tuple(notes))
+    start = body[0].number
+    if card.keep_empty_rows and header and not skipped and "\n" not in "".join(header.cells):
+        start = header.number + 1
+    return Layout(_names(header, body, width) if header else ("",) * width, start, tuple(notes))
 
 
 def check_width(name: str, width: int) -> None:

@@ -309,3 +309,15 @@ def test_schema_replays_on_new_rows(load, shop):
         assert replay(dataset.columns, new_rows.slice(row, 1)).to_pylist() == expected.slice(row, 1).to_pylist()
     with pytest.raises(DataError, match="'town'"):
         replay(dataset.columns, new_rows.drop_columns("town"))
+
+
+def test_an_empty_first_row_can_keep_its_place(load, shop):
+    header, *rows = shop.to_csv(index=False).splitlines()
+    assert load.table("\n".join([header, ",,,,,", *rows]), keep_empty_rows=True).source_rows[0] == 1
+
+
+def test_one_line_of_values_is_not_taken_for_a_header(load):
+    with pytest.raises(DataError, match="--header 0"):
+        load("name,y")
+    with pytest.raises(DataError, match="column1"):
+        load("Good,1.5,2")

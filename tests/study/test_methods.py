@@ -195,6 +195,12 @@ def test_ensembles_beat_members_that_complement_each_other(bench):
     pd.testing.assert_frame_equal(again.results, study.results)
 
 
+def test_an_algorithm_added_later_joins_the_ensemble(bench, customers):
+    study_of(bench.folder / "out", customers(), tier="statistical", ensemble="average")
+    study = study_of(bench.folder / "out", customers(), algorithm="lasso")
+    assert "lasso" in json.loads(study.results.set_index("algorithm").loc["average:statistical", "params"])
+
+
 def test_an_ensemble_turns_margins_into_probabilities(bench, customers):
     study = study_of(bench.folder / "out", customers(rows=600), algorithm=["svm", "knn"], ensemble="average")
     predicted = study.predictions(algorithm="average:classical")
