@@ -18,7 +18,7 @@ from tierbench.errors import TierbenchError
 
 DEFAULT_SUITE = "quick"
 MOST_REPEATS, MOST_SPLITS, MOST_TRIALS, MOST_FOLDS = 1000, 100, 10_000, 20
-FEWEST_SAMPLED_ROWS = 500
+FEWEST_SAMPLED_ROWS = 100
 SMALLEST_MEMORY_LIMIT = 10**6
 LONGEST_NAME = 60
 TASKS, SIZES = ("classification", "regression"), ("small", "medium", "large")

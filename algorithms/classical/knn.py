@@ -17,6 +17,8 @@ from tierbench.datasets.view import DataView
 
 SAME_POINT = 1e-6
 WIDEST_INDEX = 1024
+# A fifth of these must be enough to learn the 16 codes of a feature.
+FEWEST_INDEX_ROWS = 100
 
 
 class KNN(PathAlgorithm):
@@ -32,7 +34,7 @@ class KNN(PathAlgorithm):
         return {"features": ["equal", "by_relevance"], "weights": ["uniform", "distance"], "neighbours": neighbours}
 
     def most_rows(self, scale: Scale) -> float:
-        if scale.width > WIDEST_INDEX:
+        if scale.width > WIDEST_INDEX or scale.tuning_rows < FEWEST_INDEX_ROWS:
             return scale.held_rows
         return max(INDEX_BYTES // index_row_bytes(scale), scale.held_rows)
 
