@@ -79,7 +79,8 @@ BAD_PLUGINS = """
 def test_a_plugin_file_adds_an_algorithm_and_a_tier(bench, customers):
     bench.write("data.csv", customers("regression"))
     bench.write("extra.py", EXTRA_TREES)
-    listed = [line.split()[0] for line in bench("list algorithms --plugin extra.py").stdout.splitlines()]
+    lines = bench("list algorithms --plugin extra.py").stdout.splitlines()
+    listed = [line.split()[0] for line in lines if "by default" in line]
     assert listed[-5:] == ["mlp", "extra_trees", "xgboost", "gru", "lstm"]
 
     bench("run data.csv --target y --plugin extra.py --tier ensembles --algorithm xgboost --repeats 0 --out out")
