@@ -16,6 +16,8 @@ BATCH = 128
 ROWS_A_CALL, ROWS_A_PREDICTION = 8 * BATCH, 384
 # Small first weights make the net begin by ignoring a feature, and take it up only if it helps.
 FIRST_WEIGHTS = 0.4
+# Over a longer span the weights wander between solutions, and their average is none.
+MOST_AVERAGED_UPDATES = 500
 
 
 class State(NamedTuple):
@@ -117,7 +119,8 @@ def _adam(state: State, gradient: Any, settings: Settings) -> State:
     variance = 0.99 * state.variance + 0.01 * gradient * gradient
     direction = momentum / (1 - 0.9**updates) / (tf.sqrt(variance / (1 - 0.99**updates)) + 1e-7)
     weights = state.weights - settings.learning_rate * (direction + settings.weight_decay * state.weights)
-    average = state.average + averaging_share(updates) * (weights - state.average)
+    share = tf.maximum(averaging_share(updates), 1 / MOST_AVERAGED_UPDATES)
+    average = state.average + share * (weights - state.average)
     return State(updates, weights, momentum, variance, average)
 
 

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,8 @@ class KerasNet(Stepwise, Scalable):
     def learn(self, train: Sample, params: Params, effort: Effort) -> Iterator[Predictor]:
         net, random = self.net(train, params), np.random.default_rng(effort.seed)
         state = net.graph.start(random, net.used_width)
-        fixed = settings(params["learning_rate"], WEIGHT_DECAY, train.n_classes)
+        # More rows need less holding back.
+        fixed = settings(params["learning_rate"], WEIGHT_DECAY / sqrt(train.n_parts), train.n_classes)
         for part, order in epochs(train, BATCH, random):
             for start in range(0, len(order), ROWS_A_CALL):
                 rows = order[start : start + ROWS_A_CALL]

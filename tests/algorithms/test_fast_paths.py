@@ -187,3 +187,15 @@ def test_the_compiled_graph_trains_like_keras(cell):
     before, after = (softmax(graph.predict(state.weights, x)[:, :3], axis=1) for state in (start, trained))
     assert np.abs(after - before).max() > 0.1
     np.testing.assert_allclose(after, softmax(stock(x), axis=1), atol=0.01)
+
+
+def test_a_long_training_averages_only_its_recent_weights():
+    from tierbench.algorithms.advanced import graph as nets
+    from tierbench.algorithms.advanced.recurrent import build_net
+
+    graph = nets.compiled(build_net, "GRU", 32, 8)
+    start = graph.start(np.random.default_rng(0), 32)
+    late = start._replace(updates=start.updates + 100_000, average=0 * start.weights)
+    x = np.zeros((5 * nets.BATCH, *graph.row_shape), dtype=np.float32)
+    trained = graph.train(late, nets.settings(0, 0, 0), x, x[:, 0, 0])
+    np.testing.assert_allclose(trained.average, start.weights * (1 - 0.998**5), rtol=1e-3)

@@ -6,7 +6,7 @@
 `check` plans each study, runs it with one worker, and compares. A study's time is the CPU time of all its processes,
 which is its wall time on a quiet machine, and stays fair on a busy one.
 
-`fit` reads studies of the FITTED datasets. One should have a small `tuning_rows`, so that its refits are streamed.
+`fit` reads studies of the FITTED datasets, which include those that `scale.py --keep` leaves.
 """
 
 import shlex
@@ -27,16 +27,13 @@ from scipy.optimize import least_squares
 import tierbench
 from tierbench.cli.groups import grouped
 from tierbench.cli.study_options import StudyOptions
-from tierbench.display import Display
 from tierbench.estimating.curves import CURVES, Curve
 from tierbench.estimating.pace import PROBES
-from tierbench.estimating.sizes import sizes_of
 from tierbench.planning import job_of
-from tierbench.runner import request_of
 
 FITTED = (
     *("card_approval", "credit_scoring", "used_car_price", "computer_price", "cracker_brand", "lending_club_default"),
-    *("caravan_insurance", "car_choice", "ames_houses", "hotel_rate", "diamond_price"),
+    *("caravan_insurance", "car_choice", "ames_houses", "hotel_rate", "diamond_price", "table"),
 )
 UNSEEN = (
     "mortgage_denial worker_wage --repeats 0",
@@ -60,7 +57,7 @@ def fit(folders):
 
 def timed_jobs(folder):
     results = pd.read_csv(Path(folder, "results.csv")).query("status == 'ok' and axis == 'full' and dataset in @FITTED")
-    outline = sizes_of(request_of((), study=Path(folder, "study.toml")), Display(quiet=True)).outline
+    outline = tierbench.load(folder).outline
     return results.assign(
         job=[job_of(outline, each.dataset, each.algorithm) for each in results.itertuples()],
         facts=[outline.datasets[name] for name in results.dataset],

@@ -24,7 +24,8 @@ from tierbench.records import Job, Status
 
 ROUNDS = 3
 MANY_JOBS = 1000
-ENTRIES = load_registry().entries
+LIMITS = Limits(600, 4 * 10**9)
+ENTRIES = {name: entry for name, entry in load_registry().entries.items() if not entry.on_request}
 
 
 def assignment(dataset: str, algorithm: str, variant: Variant) -> Assignment:
@@ -35,10 +36,10 @@ def assignment(dataset: str, algorithm: str, variant: Variant) -> Assignment:
 
 def seconds_of(slot: Slot, work: Assignment, neighbour: Slot | None = None) -> float:
     """Run a job. A `neighbour` that is already at work is kept busy with forests meanwhile."""
-    slot.start(work, Limits(600, 4 * 10**9))
+    slot.start(work, LIMITS)
     while not (outcome := slot.poll()):
         if neighbour and neighbour.poll():
-            neighbour.start(assignment("credit_scoring", "random_forest", Variant()))
+            neighbour.start(assignment("credit_scoring", "random_forest", Variant()), LIMITS)
         slot.worker.connection.poll(0.02)
     assert outcome.record.status is Status.OK, outcome.record
     return outcome.record.seconds
@@ -59,7 +60,7 @@ def clocks(folder: Path) -> pd.DataFrame:
                 with new_slot(folder) as fresh:
                     first, last = seconds_of(fresh, work), seconds_of(veteran, work)
                     again = seconds_of(veteran, work)
-                    fresh.start(jobs["random_forest"])
+                    fresh.start(jobs["random_forest"], LIMITS)
                     time.sleep(0.2)
                     timings.append((name, first, last, again, seconds_of(veteran, work, fresh)))
     table = pd.DataFrame(timings, columns=["algorithm", "first", "last", "last again", "beside another"])
