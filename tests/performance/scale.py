@@ -48,7 +48,8 @@ def measure(table: Synthetic, options: list[str], folder: Path) -> pd.DataFrame:
     full = results[results["axis"] == "full"].set_index("algorithm")
     print(
         f"\n{table.rows:,} rows, {csv.stat().st_size / 1e9:.2f} GB: {time.perf_counter() - start:.0f} s, "
-        f"peak {peak / 1e9:.2f} GB, best possible {table.best_score():.4f}, jobs {results.value_counts('status').to_dict()}"
+        f"peak {peak / 1e9:.2f} GB, best possible {table.best_score():.4f}, "
+        f"jobs {results.value_counts('status').to_dict()}"
     )
     print(full[SHOWN].round(4).to_string(), flush=True)
     return full
