@@ -1,6 +1,6 @@
 """The generalised linear model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import groupby
@@ -47,9 +47,17 @@ class GLM(PathAlgorithm, Scalable):
             # Strong penalties are easy to solve, and start the weaker ones close to their solutions.
             penalties = [params["penalty"] for params in group][::-1]
             weights += list(_path(train, family, penalties)[::-1])
-        pairs = list(zip(candidates, weights, strict=True))
+        families = [params["family"] for params in candidates]
+        # An exponential runs away beyond what it was fitted to, so neither its features nor its mean may go there.
+        bounds = (train.x.min(axis=0), train.x.max(axis=0)) if set(families) & set(LOG_LINKED) else None
         highest = train.y.max()
-        return lambda x: (_mean(params["family"], margins(x, each), highest) for params, each in pairs)
+
+        def predict(x: Array) -> Iterator[Array]:
+            bounded = np.clip(x, *bounds) if bounds else x
+            for family, each in zip(families, weights, strict=True):
+                yield _mean(family, margins(bounded if family in LOG_LINKED else x, each), highest)
+
+        return predict
 
 
 def _families(data: DataView) -> list[str]:
@@ -103,8 +111,7 @@ def _multinomial(train: Sample, family: str, penalties: list[float]) -> Array:
 def _mean(family: str, margin: Array, highest: float) -> Array:
     mean = margin
     if family in LOG_LINKED:
-        # An exponential runs away on an unusual row.
-        mean = np.exp(np.minimum(margin, np.log(1.5 * highest)))
+        mean = np.exp(np.minimum(margin, np.log(highest)))
     elif family != "gaussian":
         # A fold of a multiclass target may hold two classes, and then has one margin.
         mean = softmax(margin, axis=1) if margin.shape[1] > 1 else expit(margin)
