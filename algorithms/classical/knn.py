@@ -7,6 +7,7 @@ from operator import itemgetter
 import numpy as np
 
 from tierbench.algorithms.classical.neighbours import neighbour_search
+from tierbench.algorithms.classical.votes import Votes
 from tierbench.algorithms.contract import Effort, ManyPredictor, PathAlgorithm
 from tierbench.algorithms.footprints import INDEX_BYTES, index_row_bytes
 from tierbench.algorithms.samples import Sample
@@ -24,6 +25,7 @@ FEWEST_INDEX_ROWS = 100
 class KNN(PathAlgorithm):
     """The mean target of the nearest training rows, weighted equally or by inverse distance. Distance is Euclidean
     over scaled numbers and one-hot categories, which count equally or by their correlation with the target.
+    Identical rows vote for their mean.
     """
 
     rehearses = True
@@ -42,12 +44,12 @@ class KNN(PathAlgorithm):
         most = min(max(params["neighbours"] for params in candidates), train.n_rows)
         stretches = {"equal": np.ones(1, dtype=np.float32), "by_relevance": _relevance(train.x, train.indicators())}
         used = {params["features"] for params in candidates}
-        searches = {features: neighbour_search(train, stretches[features], effort.seed) for features in used}
-        n_classes = train.n_classes
+        votes = Votes(train.n_classes)
+        searches = {features: neighbour_search(train, stretches[features], votes, effort.seed) for features in used}
 
         def predict(x: Array) -> Iterator[Array]:
             for features, group in groupby(candidates, itemgetter("features")):
-                distances, votes = searches[features](x, most)
+                distances, cast = searches[features](x, most)
                 # An index may find fewer neighbours than were asked for, and puts the rest infinitely far away.
                 weightings: dict[str, Array] = {
                     "uniform": np.isfinite(distances).astype(np.float32),
@@ -55,7 +57,7 @@ class KNN(PathAlgorithm):
                 }
                 for params in group:
                     count, weights = params["neighbours"], weightings[params["weights"]]
-                    yield _mean(votes[:, :count], weights[:, :count], n_classes)
+                    yield votes.mean(cast[:, :count], weights[:, :count])
 
         return predict
 
@@ -65,14 +67,3 @@ def _relevance(x: Array, target: Array) -> Array:
     covariances = x.T @ (target - target.mean(axis=0)) / len(x)
     stretches: Array = np.sqrt(np.linalg.norm(covariances, axis=1) / (x.std(axis=0) + 1e-6))
     return stretches
-
-
-def _mean(votes: Array, weights: Array, n_classes: int) -> Array:
-    """Each row's weighted mean of its votes, or with more than two classes, each class's share of them."""
-    if n_classes > 2:
-        cells = votes.astype(np.intp) + n_classes * np.arange(len(votes))[:, None]
-        totals = np.bincount(cells.ravel(), weights.ravel(), len(votes) * n_classes).reshape(-1, n_classes)
-    else:
-        totals = np.einsum("ij,ij->i", votes, weights)[:, None]
-    means: Array = totals / weights.sum(axis=1, keepdims=True).clip(min=1e-30)
-    return means
