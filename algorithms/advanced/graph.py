@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -16,6 +17,8 @@ BATCH = 128
 ROWS_A_CALL, ROWS_A_PREDICTION = 8 * BATCH, 384
 # Small first weights make the net begin by ignoring a feature, and take it up only if it helps.
 FIRST_WEIGHTS = 0.4
+# Half-open gates pass half of a GRU's input but a quarter of an LSTM's, which would then be slow to start learning.
+LSTM_WEIGHTS = 2
 # Over a longer span the weights wander between solutions, and their average is none.
 MOST_AVERAGED_UPDATES = 500
 
@@ -54,13 +57,15 @@ class Graph:
     def start(self, random: np.random.Generator, used_width: int) -> State:
         parts = []
         first = next(variable for variable in self.net.trainable_variables if variable.name == "kernel")
+        gated = {id(layer.cell.kernel) for layer in self.net.layers if isinstance(layer, keras.layers.LSTM)}
         for variable in self.net.trainable_variables:
             if variable.name == "bias":
                 parts.append(variable.numpy())
             elif variable is first:
                 parts.append(random.normal(0, FIRST_WEIGHTS / used_width**0.5, variable.shape))
             else:
-                parts.append(random.normal(0, 1 / variable.shape[0] ** 0.5, variable.shape))
+                gain = LSTM_WEIGHTS if id(variable) in gated else 1
+                parts.append(random.normal(0, gain / variable.shape[0] ** 0.5, variable.shape))
         weights = tf.constant(np.concatenate([part.ravel() for part in parts], dtype=np.float32))
         zeros = tf.zeros_like(weights)
         return State(tf.constant(0.0), weights, zeros, zeros, weights)
