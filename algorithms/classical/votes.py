@@ -18,15 +18,13 @@ class Votes:
 
     def cast(self, part: Sample) -> Array:
         groups, means = part.shared(_means_of_identical_rows)
-        if self.shares is None:
-            cast: Array = means[groups, 0]
-            return cast
-        votes, mixed = means.argmax(axis=1), means.max(axis=1) < 1
-        shares, numbers = np.unique(means[mixed], axis=0, return_inverse=True)
-        votes[mixed] = len(self.shares) + numbers
-        self.shares = np.vstack([self.shares, shares])
-        cast = votes[groups].astype(np.int32)
-        return cast
+        votes: Array = means[:, 0]
+        if self.shares is not None:
+            votes, mixed = means.argmax(axis=1).astype(np.int32), means.max(axis=1) < 1
+            shares, numbers = np.unique(means[mixed], axis=0, return_inverse=True)
+            votes[mixed] = len(self.shares) + numbers
+            self.shares = np.vstack([self.shares, shares])
+        return votes.take(groups)
 
     def mean(self, votes: Array, weights: Array) -> Array:
         """Each row's weighted mean of its votes: one column, or a column for each class."""
