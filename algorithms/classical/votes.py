@@ -17,13 +17,16 @@ class Votes:
         self.shares = np.eye(n_classes, dtype=np.float32) if n_classes > 2 else None
 
     def cast(self, part: Sample) -> Array:
-        groups, means = part.shared(_means_of_identical_rows)
-        votes: Array = means[:, 0]
-        if self.shares is not None:
-            votes, mixed = means.argmax(axis=1).astype(np.int32), means.max(axis=1) < 1
-            shares, numbers = np.unique(means[mixed], axis=0, return_inverse=True)
-            votes[mixed] = len(self.shares) + numbers
-            self.shares = np.vstack([self.shares, shares])
+        groups = part.shared(_groups_of_identical_rows)
+        sizes = np.bincount(groups)
+        if self.shares is None:
+            return (np.bincount(groups, part.y) / sizes).astype(np.float32).take(groups)
+        counts = sparse.csr_array((np.ones(len(groups)), (groups, part.y)), shape=(len(sizes), part.n_classes))
+        votes: Array = counts.indices[counts.indptr[:-1]].astype(np.int32)
+        mixed = np.flatnonzero(np.diff(counts.indptr) > 1)
+        shares, numbers = np.unique(counts[mixed].toarray() / sizes[mixed, None], axis=0, return_inverse=True)
+        votes[mixed] = len(self.shares) + numbers
+        self.shares = np.vstack([self.shares, shares], dtype=np.float32)
         return votes.take(groups)
 
     def mean(self, votes: Array, weights: Array) -> Array:
@@ -38,9 +41,6 @@ class Votes:
         return means
 
 
-def _means_of_identical_rows(part: Sample) -> tuple[Array, Array]:
-    """Each row's group, and each group's mean of the target's indicators."""
+def _groups_of_identical_rows(part: Sample) -> Array:
     as_bytes = np.ascontiguousarray(part.x).view(f"V{part.x.shape[1] * part.x.itemsize}").ravel()
-    _, groups, sizes = np.unique(as_bytes, return_inverse=True, return_counts=True)
-    means = [np.bincount(groups, column) / sizes for column in part.indicators().T]
-    return groups, np.column_stack(means).astype(np.float32)
+    return np.unique(as_bytes, return_inverse=True)[1]
