@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -22,6 +23,8 @@ from tierbench.store import open_store
 
 API = "import pandas, sys, tierbench; tierbench.run(pandas.read_csv(sys.argv[1]), target=sys.argv[2], {})"
 ONE_JOB = "algorithm='glm', repeats=0, out=sys.argv[1] + '.api'"
+PREDICT = "import pandas, sys, tierbench; tierbench.predict(sys.argv[1], pandas.read_csv(sys.argv[2]))"
+ANALYZE = "import sys, tierbench; tierbench.load(sys.argv[1]).analyze()"
 COPIES = 60
 
 
@@ -62,17 +65,22 @@ def inflate(small: Path, large: Path) -> None:
 
 
 def time_doors(table: Path, target: str, study: Path) -> dict[str, float]:
+    one_job, fitted = ("run", table, "--target", target, "--algorithm=glm", "--repeats=0"), f"{table}.cli"
     return {
         "bench --help": bench("--help"),
         "bench inspect": bench("inspect", table, "--target", target),
-        "bench run, one GLM job": bench(
-            "run", table, "--target", target, "--algorithm=glm", "--repeats=0", f"--out={table}.cli"
-        ),
+        "bench run, one GLM job": bench(*one_job, f"--out={fitted}"),
+        "bench run, that with three splits": bench(*one_job, "--splits=3", f"--out={table}.splits"),
         "tierbench.run, one GLM job": seconds("-c", API.format(ONE_JOB), table, target),
+        "bench explain, that GLM": bench("explain", fitted),
+        "bench predict, all rows": bench("predict", fitted, table, f"--out={table}.scores.csv"),
+        "tierbench.predict, all rows": seconds("-c", PREDICT, fitted, table),
         "bench status": bench("status", study),
         "bench export": bench("export", study),
         "bench export --predictions": bench("export", study, "--predictions"),
         "bench report": bench("report", study),
+        "tierbench.load(...).analyze()": seconds("-c", ANALYZE, study),
+        "bench compare": bench("compare", study, shutil.copytree(study, f"{study}_copy"), f"--out={study}_compared"),
         "bench run, finished": bench("run", "--study", study / "study.toml", "--out", study),
     }
 
