@@ -58,12 +58,13 @@ def test_auc_equals_scikit_learns_with_ties():
 )
 def test_the_glm_path_equals_separate_fits(family, n_classes, model):
     fold, penalties = make_fold(n_classes), [0.1, 10, 1000]
-    if family in LOG_LINKED:
-        # The same model only within what it was fitted to.
-        fold = replace(fold, held_out=fold.train.x)
     path = GLM().predict_many(fold, [{"family": family, "penalty": penalty} for penalty in penalties], EFFORT)
+    highest = np.inf
+    if family in LOG_LINKED:
+        x, highest = fold.train.x, fold.train.y.max()
+        fold = replace(fold, held_out=fold.held_out.clip(x.min(axis=0), x.max(axis=0)))
     for penalty, predicted in zip(penalties, path, strict=True):
-        np.testing.assert_allclose(predicted.squeeze(), plain(model(penalty), fold), atol=0.01)
+        np.testing.assert_allclose(predicted.squeeze(), plain(model(penalty), fold).clip(max=highest), atol=0.01)
 
 
 @pytest.mark.parametrize(("family", "n_classes"), [("gaussian", 0), ("binomial", 2), ("multinomial", 3)])
