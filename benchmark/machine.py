@@ -1,5 +1,6 @@
 """The machine that jobs are timed on."""
 
+import os
 import platform
 import subprocess
 import sys
@@ -10,18 +11,35 @@ from pathlib import Path
 import joblib
 import psutil
 
+from tierbench.datasets.resources import Pool, control_groups, system_text, total_memory
+
 USABLE_SHARE = 0.8
 LIBRARIES = ("tierbench", "numpy", "pandas", "scipy", "scikit-learn", "xgboost", "keras", "tensorflow", "statsmodels")
 
 
 def physical_cores() -> int:
     """The cores that this process may use, not counting their second threads."""
-    return int(min(joblib.cpu_count(), psutil.cpu_count(logical=False) or 1))
+    return min([int(joblib.cpu_count()), *(pool.cores for pool in pools() if pool.cores)])
 
 
 def usable_memory() -> int:
     """Bytes that all workers together may grow by, unless the user sets a limit."""
-    return int(USABLE_SHARE * psutil.virtual_memory().total)
+    return int(USABLE_SHARE * total_memory())
+
+
+def pools() -> list[Pool]:
+    """All that this process draws cores or memory from, the whole host first."""
+    found = [Pool("host", psutil.cpu_count(logical=False) or 1, psutil.virtual_memory().total), *control_groups()]
+    if hasattr(os, "sched_getaffinity"):
+        siblings = "sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
+        cores = {system_text(siblings.format(cpu)) or str(cpu) for cpu in os.sched_getaffinity(0)}
+        found.append(Pool(f"cores {sorted(cores)}", len(cores)))
+    return found
+
+
+def host_id() -> str:
+    """The same in all containers of a host, though each has a name and an address of its own. Empty off Linux."""
+    return system_text("proc/sys/kernel/random/boot_id")
 
 
 @cache

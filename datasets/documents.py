@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
-import psutil
 import pyarrow as pa
 
 from tierbench.datasets import limits
@@ -16,6 +15,7 @@ from tierbench.datasets.frames import frame_table
 from tierbench.datasets.inference import EXACT_INTEGERS
 from tierbench.datasets.joining import joined
 from tierbench.datasets.progress import report
+from tierbench.datasets.resources import total_memory
 
 ATTRIBUTE = r"""(?im)^(\s*@attribute\s+('.*?'|".*?"|\S+)\s+)"""
 
@@ -23,7 +23,7 @@ ATTRIBUTE = r"""(?im)^(\s*@attribute\s+('.*?'|".*?"|\S+)\s+)"""
 def check_memory(path: Path, name: str) -> None:
     """For a file that is parsed whole: if it cannot fit, it is refused before it is read."""
     needed = limits.MEMORY_PER_BYTE * path.stat().st_size
-    if needed > (present := psutil.virtual_memory().total):
+    if needed > (present := total_memory()):
         raise UnavailableError(
             f"Reading {name} needs about {needed / 1e9:,.0f} GB of memory, and there are {present / 1e9:,.0f}. "
             "Save it as CSV, Parquet or JSON Lines, which can have any size."
