@@ -9,8 +9,8 @@ run: install
 install: $(BIN)/uv
 	@$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
 
-test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+test: install $(BIN)/aws
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -21,9 +21,15 @@ lint: install
 benchmark: install
 	$(BIN)/python tests/performance/compare.py $(ARGS)
 
+# TensorFlow's wheels each ask for their own h5py, but uv reads only one of them.
 constraints: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
-		--output-file constraints.txt pyproject.toml
+		--no-emit-package h5py --output-file constraints.txt pyproject.toml
+
+# The AWS CLI needs older libraries than tierbench is pinned to, so it gets an environment of its own.
+$(BIN)/aws: | $(BIN)/uv
+	UV_TOOL_DIR=.venv/tools UV_TOOL_BIN_DIR=$(BIN) \
+		$(BIN)/uv tool install --quiet --python $(BIN)/python awscli==1.46.3
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +11,37 @@ import pandas as pd
 import pytest
 
 BENCH = str(Path(sys.executable).with_name("bench"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="Fail whatever would be skipped.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _failed_if_skipped((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _failed_if_skipped((yield), collector.config)
+
+
+def _failed_if_skipped(report, config):
+    if report.skipped and config.getoption("--no-skips") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"{report.longrepr[2]}, and --no-skips allows no skip"
+    return report
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Gives a program's path, or skips the test. What `make test` installed comes before the PATH."""
+
+    def find(name):
+        path = shutil.which(name, path=Path(sys.executable).parent) or shutil.which(name)
+        return path or pytest.skip(f"{name} is not installed")
+
+    return find
 
 
 @pytest.fixture(scope="session", autouse=True)

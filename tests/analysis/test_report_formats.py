@@ -1,8 +1,7 @@
 """The report in a real browser, Markdown parser and LaTeX, with names that each would like to interpret."""
 
-import os
-import shutil
 import subprocess
+from collections.abc import Callable
 from html import escape
 from pathlib import Path
 from xml.etree import ElementTree
@@ -29,14 +28,6 @@ NAMES = {
 }
 
 
-def program(name: str) -> str:
-    path = shutil.which(name)
-    if path is None and os.environ.get("CI") != "true":
-        pytest.skip(f"{name} is not installed")
-    assert path, f"CI needs {name}"
-    return path
-
-
 @pytest.fixture(scope="module")
 def table() -> pd.DataFrame:
     jobs = failing(results(12, repeats=1), "dataset == 'data_03' and algorithm == 'gru'", error="</table><b id=odd>")
@@ -48,10 +39,13 @@ def analysis(table: pd.DataFrame) -> Analysis:
     return analyze(table, context=context_for(table))
 
 
-def test_the_page_is_self_contained_sorts_and_fits_a_phone(analysis: Analysis, tmp_path: Path) -> None:
+def test_the_page_is_self_contained_sorts_and_fits_a_phone(
+    analysis: Analysis, tmp_path: Path, program: Callable[[str], str]
+) -> None:
+    chromium = program("chromium")
     address, complaints, requests = analysis.write(tmp_path).as_uri(), [], []
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"))
+        browser = playwright.chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": 1280, "height": 720}, offline=True)
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(error))
@@ -89,7 +83,7 @@ def test_markdown_keeps_names_as_text_beside_its_figures(analysis: Analysis, tmp
     assert "=1+1" in set(read_table(tmp_path / "tables/tier_scores.csv")["dataset"])
 
 
-def test_latex_compiles(analysis: Analysis, tmp_path: Path) -> None:
+def test_latex_compiles(analysis: Analysis, tmp_path: Path, program: Callable[[str], str]) -> None:
     command = [program("pdflatex"), "-halt-on-error", "-no-shell-escape", analysis.write(tmp_path, "latex").name]
     typeset = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL, timeout=60)
 

@@ -7,7 +7,6 @@ import base64
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -98,17 +97,17 @@ def metadata():
 
 
 class Instance:
-    def __init__(self, root, script, libraries, moto, metadata, variables):
+    def __init__(self, root, script, libraries, moto, metadata, variables, program):
         self.root, programs = root, root / "bin"
         programs.mkdir(parents=True)
         for name in HARMLESS:
-            (programs / name).symlink_to(shutil.which(name))
+            (programs / name).symlink_to(program(name))
         packages = f"lib/python3.{sys.version_info.minor}/site-packages"
-        path, aws = shlex.quote(os.environ["PATH"]), shlex.quote(shutil.which("aws"))
+        path, aws = shlex.quote(os.environ["PATH"]), shlex.quote(program("aws"))
         for name, body in {
             "bin/shutdown": f'echo "$*" >>{root}/shutdowns',
             "bin/aws": f'PATH={path} exec {aws} --endpoint-url {moto} "$@"',
-            "bin/dnf": f'{shutil.which("cp")} {root}/python {programs}/"$4"',
+            "bin/dnf": f'{program("cp")} {root}/python {programs}/"$4"',
             "python": f'{sys.executable} "$@" --without-pip && echo {libraries} >"$3"/{packages}/all.pth',
         }.items():
             (root / name).write_text(f"#!/bin/sh\n{body}\n")
@@ -122,7 +121,7 @@ class Instance:
             "PIP_CONFIG_FILE": os.devnull,
             "GATE": "open",
         }
-        self.process = psutil.Popen([shutil.which("bash"), root / "boot.sh"], env=environment | variables, cwd=root)
+        self.process = psutil.Popen([program("bash"), root / "boot.sh"], env=environment | variables, cwd=root)
 
     def ended(self):
         """What it asked of `shutdown`."""
@@ -144,7 +143,7 @@ def user_data(aws):
 
 
 @pytest.fixture
-def boot(aws, bench, customers, libraries, moto, metadata, tmp_path_factory):
+def boot(aws, bench, customers, libraries, moto, metadata, program, tmp_path_factory):
     bench.write("table.csv", customers())
     bench.write("gated.py", PLUGIN)
     bench.write("gate.py", GATE)
@@ -153,7 +152,7 @@ def boot(aws, bench, customers, libraries, moto, metadata, tmp_path_factory):
     def start(**variables):
         script = user_data(aws)
         assert not re.search(r"PATH|sbin|/shutdown|systemctl|poweroff|halt|sudo", script)
-        booted.append(Instance(tmp_path_factory.mktemp("root"), script, libraries, moto, metadata, variables))
+        booted.append(Instance(tmp_path_factory.mktemp("root"), script, libraries, moto, metadata, variables, program))
         return booted[-1]
 
     yield start
@@ -173,9 +172,10 @@ def state_of(aws, name):
     return re.search(rf"^{name} +(\w+)", aws("status").stdout, re.MULTILINE)[1]
 
 
-def test_the_script_passes_shellcheck(aws):
+def test_the_script_passes_shellcheck(aws, program):
+    shellcheck = program("shellcheck")
     aws.launch("card_approval --algorithm naive_bayes")
-    checked = subprocess.run(["shellcheck", "-"], input=user_data(aws), capture_output=True, text=True)
+    checked = subprocess.run([shellcheck, "-"], input=user_data(aws), capture_output=True, text=True)
     assert checked.returncode == 0, checked.stdout
 
 

@@ -83,12 +83,12 @@ def test_a_damaged_table_in_the_cache_is_named(bench, customers):
     assert "No job is left" in bench(f"{RUN} --repeats 0", env=own).stderr
 
 
-def test_a_read_only_folder_can_be_read_and_names_what_cannot_be_written(bench, out):
+def test_a_read_only_folder_can_be_read_and_names_what_cannot_be_written(bench, out, program):
+    if not os.geteuid():
+        bench.prefix = [program("setpriv"), "--bounding-set=-dac_override"]
     before = contents(out)
     for path in (out, *out.rglob("*")):
         path.chmod(0o555)
-    if not os.geteuid():
-        bench.prefix = ["setpriv", "--bounding-set=-dac_override"]
     assert "10 planned: 10 ok" in bench("status out").stdout
     assert bench("export out").stdout == (out / "results.csv").read_text()
     for command in ("report out", f"{RUN} --repeats 2"):
