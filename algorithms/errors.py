@@ -1,7 +1,9 @@
 """What goes wrong with algorithms."""
 
+from tierbench.errors import TierbenchError
 
-class PluginError(ValueError):
+
+class PluginError(TierbenchError):
     """An algorithm or tier that cannot be registered, found or used. The message is one line, for the user."""
 
 

@@ -1,10 +1,9 @@
-"""A hash of an algorithm's code and parameters, which is the same in every process."""
+"""A hash of a plugin's code and parameters, which is the same in every process and every release."""
 
 import dis
-import re
 import sys
 from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from hashlib import sha256
 from importlib import import_module
 from importlib.machinery import ModuleSpec
@@ -15,17 +14,30 @@ from typing import Any
 
 from tierbench.algorithms.errors import PluginError
 
-PACKAGE = Path(__file__).parent
-OWN_PREFIX = "tierbench.algorithms."
-OWN_IMPORT = re.compile(r"from tierbench\.algorithms(?:\.| import )([\w.]+)")
-# What every algorithm's result passes through, with all that it imports.
-PIPELINE = f"{OWN_PREFIX}training"
+# tierbench's own code counts through the pipeline's revision, and not here. These constants stand in for it, by the
+# names that plugins use. Stored studies hold hashes made with them, so they never change.
+SALT = bytes.fromhex("c6a11c0f059f281de980e09255e43e56a516987456cf1330078617c9fe235fe7")
+STAND_INS = {
+    name: stand_in
+    for stand_in, names in {
+        "57aad5a187866927bdc12516dddadfb9f50c7dd0d0bd376b8aa0de283da125c5": "tierbench",
+        "06408cc98bee82a64140f45c44a1fcd044a8cf05d8a20dd70bb8d0cf3f7a8584": "Algorithm Scalable",
+        "15cc67a0ae0df190ba61c2fb2e15f5e9626c09d4ef0ab5d16c9f3383a29b60fb": "Stepwise",
+        "0be17a16c9977f91ca7ab0eec05f5036c02bf4fbb11474a38e5ac2eee61cee4d": "Range",
+        "462312150818e4f9941caa424f74268bdc07261bfd27b8e6289b2fb4d0327da1": "Skip",
+        "61868e9b787bb19c677b2fc1fc1ac93090f6981941ae257f3544e356818c35d2": "warming_up",
+        "4a66a543c145ee88c4c419ad386fa7aa62ed3afe3aed2661cd707e20f745586b": "Estimators",
+        "40264e18ba060de5856e058aed10e2dc33ad983802cf86f7dcc971f550cf55cc": "RawNumbers ScaledNumbers LinearNumbers "
+        "OneHot LevelMeans CrossFittedMeans Words",
+    }.items()
+    for name in names.split()
+}
 BOOKKEEPING = {"__dict__", "__doc__", "__firstlineno__", "__module__", "__slotnames__", "__weakref__", "_abc_impl"}
 
 
 def fingerprint(algorithm: object) -> str:
     """`algorithm` is an instance, or the `module:Class` of one, which is not imported."""
-    digest = sha256(_module_source(PIPELINE))
+    digest = sha256(SALT)
     if isinstance(algorithm, str):
         digest.update(algorithm.encode() + _module_source(algorithm.partition(":")[0]))
     else:
@@ -34,16 +46,10 @@ def fingerprint(algorithm: object) -> str:
     return digest.hexdigest()[:32]
 
 
-@cache
 def _module_source(name: str) -> bytes:
-    """A module's file, or for tierbench's own, a hash of it and of those beside it that it imports."""
-    if not name.startswith(OWN_PREFIX):
-        if (spec := _find(name)) is None or spec.origin is None:
-            raise PluginError(f"There is no module {name!r} to load an algorithm from.")
-        return Path(spec.origin).read_bytes()
-    source = PACKAGE.joinpath(*name.removeprefix(OWN_PREFIX).split(".")).with_suffix(".py").read_bytes()
-    imports = [OWN_PREFIX + module for module in OWN_IMPORT.findall(source.decode())]
-    return sha256(source + b"".join(map(_module_source, imports))).digest()
+    if (spec := _find(name)) is None or spec.origin is None:
+        raise PluginError(f"There is no module {name!r} to load an algorithm from.")
+    return Path(spec.origin).read_bytes()
 
 
 def _find(name: str) -> ModuleSpec | None:
@@ -70,11 +76,11 @@ def _describe(value: Any, seen: dict[int, Any]) -> Iterator[object]:
 
 def _parts(value: Any) -> object:
     if isinstance(value, ModuleType):
-        return value.__name__, _file_of(value.__name__), _own_definitions(value)
+        return value.__name__, _library_hash(value.__name__, value.__name__), _own_definitions(value)
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names
     if isinstance(value, type | FunctionType) and is_installed(value.__module__):
-        return value.__qualname__, _file_of(value.__module__)
+        return value.__qualname__, _library_hash(value.__module__, value.__qualname__)
     if isinstance(value, type):
         return value.__bases__, {name: part for name, part in vars(value).items() if name not in BOOKKEEPING}
     if isinstance(value, FunctionType):
@@ -125,7 +131,9 @@ def is_installed(module_name: str) -> bool:
     return any(part in ("site-packages", "dist-packages") for place in places for part in Path(place).parts)
 
 
-def _file_of(module_name: str) -> str:
+def _library_hash(module_name: str, name: str) -> str:
+    if module_name.partition(".")[0] == "tierbench":
+        return STAND_INS.get(name, "")
     file = getattr(sys.modules.get(module_name), "__file__", None) or ""
     hashed = file.endswith(".py") and module_name.partition(".")[0] not in sys.stdlib_module_names
     return sha256(Path(file).read_bytes()).hexdigest() if hashed and is_installed(module_name) else ""

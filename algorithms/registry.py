@@ -14,17 +14,27 @@ from tierbench.algorithms.fingerprint import fingerprint
 if TYPE_CHECKING:
     from tierbench.algorithms.contract import Algorithm
 
+# Raise this when a change to what all algorithms share would move a score: splits, draws, preprocessing or tuning.
+PIPELINE_REVISION = 1
+# Each one's tier, class and revision. Raise the revision when a change to the algorithm would move a score.
 BUILT_IN = {
-    "statistical": {"glm": "glm:GLM", "naive_bayes": "naive_bayes:NaiveBayes"},
-    "classical": {"svm": "svm:SVM", "random_forest": "random_forest:RandomForest", "knn": "knn:KNN", "mlp": "mlp:MLP"},
-    "advanced": {"xgboost": "boosting:XGBoost", "gru": "gru:GRU", "lstm": "lstm:LSTM"},
+    "glm": ("statistical", "glm:GLM", 1),
+    "naive_bayes": ("statistical", "naive_bayes:NaiveBayes", 1),
+    "baseline": ("statistical", "baseline:Baseline", 1),
+    "lasso": ("statistical", "lasso:Lasso", 1),
+    "svm": ("classical", "svm:SVM", 1),
+    "random_forest": ("classical", "random_forest:RandomForest", 1),
+    "knn": ("classical", "knn:KNN", 1),
+    "mlp": ("classical", "mlp:MLP", 1),
+    "decision_tree": ("classical", "decision_tree:DecisionTree", 1),
+    "xgboost": ("advanced", "boosting:XGBoost", 1),
+    "gru": ("advanced", "gru:GRU", 1),
+    "lstm": ("advanced", "lstm:LSTM", 1),
+    "gradient_boosting": ("advanced", "gradient_boosting:GradientBoosting", 1),
+    "deep_mlp": ("advanced", "deep_mlp:DeepMLP", 1),
 }
 # These run only when they are named.
-ON_REQUEST = {
-    "statistical": {"baseline": "baseline:Baseline", "lasso": "lasso:Lasso"},
-    "classical": {"decision_tree": "decision_tree:DecisionTree"},
-    "advanced": {"gradient_boosting": "gradient_boosting:GradientBoosting", "deep_mlp": "deep_mlp:DeepMLP"},
-}
+ON_REQUEST = ("baseline", "lasso", "decision_tree", "gradient_boosting", "deep_mlp")
 NAME = re.compile(r"\w[\w.+-]{0,63}")
 
 
@@ -37,6 +47,7 @@ class Entry:
     algorithm: "Algorithm | str"
     origin: str
     on_request: bool = False
+    revision: int | None = None
 
     def load(self) -> "Algorithm":
         loaded: Algorithm = resolve_name(self.algorithm)() if isinstance(self.algorithm, str) else self.algorithm
@@ -44,7 +55,8 @@ class Entry:
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.algorithm)
+        """The revision of a built-in algorithm, or a hash of a plugin's code and parameters."""
+        return fingerprint(self.algorithm) if self.revision is None else f"revision {self.revision}"
 
 
 @dataclass
@@ -78,12 +90,11 @@ class Registry:
 
 
 def _built_in() -> Registry:
-    registry = Registry(list(BUILT_IN))
-    for tier in BUILT_IN:
-        for name, path in (BUILT_IN[tier] | ON_REQUEST[tier]).items():
-            registry.add(
-                Entry(name, tier, f"tierbench.algorithms.{tier}.{path}", "tierbench", name in ON_REQUEST[tier])
-            )
+    registry = Registry(["statistical", "classical", "advanced"])
+    for name, (tier, path, revision) in BUILT_IN.items():
+        registry.add(
+            Entry(name, tier, f"tierbench.algorithms.{tier}.{path}", "tierbench", name in ON_REQUEST, revision)
+        )
     return registry
 
 

@@ -44,5 +44,5 @@ def _weights(params: str) -> dict[str, float]:
     """A table from elsewhere may hold anything in `params`."""
     try:
         return {name: weight for name, weight in json.loads(params).items() if isinstance(weight, int | float)}
-    except (ValueError, AttributeError):
+    except (ValueError, AttributeError, RecursionError):
         return {}

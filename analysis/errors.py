@@ -1,5 +1,7 @@
-"""What the analysis raises."""
+"""What goes wrong with an analysis."""
+
+from tierbench.errors import TierbenchError
 
 
-class AnalysisError(ValueError):
-    """The table or an option cannot be analysed. The message is one line, and names the cause."""
+class AnalysisError(TierbenchError):
+    """A results table or an option that cannot be analysed."""

@@ -1,11 +1,15 @@
 """CSV whose text a spreadsheet cannot run as a formula."""
 
 import csv
+import io
 import math
 import re
 from collections.abc import Iterable
 from numbers import Real
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Text that already starts with apostrophes gets one more, so that `restore` is an exact inverse.
 _FORMULA = re.compile(r"'*([\t\r\n]|\s*[=+\-@])")
@@ -17,6 +21,13 @@ def write_csv(stream: TextIO, header: Iterable[str], rows: Iterable[Iterable[obj
     writer = csv.writer(_UnixLines(stream))
     writer.writerow(map(_cell, header))
     writer.writerows(map(_cell, row) for row in rows)
+
+
+def table_csv(table: "pd.DataFrame") -> bytes:
+    """Return the content of a CSV file of the table."""
+    stream = io.StringIO(newline="")
+    write_csv(stream, table.columns, table.itertuples(index=False))
+    return stream.getvalue().encode()
 
 
 def defuse(text: str) -> str:

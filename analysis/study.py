@@ -12,6 +12,7 @@ from tierbench.analysis.errors import AnalysisError
 from tierbench.analysis.findings import Findings, find
 from tierbench.analysis.jobs import check_jobs
 from tierbench.analysis.measures import Top
+from tierbench.analysis.output import OutputFolder
 from tierbench.analysis.predicted import PredictionLoader
 from tierbench.analysis.scores import TierScore
 from tierbench.analysis.tables import build_tables
@@ -38,7 +39,7 @@ class Analysis:
         """Write `tables/` and the report as html, markdown or latex, and return the report's path."""
         from tierbench.analysis.report.files import write_report
 
-        return write_report(self.findings, self.answer, self.tables, Path(folder), report_format(format))
+        return write_report(self.findings, self.answer, self.tables, OutputFolder(folder), report_format(format))
 
 
 def analyze(

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from tierbench.analysis.errors import AnalysisError
+from tierbench.analysis.output import OutputFolder
 from tierbench.analysis.paired import Arm, Change, Outcome, paired_change
 from tierbench.analysis.pairing import Matched, Pairing, Side, pair_jobs
 from tierbench.analysis.scores import TierScore, representatives
@@ -77,7 +78,7 @@ class StudyComparison:
         """Write `comparison.csv`, and the page as html, markdown or latex. Return the page's path."""
         from tierbench.analysis.report.files import write_comparison
 
-        return write_comparison(self, Path(folder), report_format(format))
+        return write_comparison(self, OutputFolder(folder), report_format(format))
 
 
 def compare_sides(sides: Sequence[Side], tier_score: str, margin: float) -> StudyComparison:

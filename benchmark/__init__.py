@@ -1,5 +1,6 @@
 """Find out whether more advanced learning algorithms pay on tabular business data."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,11 @@ if TYPE_CHECKING:
     from tierbench.study import Study as Study
     from tierbench.winner.api import explain as explain
     from tierbench.winner.api import predict as predict
+
+if sys.platform == "win32":
+    raise ImportError("tierbench needs Linux or macOS. On Windows, install and run it inside WSL.")
+
+__version__ = "0.2.0"
 
 # Imported on use, so that the command line starts at once.
 _HOMES = {

@@ -82,7 +82,7 @@ def plan(*data: Any, quiet: bool = False, **arguments: Any) -> "Plan":
 @user_errors()
 def load(folder: str | Path) -> Study:
     """Open a study folder. No code in it is run."""
-    return Study(Path(folder).expanduser())
+    return Study(folder)
 
 
 @user_errors()
@@ -100,11 +100,12 @@ def analyze(
     from tierbench.analysis.reading import read_table
 
     if isinstance(results, str | Path):
-        results = load(results) if Path(results).is_dir() else read_table(Path(results))
+        path = Path(results).expanduser()
+        results = load(path) if path.is_dir() else read_table(path)
     choices = _given(tier_score=tier_score, margin=margin, top=top)
     found = results.analyze(**choices) if isinstance(results, Study) else analysis.analyze(results, **choices)
     if out is not None:
-        found.write(Path(out), format)
+        found.write(out, format)
     return found
 
 

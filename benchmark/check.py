@@ -30,7 +30,7 @@ class Finding:
 
 def check_plugin(path: Path) -> Iterator[Finding]:
     """Run the file's algorithms as a study would, on every task, with gaps, rare levels and a rare class."""
-    path = path.resolve()
+    path = path.expanduser().resolve()
     names = [entry.name for entry in load_registry([path]).ordered() if entry.origin == str(path)]
     if not names:
         raise TierbenchError(f"{path} registers no algorithm. It should call tierbench.register().")

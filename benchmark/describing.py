@@ -1,5 +1,6 @@
 """What the analysis is told about a study, beyond its results."""
 
+import os
 import re
 import shlex
 from collections.abc import Sequence
@@ -52,7 +53,11 @@ def choices(outline: Outline) -> dict[str, Any]:
     settings = dict.fromkeys(["ensemble", "time_limit", "memory_limit"]) | outline.settings | vars(outline.method)
     return {
         **{name: _worded(value) for name, value in settings.items() if name not in _NO_CHOICE},
-        **{f"the code of {name}": facts.fingerprint[:7] for name, facts in outline.algorithms.items()},
+        **{
+            f"the code of {name}": f"revision {facts.revision}" if facts.revision else facts.fingerprint[:7]
+            for name, facts in outline.algorithms.items()
+        },
+        "the pipeline's revision": outline.pipeline_revision,
         **outline.versions,
     }
 
@@ -70,7 +75,7 @@ def labels(folders: Sequence[Path]) -> list[str]:
         next(path[-n:] for n in range(1, len(path) + 1) if [other[-n:] for other in paths].count(path[-n:]) == 1)
         for path in paths
     ]
-    return [str(Path(*end)) for end in ends]
+    return [os.fsencode(Path(*end)).decode(errors="replace") for end in ends]
 
 
 def _dataset_info(outline: Outline, card: dict[str, Any]) -> DatasetInfo:

@@ -11,9 +11,9 @@ import numpy as np
 
 from tierbench.algorithms.method import EnsembleName
 from tierbench.analysis.metrics import AUC, NMSE
-from tierbench.datasets.variants import Variant
+from tierbench.planning import job_of
 from tierbench.predictions import has_predictions, load_predictions, save_predictions
-from tierbench.records import Job, Predictions, Record
+from tierbench.records import Predictions, Record
 from tierbench.store import Outline, Planned, Store
 
 FOLDS = 3
@@ -31,8 +31,10 @@ def derive_ensembles(store: Store, outline: Outline, folder: Path) -> None:
         made_of = "+".join(f"{member.key}@{member.record and member.record.seconds}" for member in members)
         for kind in settings["ensemble"] if len(members) > 1 else ():
             name = f"{kind}:{tier}"
-            job = Job(dataset, name, Variant(), data.content_hash, made_of, settings["seed"], split, outline.method)
-            if not (store.has_record(job) and has_predictions(folder, job)):
+            job = replace(
+                job_of(outline, dataset, members[0].algorithm, split=split), algorithm=name, fingerprint=made_of
+            )
+            if not (store.record_of(job) and has_predictions(folder, job)):
                 record, predictions = _derive(kind, members, data.classes, folder)
                 save_predictions(folder, job, data.classes, predictions)
                 store.add(job, record)

@@ -1,26 +1,15 @@
 """The one exception that users of tierbench need to catch."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from pathlib import Path
 
-from tierbench.algorithms.errors import PluginError
-from tierbench.analysis.errors import AnalysisError
-from tierbench.datasets.errors import DataError
-
-MEND = "Mend that and run the same command again."
+RETRY = "Fix that and run the same command again."
 
 
 class TierbenchError(ValueError):
-    """Bad input, or a study folder that cannot be used. The message is one line that names the cause."""
-
-
-def damaged_store(path: Path, cause: str) -> TierbenchError:
-    return TierbenchError(
-        f"{path} is damaged ({cause}), and nothing was changed. Restore it from a copy, or choose another --out. "
-        "`bench analyze` can still read the folder's results.csv."
-    )
+    """Bad input, or a folder or installation that cannot be used. The message is one line that names the cause."""
 
 
 def require(package: str, purpose: str) -> None:
@@ -31,13 +20,14 @@ def require(package: str, purpose: str) -> None:
 
 @contextmanager
 def user_errors() -> Iterator[None]:
-    """Turn what the layers and the disk raise into `TierbenchError`."""
+    """Turn trouble with the disk, and names that are not Unicode, into `TierbenchError`."""
     try:
         yield
-    except (AnalysisError, DataError, PluginError) as error:
-        raise TierbenchError(str(error)) from error
-    except BrokenPipeError:
-        raise
     except OSError as error:
         where = f": {error.filename}" if error.filename else ""
-        raise TierbenchError(f"{error.strerror or error}{where}. {MEND}") from error
+        raise TierbenchError(f"{error.strerror or error}{where}. {RETRY}") from error
+    except UnicodeEncodeError as error:
+        before, after = error.object[: error.start], error.object[error.start :]
+        name = re.split(r"[\n\"'/]", before)[-1] + re.split(r"[\n\"'/]", after)[0]
+        shown = re.sub("[\ud800-\udfff]", lambda odd: f"\\x{ord(odd[0]) & 0xFF:02x}", name)
+        raise TierbenchError(f"The name {shown} is not valid {error.encoding.upper()} text. Rename it.") from error

@@ -5,55 +5,56 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tierbench.errors import TierbenchError, damaged_store
+from tierbench.analysis.output import OutputFolder
+from tierbench.errors import TierbenchError
 
 SETTINGS, STORE, RESULTS, LOG, LOCK = "study.toml", "study.sqlite", "results.csv", "workers.log", ".lock"
 PREDICTIONS = "predictions"
-WRITTEN = (SETTINGS, RESULTS, LOG, PREDICTIONS, "tables", "report.html")
+#: What a run keeps beside the store. No study is started in a folder that has any of these names.
+STUDY_FILES = (SETTINGS, RESULTS, LOG, PREDICTIONS)
+
+
+def study_output(folder: Path) -> OutputFolder:
+    return OutputFolder(folder, reserved=(STORE, LOCK, *STUDY_FILES))
 
 
 def has_store(folder: Path) -> bool:
     """A store is empty only until its run has planned, and before that the run writes nothing else."""
     if not (store := folder / STORE).is_file():
         return False
-    has_other_files = bool(_written(folder))
+    has_other_files = bool(_present(folder))
     if (is_empty := not store.stat().st_size) and has_other_files:
         raise damaged_store(store, "it is empty")
     return not is_empty
 
 
-def _written(folder: Path) -> list[str]:
-    return [name for name in WRITTEN if (folder / name).exists()]
+def damaged_store(path: Path, cause: str) -> TierbenchError:
+    return TierbenchError(
+        f"{path} is damaged ({cause}), and nothing was changed. Restore it from a copy, or choose another --out. "
+        "`bench analyze` can still read the folder's results.csv."
+    )
+
+
+def _present(folder: Path) -> list[str]:
+    return [name for name in STUDY_FILES if os.path.lexists(folder / name)]
 
 
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
-    """Hold a study folder for one run. The lock ends with the process, however that ends."""
+    """Hold a study folder for one run, if all that a run writes can be written. The lock ends with the process."""
     from filelock import FileLock, Timeout
 
-    if not has_store(folder) and (taken := _written(folder)):
+    from tierbench.analysis.tables import TABLE_NAMES
+
+    is_new, output = not has_store(folder), study_output(folder)
+    if is_new and (taken := _present(folder)):
         raise TierbenchError(f"{folder} is not a study folder, and its {taken[0]} would be lost. Choose another --out.")
-    folder.mkdir(parents=True, exist_ok=True)
+    output.check([STORE, LOCK, *STUDY_FILES, "report.html", *(f"tables/{name}.csv" for name in TABLE_NAMES)])
+    if is_new:
+        output.write({})  # Its index shows that whatever is here already is the user's.
     try:
         lock = FileLock(folder / LOCK).acquire(blocking=False)
     except Timeout:
         raise TierbenchError(f"Another run is using {folder}. Wait for it, or choose another --out.") from None
     with lock:
         yield
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path whose file then takes the place of `path`, so that `path` is always whole."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        yield partial
-        with partial.open("rb") as written:
-            os.fsync(written.fileno())
-        partial.replace(path)
-    except OSError as error:
-        if error.filename in (None, str(partial)):
-            error.filename = str(path)
-        raise
-    finally:
-        partial.unlink(missing_ok=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tierbench.algorithms.registry import Registry
+from tierbench.algorithms.registry import PIPELINE_REVISION, Entry, Registry
 from tierbench.algorithms.scale import width_of
 from tierbench.datasets.cache import open_table
 from tierbench.datasets.prepare import Dataset
@@ -21,9 +21,14 @@ def outline_of(settings: Settings, datasets: Sequence[Dataset], registry: Regist
         settings=settings.model_copy(update={"datasets": [data.card for data in datasets]}).fields(),
         tiers=registry.tiers,
         datasets={data.card.name: _facts(data) for data in datasets},
-        algorithms={entry.name: AlgorithmFacts(entry.fingerprint, entry.tier) for entry in entries},
+        algorithms={entry.name: algorithm_facts(entry) for entry in entries},
         versions=library_versions(),
+        pipeline_revision=PIPELINE_REVISION,
     )
+
+
+def algorithm_facts(entry: Entry) -> AlgorithmFacts:
+    return AlgorithmFacts(entry.fingerprint, entry.tier, entry.revision)
 
 
 def batches_of(outline: Outline) -> list[list[Job]]:
@@ -51,7 +56,18 @@ def job_of(outline: Outline, dataset: str, algorithm: str, variant: Variant = FU
     """The job with the outline's data, code and settings."""
     data, code, settings = outline.datasets[dataset], outline.algorithms[algorithm].fingerprint, outline.settings
     holds_out = bool(settings["ensemble"]) and variant.axis is Axis.FULL
-    return Job(dataset, algorithm, variant, data.content_hash, code, settings["seed"], split, outline.method, holds_out)
+    return Job(
+        dataset,
+        algorithm,
+        variant,
+        data.content_hash,
+        code,
+        settings["seed"],
+        split,
+        outline.method,
+        holds_out,
+        outline.pipeline_revision,
+    )
 
 
 def _facts(data: Dataset) -> DatasetFacts:

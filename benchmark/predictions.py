@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tierbench.errors import TierbenchError
-from tierbench.folder import PREDICTIONS, replacing
+from tierbench.folder import PREDICTIONS, study_output
 from tierbench.records import Job, Predictions
 
 COMMON_COLUMNS = ("dataset", "algorithm", "row", "actual", "prediction")
@@ -25,20 +25,17 @@ def save_predictions(
         scores = dict(zip(class_columns(classes), predictions.predicted.T, strict=True))
     names = {"dataset": pa.repeat(job.dataset, len(actual)), "algorithm": pa.repeat(job.algorithm, len(actual))}
     groups = {} if predictions.groups is None else {"group": predictions.groups}
-    path = _path(folder, job.dataset, job.key, held_out)
-    path.parent.mkdir(exist_ok=True)
     table = pa.table({**names, "row": predictions.rows, "actual": actual, **scores, **groups})
     pq.write_table(table, content := pa.BufferOutputStream(), write_page_checksum=True)
-    with replacing(path) as partial:
-        partial.write_bytes(content.getvalue())
+    study_output(folder).write({_name(job.dataset, job.key, held_out): content.getvalue().to_pybytes()})
 
 
 def has_predictions(folder: Path, job: Job, held_out: bool = False) -> bool:
-    return _path(folder, job.dataset, job.key, held_out).exists()
+    return (folder / _name(job.dataset, job.key, held_out)).exists()
 
 
 def read_predictions(folder: Path, dataset: str, key: str, held_out: bool = False) -> pa.Table:
-    content = pa.py_buffer((path := _path(folder, dataset, key, held_out)).read_bytes())
+    content = pa.py_buffer((path := folder / _name(dataset, key, held_out)).read_bytes())
     try:
         return pq.ParquetFile(content, page_checksum_verification=True).read()
     except (pa.ArrowException, OSError, ValueError) as error:
@@ -60,6 +57,6 @@ def class_columns(classes: Sequence[str]) -> list[str]:
     return [f"prediction_{label}" for label in classes] if len(classes) > 2 else []
 
 
-def _path(folder: Path, dataset: str, key: str, held_out: bool = False) -> Path:
+def _name(dataset: str, key: str, held_out: bool) -> str:
     # A dataset's name is the user's text, and no safe file name.
-    return folder / PREDICTIONS / f"{sha256(dataset.encode()).hexdigest()[:8]}-{key}{'-held-out' * held_out}.parquet"
+    return f"{PREDICTIONS}/{sha256(dataset.encode()).hexdigest()[:8]}-{key}{'-held-out' * held_out}.parquet"

@@ -1,15 +1,13 @@
 """A job, and what becomes of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from hashlib import sha256
 from typing import Any
 
 from tierbench.algorithms.method import Method
+from tierbench.algorithms.registry import PIPELINE_REVISION
 from tierbench.datasets.variants import Variant
-
-# Raise this when a change outside the algorithms, as to the splits or the draws, would change a score.
-PROTOCOL = 1
 
 
 @dataclass(frozen=True)
@@ -28,11 +26,12 @@ class Job:
     split: int = 0
     method: Method = field(default_factory=Method)
     holds_out: bool = False
+    pipeline_revision: int = PIPELINE_REVISION
 
     @property
     def key(self) -> str:
         """Equal keys give equal scores."""
-        data = (PROTOCOL, self.content_hash, self.split, self.variant, self.seed)
+        data = (self.pipeline_revision, self.content_hash, self.split, self.variant, self.seed)
         parts = (*data, *vars(self.method).values(), self.algorithm, self.fingerprint)
         return sha256("/".join(map(str, parts)).encode()).hexdigest()[:32]
 
@@ -80,8 +79,9 @@ class Record:
     tuned_on: int | None = None
     kept: list[str] = field(default_factory=list)
     probabilities: bool = False
-    # What out-of-fold predictions cost, if there are any. Only an ensemble is charged for it.
+    # What out-of-fold predictions cost, or why they could not be made. Only an ensemble is charged for them.
     held_out_seconds: float | None = None
+    held_out_error: str | None = None
 
 
 @dataclass(frozen=True)
@@ -99,3 +99,16 @@ class Outcome:
     record: Record
     predictions: Predictions | None = None
     held_out: Predictions | None = None
+
+    def with_held_out(self, other: "Outcome") -> "Outcome":
+        """Return this outcome with the out-of-fold predictions of another run of the job, or with why it has none."""
+        seconds, error = other.record.held_out_seconds, other.record.held_out_error or other.record.error
+        record = replace(self.record, held_out_seconds=seconds, held_out_error=error)
+        return replace(self, record=record, held_out=other.held_out)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The result of a job whose worker goes on to make out-of-fold predictions."""
+
+    outcome: Outcome

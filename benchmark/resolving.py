@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import tomli_w
 from pydantic import ValidationError
 
 from tierbench.algorithms.plugins import load_registry
@@ -34,7 +35,7 @@ def resolve(
         fields.pop("tiers", None)
         fields.pop("algorithms", None)
     plugins = [
-        *(base / path for path in _names(fields.get("plugins", ()))),
+        *(base / Path(path).expanduser() for path in _names(fields.get("plugins", ()))),
         *(Path(path).expanduser() for path in _names(given.get("plugins", ()))),
     ]
     fields |= given | {"plugins": list(dict.fromkeys(str(path.resolve()) for path in plugins))}
@@ -53,6 +54,8 @@ def resolve(
     chosen = _distinct(cards.find_card(each, **reading) for each in [*listed, *(cards.suite(suite) if suite else ())])
     name = study_file.stem if study_file else suite or "+".join(card.name for card in chosen)
     settings = _validate({"name": name} | fields | {"datasets": chosen})
+    # A path that study.toml cannot hold must stop the command before it writes anything.
+    tomli_w.dumps(settings.fields()).encode()
     # A file's limits may name datasets that the command has left out.
     if "repeat_limits" in given or not (data or "suite" in given):
         for limited in settings.repeat_limits:
@@ -63,7 +66,7 @@ def resolve(
 def _read_study_file(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise TierbenchError(f"The study file {path} cannot be read: {first_line(error)}.") from None
 
 

@@ -1,81 +1,138 @@
 """How a command's jobs join what a study folder already holds."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from tierbench.datasets.errors import listed
 from tierbench.datasets.variants import Axis
 from tierbench.errors import TierbenchError
-from tierbench.planning import job_of
+from tierbench.planning import batches_of, job_of
 from tierbench.predictions import has_predictions
-from tierbench.records import Job, Status
+from tierbench.records import Job, Record, Status
 from tierbench.store import Outline, Planned, Store
+from tierbench.study import Study
 
 # These decide the verdict, so they stay until the user changes them.
 LASTING_SETTINGS = ("margin", "tier_score")
 
 
 @dataclass(frozen=True)
+class Continuation:
+    """What a command makes of a study.
+
+    `jobs` are the command's own, and `left` those of them still to run, in batches. `kept` are the earlier results that
+    still hold, and `outdated` those that do not.
+    """
+
+    outline: Outline
+    jobs: list[Job]
+    left: list[list[Job]]
+    kept: list[Planned]
+    outdated: list[Planned]
+
+
+@dataclass(frozen=True)
 class Resuming:
-    """What the user allows a command to do to the study in `folder`."""
+    """What the user allows a command to do to the study in `folder`, and whether the command named a study file."""
 
     folder: Path
     retry_failed: bool = False
     replace: bool = False
     mix_machines: bool = False
+    has_study_file: bool = False
 
-    def plan(
-        self, store: Store, outline: Outline, jobs: Sequence[Job], given: Collection[str], machine: str
-    ) -> Outline:
-        """Make the study these jobs and the earlier ones that have a result which still holds.
+    def join(self, earlier: Study | None, asked: Outline, given: Collection[str]) -> Continuation:
+        """Join the jobs that a command asks for to the folder's. `given` names the settings that the user chose."""
+        batches = batches_of(asked)
+        if earlier is None:
+            return self._continuation(asked, batches, [], {})
+        old = earlier.outline
+        planned = [job for job in earlier.jobs if job.algorithm in old.algorithms]
+        if self.has_study_file and _in_any_order(asked.settings) == _in_any_order(old.settings):
+            # A study that several commands have built up may lack some combinations of its own settings.
+            places = {_place(job) for job in planned}
+            batches = [[job for job in batch if _place(job) in places] for batch in batches]
+        ended = [job for job in planned if job.record]
+        merged, stored = _merge(old, asked, given), earlier.all_records()
+        # An upgrade outdates nothing in a study that has nothing left to run.
+        as_it_ran = self._continuation(_without_upgrade(old, merged), batches, ended, stored)
+        return self._continuation(merged, batches, ended, stored) if as_it_ran.left or self.replace else as_it_ran
 
-        `given` names the settings that the user chose, and `machine` the type that jobs will run on. Earlier jobs
-        that never ran are dropped, or they would hold up the verdict for good. Ensembles are derived anew.
-        """
-        kept: list[Planned] = []
-        if old := store.outline():
-            outline = _merge(old, outline, given)
-            ended = [job for job in store.planned() if job.record and job.algorithm in old.algorithms]
-            kept = [job for job in ended if job.key == redone(job, outline).key]
-            if not self.replace:
-                self._refuse_to_lose([job for job in ended if job.key != redone(job, outline).key], old, outline)
-        if not self.mix_machines and self.still_to_run([jobs], kept):
-            self._refuse_another_machine(kept, machine)
-        jobs = [*(redone(job, outline) for job in kept), *jobs]
-        outline = _narrow(outline, jobs)
-        store.replan(outline, jobs)
-        return outline
-
-    def still_to_run(self, batches: Iterable[Sequence[Job]], planned: Sequence[Planned]) -> list[list[Job]]:
-        records = {(job.dataset, job.key): job.record for job in planned}
-
-        def is_wanted(job: Job) -> bool:
-            if (record := records.get((job.dataset, job.key))) is None:
-                return True
-            if record.status is not Status.OK:
-                return self.retry_failed and record.status.is_failure
-            needs_held_out = job.holds_out and record.cv_score is not None
-            if needs_held_out and (record.held_out_seconds is None or not has_predictions(self.folder, job, True)):
-                return True
-            return job.variant.axis is Axis.FULL and not has_predictions(self.folder, job)
-
-        return [left for batch in batches if (left := list(filter(is_wanted, batch)))]
-
-    def _refuse_to_lose(self, outdated: Sequence[Planned], old: Outline, new: Outline) -> None:
-        if lost := sum(job.record is not None and job.record.status is Status.OK for job in outdated):
+    def check(self, earlier: Study, continuation: Continuation, machine: str) -> None:
+        """Refuse to set results aside, or to add times from another type of `machine`, unless the user allows it."""
+        lost = sum(job.record is not None and job.record.status is Status.OK for job in continuation.outdated)
+        if lost and not self.replace:
             raise TierbenchError(
-                f"{self.folder} has results of {lost:,} of its jobs made with {_difference(old, new)}. "
-                "Choose another --out, or add --replace to set them aside."
+                f"{self.folder} has results of {lost:,} of its jobs made with "
+                f"{_difference(earlier.outline, continuation.outline)}. "
+                "Choose another --out, or add --replace to set them aside and run those jobs again."
             )
-
-    def _refuse_another_machine(self, kept: Sequence[Planned], machine: str) -> None:
-        machines = {job.record.machine or "" for job in kept if job.record}
-        if machines and machine not in machines:
+        machines = {job.record.machine or "" for job in continuation.kept if job.record}
+        if continuation.left and machines and machine not in machines and not self.mix_machines:
             raise TierbenchError(
                 f"{self.folder} was timed on {listed(sorted(machines))}, and this is {machine!r}. "
                 "Choose another --out, or add --mix-machines."
             )
+
+    def _continuation(
+        self,
+        outline: Outline,
+        batches: Sequence[Sequence[Job]],
+        ended: Sequence[Planned],
+        stored: Mapping[tuple[str, str], Record],
+    ) -> Continuation:
+        batches = [[redone(job, outline) for job in batch] for batch in batches]
+        kept: list[Planned] = []
+        outdated: list[Planned] = []
+        for each in ended:
+            (kept if each.key == redone(each, outline).key else outdated).append(each)
+        left = [[job for job in batch if self._is_wanted(job, stored.get((job.dataset, job.key)))] for batch in batches]
+        return Continuation(outline, [job for batch in batches for job in batch], [*filter(None, left)], kept, outdated)
+
+    def _is_wanted(self, job: Job, record: Record | None) -> bool:
+        if record is None:
+            return True
+        if record.status is not Status.OK:
+            return self.retry_failed and record.status.is_failure
+        if job.holds_out and record.cv_score is not None:
+            has_held_out = record.held_out_seconds is not None and has_predictions(self.folder, job, held_out=True)
+            if self.retry_failed if record.held_out_error else not has_held_out:
+                return True
+        return job.variant.axis is Axis.FULL and not has_predictions(self.folder, job)
+
+
+def save_plan(store: Store, continuation: Continuation) -> Outline:
+    """Make the study the command's jobs and the earlier results that still hold, and return its outline.
+
+    Earlier jobs that never ran are dropped, or they would hold up the verdict for good. Ensembles are derived anew.
+    """
+    jobs = [*(redone(job, continuation.outline) for job in continuation.kept), *continuation.jobs]
+    outline = _narrow(continuation.outline, jobs)
+    store.replan(outline, jobs)
+    return outline
+
+
+def _in_any_order(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings without the order of their algorithms, which is that of the commands that added them."""
+    return {**settings, "algorithms": set(settings["algorithms"])}
+
+
+def _place(job: Planned | Job) -> tuple[object, ...]:
+    return job.dataset, job.algorithm, job.variant, job.split
+
+
+def _without_upgrade(old: Outline, merged: Outline) -> Outline:
+    """Return the merged outline with the revisions and the versions that the study ran with."""
+    built_in = {
+        name: facts
+        for name, facts in old.algorithms.items()
+        if facts.revision is not None and merged.algorithms[name].revision is not None
+    }
+    return replace(
+        merged, algorithms=merged.algorithms | built_in, versions=old.versions, pipeline_revision=old.pipeline_revision
+    )
 
 
 def redone(job: Planned | Job, outline: Outline) -> Job:
@@ -87,7 +144,11 @@ def _merge(old: Outline, new: Outline, given: Collection[str]) -> Outline:
     for place, tier in enumerate(old.tiers):
         if tier not in tiers:
             tiers.insert(tiers.index(old.tiers[place - 1]) + 1 if place else 0, tier)
-    algorithms = dict(sorted((old.algorithms | new.algorithms).items(), key=lambda item: tiers.index(item[1].tier)))
+    algorithms = old.algorithms | new.algorithms
+    for name, was in old.algorithms.items():
+        if was.has_same_code(algorithms[name]):
+            algorithms[name] = replace(algorithms[name], fingerprint=was.fingerprint)
+    algorithms = dict(sorted(algorithms.items(), key=lambda item: tiers.index(item[1].tier)))
     cards = {card["name"]: card for each in (old, new) for card in each.settings["datasets"]}
     plugins = dict.fromkeys(old.settings["plugins"] + new.settings["plugins"])
     settings = {
@@ -101,7 +162,7 @@ def _merge(old: Outline, new: Outline, given: Collection[str]) -> Outline:
         name: ", ".join(dict.fromkeys([*old.versions.get(name, version).split(", "), version]))
         for name, version in new.versions.items()
     }
-    return Outline(settings, tiers, old.datasets | new.datasets, algorithms, versions)
+    return Outline(settings, tiers, old.datasets | new.datasets, algorithms, versions, new.pipeline_revision)
 
 
 def _narrow(outline: Outline, jobs: Sequence[Job]) -> Outline:
@@ -130,6 +191,11 @@ def _difference(old: Outline, new: Outline) -> str:
         return ", ".join(changed).replace("features None", "all features")
     if names := [name for name, was in old.datasets.items() if was.content_hash != new.datasets[name].content_hash]:
         return f"other data or reading options for {listed(names)}"
-    if names := [name for name, was in old.algorithms.items() if was.fingerprint != new.algorithms[name].fingerprint]:
-        return f"other code or parameters for {listed(names)}"
-    return "another version of the protocol"
+    if old.pipeline_revision != new.pipeline_revision:
+        return "another revision of the splits, preprocessing or tuning that all algorithms share"
+    changed = [name for name, was in old.algorithms.items() if not was.has_same_code(new.algorithms[name])]
+    causes = {
+        "another revision of": [name for name in changed if new.algorithms[name].revision is not None],
+        "other code or parameters for": [name for name in changed if new.algorithms[name].revision is None],
+    }
+    return " and ".join(f"{cause} {listed(names)}" for cause, names in causes.items() if names)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import tomli_w
@@ -17,15 +18,15 @@ from tierbench.errors import TierbenchError
 from tierbench.execution.local import Executor, LocalExecutor
 from tierbench.execution.needs import Allowance, most_workers
 from tierbench.execution.shipping import pickled
-from tierbench.folder import LOG, SETTINGS, STORE, claim, replacing
+from tierbench.folder import LOG, SETTINGS, STORE, claim, has_store, study_output
 from tierbench.machine import machine_type, physical_cores, usable_memory
 from tierbench.predictions import save_predictions
-from tierbench.records import Job
+from tierbench.records import Job, Outcome, Record, Status
 from tierbench.request import Request
-from tierbench.resuming import redone
+from tierbench.resuming import save_plan
 from tierbench.settings import Settings
 from tierbench.store import Outline, Store, open_store
-from tierbench.study import Study
+from tierbench.study import Study, study_in
 
 
 def run_study(request: Request, display: Display) -> Study:
@@ -51,19 +52,19 @@ def _ran(request: Request, display: Display) -> Iterator[Study]:
     with using_cache(), ExitStack() as stack:
         outline = planning.outline_of(settings, prepare_datasets(settings, display), registry)
         executor, machine = _executor(request, outline, display, stack)
-        batches = planning.batches_of(outline)
+        if not has_store(folder):
+            executor.check(entries)  # A broken installation leaves no folder behind.
         stack.enter_context(claim(folder))
+        earlier = study_in(folder)
+        continuation = resuming.join(earlier, outline, settings.model_fields_set)
+        if earlier:
+            resuming.check(earlier, continuation, machine)
+            executor.check({job.algorithm: entries[job.algorithm] for batch in continuation.left for job in batch})
         store = stack.enter_context(open_store(folder / STORE))
-        jobs = [job for batch in batches for job in batch]
-        outline = resuming.plan(store, outline, jobs, settings.model_fields_set, machine)
-        # An ensemble that the folder already has needs out-of-fold predictions from these jobs too.
-        batches = [[redone(job, outline) for job in batch] for batch in batches]
-        with replacing(folder / SETTINGS) as partial:
-            partial.write_text(tomli_w.dumps(outline.settings), encoding="utf-8")
+        outline = save_plan(store, continuation)
+        study_output(folder).write({SETTINGS: tomli_w.dumps(outline.settings).encode()})
         try:
-            _execute(
-                executor, resuming.still_to_run(batches, store.planned()), entries, store, outline, folder, display
-            )
+            _execute(executor, continuation.left, entries, store, outline, folder, display)
         except (KeyboardInterrupt, TierbenchError):
             with suppress(OSError):
                 Study(folder).save_results()
@@ -86,7 +87,8 @@ def _executor(request: Request, outline: Outline, display: Display, stack: ExitS
     if (wanted := request.workers or cores) > cores:
         display.say(f"This machine has {cores} physical cores. More jobs at a time would slow each other's clocks.")
     workers = min(wanted, cores, most_workers(usable_memory()))
-    return LocalExecutor(Allowance(outline, workers, usable_memory()), log), machine_type()
+    executor = LocalExecutor(Allowance(outline, workers, usable_memory()), log)
+    return stack.enter_context(closing(executor)), machine_type()
 
 
 def prepare_datasets(settings: Settings, display: Display) -> list[Dataset]:
@@ -132,6 +134,9 @@ def _execute(
         closing(executor.run(batches, entries)) as finished,
     ):
         for job, outcome in finished:
+            outcome = _keeping_result(store.record_of(job), outcome)
+            if error := outcome.record.held_out_error:
+                display.say(f"{job} is left out of the ensembles, as its out-of-fold predictions failed. {error}")
             # The record comes second, so that a job which has one has its predictions too.
             classes = outline.datasets[job.dataset].classes
             if outcome.predictions:
@@ -142,3 +147,10 @@ def _execute(
             advance(job, outcome.record)
             if job.variant.axis is Axis.FULL and not (full_left := full_left - 1):
                 conclude_full_variants()
+
+
+def _keeping_result(earlier: Record | None, outcome: Outcome) -> Outcome:
+    """A job that runs again only for its predictions keeps its score and its time, even if it now passes a limit."""
+    if earlier and earlier.status is Status.OK and outcome.record.score in (None, earlier.score):
+        return replace(outcome, record=earlier).with_held_out(outcome)
+    return outcome

@@ -11,10 +11,12 @@ from typing import Any
 
 from tierbench.algorithms.method import Method
 from tierbench.datasets.variants import Axis, Variant
-from tierbench.errors import MEND, TierbenchError, damaged_store
+from tierbench.errors import RETRY, TierbenchError
+from tierbench.folder import damaged_store
+from tierbench.migrations import migrate
 from tierbench.records import Job, Record, Status
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # SQLite's names for trouble with the disk or its permissions. Any other error means that the file is damaged.
 DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM", "SQLITE_BUSY")
 
@@ -57,8 +59,17 @@ class DatasetFacts:
 
 @dataclass(frozen=True)
 class AlgorithmFacts:
+    """The `fingerprint` is part of each job's key. Only a built-in algorithm has a `revision`."""
+
     fingerprint: str
     tier: str
+    revision: int | None
+
+    def has_same_code(self, current: "AlgorithmFacts") -> bool:
+        # A study that began in format 1 keeps its keys, so there a revision has another fingerprint than it has now.
+        return (
+            self.fingerprint == current.fingerprint if current.revision is None else self.revision == current.revision
+        )
 
 
 @dataclass(frozen=True)
@@ -70,6 +81,7 @@ class Outline:
     datasets: dict[str, DatasetFacts]
     algorithms: dict[str, AlgorithmFacts]
     versions: dict[str, str]
+    pipeline_revision: int
 
     @cached_property
     def method(self) -> Method:
@@ -93,7 +105,7 @@ def _decoding() -> Iterator[None]:
     """SQLite does not look inside a cell, so damage there shows only when it is read."""
     try:
         yield
-    except (ValueError, TypeError, KeyError) as error:
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise sqlite3.DatabaseError("a record cannot be read") from error
 
 
@@ -105,7 +117,7 @@ class Store:
     def outline(self) -> Outline | None:
         if (row := self._connection.execute("SELECT json FROM outline").fetchone()) is None:
             return None
-        fields = json.loads(row[0])
+        fields = migrate(json.loads(row[0]), self._connection.execute("PRAGMA user_version").fetchone()[0])
         fields["datasets"] = {name: DatasetFacts(**facts) for name, facts in fields["datasets"].items()}
         fields["algorithms"] = {name: AlgorithmFacts(**facts) for name, facts in fields["algorithms"].items()}
         return Outline(**fields)
@@ -117,10 +129,18 @@ class Store:
             for dataset, algorithm, axis, fraction, repeat, split, key, record in self._connection.execute(PLANNED)
         ]
 
+    @_decoding()
+    def all_records(self) -> dict[tuple[str, str], Record]:
+        """Return the last record of every job that ever ended, planned or not, by its dataset and key."""
+        rows = self._connection.execute("SELECT dataset, key, json FROM records ORDER BY id")
+        return {(dataset, key): _record(text) for dataset, key, text in rows}
+
     def replan(self, outline: Outline, jobs: Iterable[Job]) -> None:
+        """Replace the outline and the plan. A store of an older format takes on today's in the same transaction."""
         with self._connection as change:
             change.execute("DELETE FROM outline")
             change.execute("DELETE FROM plan")
+            change.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             change.execute("INSERT INTO outline VALUES (?)", [json.dumps(asdict(outline))])
             change.executemany(PLAN, map(_plan_row, jobs))
 
@@ -128,9 +148,11 @@ class Store:
         with self._connection as change:
             change.execute(PLAN, _plan_row(job))
 
-    def has_record(self, job: Job) -> bool:
-        found = self._connection.execute("SELECT 1 FROM records WHERE dataset = ? AND key = ?", (job.dataset, job.key))
-        return found.fetchone() is not None
+    @_decoding()
+    def record_of(self, job: Job) -> Record | None:
+        query = "SELECT json FROM records WHERE dataset = ? AND key = ? ORDER BY id DESC"
+        row = self._connection.execute(query, (job.dataset, job.key)).fetchone()
+        return _record(row[0]) if row else None
 
     def add(self, job: Job, record: Record) -> None:
         row = (job.dataset, job.key, json.dumps(asdict(job)), json.dumps(asdict(record)))
@@ -146,7 +168,7 @@ def open_store(path: Path) -> Iterator[Store]:
             yield Store(connection)
     except sqlite3.DatabaseError as error:
         if getattr(error, "sqlite_errorname", "").startswith(DISK_FAULTS):
-            raise TierbenchError(f"{path} cannot be used: {error}. {MEND}") from error
+            raise TierbenchError(f"{path} cannot be used: {error}. {RETRY}") from error
         raise damaged_store(path, str(error)) from error
 
 

@@ -1,5 +1,6 @@
 """A study folder, opened for reading."""
 
+import io
 import json
 from collections import Counter
 from collections.abc import Iterator
@@ -14,8 +15,8 @@ from tierbench.datasets.errors import unknown_name
 from tierbench.datasets.variants import Axis
 from tierbench.describing import choices, labels, study_context
 from tierbench.errors import TierbenchError, user_errors
-from tierbench.folder import RESULTS, STORE, has_store, replacing
-from tierbench.records import Status
+from tierbench.folder import RESULTS, STORE, has_store, study_output
+from tierbench.records import Record, Status
 from tierbench.store import Planned, open_store
 
 if TYPE_CHECKING:
@@ -43,8 +44,9 @@ class NoStudyError(TierbenchError):
 class Study:
     """A study as it stood when it was opened. It may be unfinished, or still running."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, outline = folder, None
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = folder = Path(folder).expanduser()
+        outline = None
         if has_store(folder):
             with open_store(folder / STORE) as store:
                 outline, jobs = store.outline(), store.planned()
@@ -133,9 +135,15 @@ class Study:
         with user_errors():
             return compare_sides(sides, **self._rules(tier_score, margin))
 
+    def all_records(self) -> dict[tuple[str, str], Record]:
+        """Return the store's records by dataset and job key, with those that `--replace` has set aside."""
+        with open_store(self.folder / STORE) as store:
+            return store.all_records()
+
     def save_results(self) -> None:
-        with replacing(self.folder / RESULTS) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
-            self.export_results(stream)
+        """Write results.csv in the study's folder."""
+        self.export_results(stream := io.StringIO(newline=""))
+        study_output(self.folder).write({RESULTS: stream.getvalue().encode()})
 
     def export_results(self, stream: TextIO) -> None:
         write_csv(stream, [*JOB_COLUMNS, *self._record_columns], self._rows())

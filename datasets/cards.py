@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
@@ -128,6 +128,15 @@ def find_card(data: "Card | str | Path | pd.DataFrame", **overrides: Any) -> Car
     return card_from(fields, Path.cwd())
 
 
+def column_kinds(given: Mapping[str, str] | str | Iterable[str]) -> dict[str, str]:
+    """Return the card's `kinds` for a mapping, or for one or more texts such as "zipcode=category"."""
+    if isinstance(given, Mapping):
+        return dict(given)
+    if not all("=" in each for each in _names(given)):
+        raise DataError("Write --kind as COL=KIND, such as zipcode=category.")
+    return dict(each.rsplit("=", 1) for each in _names(given))
+
+
 def _names(given: object) -> list[str]:
     if given is None:
         return []
@@ -163,6 +172,6 @@ def _name_of(source: str) -> str:
 def _read_card(path: Path) -> Card:
     try:
         fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise DataError(f"The card {path} cannot be read: {first_line(error)}.") from None
     return card_from({"name": path.stem} | fields, path.parent)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -49,16 +50,28 @@ def _numbered_lines(text: Path) -> Iterator[Iterable[tuple[int, str]]]:
 
 
 def _records(lines: Iterable[tuple[int, str]], name: str) -> pa.Table:
-    records = []
+    records: list[Any] = []
     for number, line in lines:
         try:
             parsed = json.loads(line, parse_int=_integer_or_code) if line.strip() else []
         except json.JSONDecodeError as error:
             raise DataError(f"Line {number + error.lineno - 1} of {name} is not valid JSON: {error.msg}.") from None
+        except RecursionError:
+            raise _too_deep(name) from None
         records += parsed if isinstance(parsed, list) else [parsed]
     if not all(isinstance(record, dict) for record in records):
         raise DataError(f"{name} must hold one JSON object for each row.")
+    nested = records
+    for _ in range(limits.DEEPEST_JSON):
+        inner = (each.values() if isinstance(each, dict) else each for each in nested)
+        nested = [value for values in inner for value in values if isinstance(value, dict | list)]
+    if nested:
+        raise _too_deep(name)
     return frame_table(pd.json_normalize(records))
+
+
+def _too_deep(name: str) -> DataError:
+    return DataError(f"{name} is refused: its JSON is nested more than {limits.DEEPEST_JSON} levels deep.")
 
 
 def _integer_or_code(digits: str) -> int | str:

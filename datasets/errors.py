@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Literal
 
+from tierbench.errors import TierbenchError
+
 MOST_NAMES_LISTED = 12
 
 
-class DataError(ValueError):
+class DataError(TierbenchError):
     """A source, a card or a column that cannot be used as given. The message is one line, for the user."""
 
 

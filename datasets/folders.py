@@ -20,7 +20,7 @@ BLOCK_BYTES = 1 << 20
 
 
 def cache_folder() -> Path:
-    folder = Path(os.environ.get("TIERBENCH_CACHE") or platformdirs.user_cache_dir("tierbench"))
+    folder = Path(os.environ.get("TIERBENCH_CACHE") or platformdirs.user_cache_dir("tierbench")).expanduser()
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -3,6 +3,7 @@
 FEWEST_ROWS = 30
 MOST_COLUMNS = 20_000
 MOST_CLASSES = 200
+DEEPEST_JSON = 100
 LONGEST_LINE = 2_000_000  # bytes in a line of text, and so in a cell
 
 # An archive may always unpack to the first bound, and beyond it to the second times its own size.

@@ -14,8 +14,6 @@ from tierbench.analysis.standings import goodness_grid, standings, win_rates
 from tierbench.analysis.stats.records import FEWEST_FOR_TESTS, Ranking
 from tierbench.analysis.wording import count, listing, p_clause
 
-CHART_NAMES = ("tradeoff", "profiles", "richness", "ranks", "win_rates", "heat_map")
-
 
 def charts(findings: Findings, evidence: Evidence, palette: Palette) -> Iterator[Chart]:
     yield _tradeoff(findings, evidence, palette)

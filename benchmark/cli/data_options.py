@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from typer import BadParameter
-
 from tierbench.cli.options import option
 
 Target = Annotated[str | None, option("COL", "The column to predict.")]
@@ -51,11 +49,9 @@ class ReadingOptions:
 
 def card_fields(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The card fields that a command's arguments set."""
-    from tierbench.datasets.cards import Card
+    from tierbench.datasets.cards import Card, column_kinds
 
     fields = {name: value for name, value in arguments.items() if name in Card.model_fields and value is not None}
     if assignments := arguments["kind"]:
-        if not all("=" in each for each in assignments):
-            raise BadParameter("write it as COL=KIND, such as zipcode=category", param_hint="--kind")
-        fields["kinds"] = dict(each.rsplit("=", 1) for each in assignments)
+        fields["kinds"] = column_kinds(assignments)
     return fields

@@ -1,9 +1,13 @@
 """The `bench` command: its subcommands and its exit statuses."""
 
+import io
 import sys
+from contextlib import suppress
+from typing import Annotated, Any, TextIO
 
 import typer
 
+from tierbench import __version__
 from tierbench.analysis.wording import printable
 from tierbench.cli import cache, compare, data, ec2, plan, plugins, run, studies, winner
 from tierbench.errors import TierbenchError, user_errors
@@ -28,7 +32,36 @@ app.command()(plugins.check)
 app.add_typer(ec2.app, name="ec2")
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tierbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+class _Pipe(io.FileIO):
+    """Drops what is written once its reader has gone, as after `| head`, so the command ends with its own status."""
+
+    def write(self, data: Any) -> int:
+        with suppress(BrokenPipeError):
+            return super().write(data)
+        return len(data)
+
+
+def _outlasting_its_reader(stream: TextIO) -> TextIO:
+    raw = _Pipe(stream.fileno(), "w", closefd=False)
+    is_prompt = stream.isatty() or stream is sys.stderr
+    return io.TextIOWrapper(io.BufferedWriter(raw), stream.encoding, stream.errors, line_buffering=is_prompt)
+
+
 def main() -> None:
+    sys.stdout, sys.stderr = (stream and _outlasting_its_reader(stream) for stream in (sys.stdout, sys.stderr))
     try:
         with user_errors():
             app(prog_name="bench")

@@ -20,7 +20,7 @@ def list_available(what: Annotated[Literal["datasets", "algorithms"], Argument()
     else:
         from tierbench.algorithms.plugins import load_registry
 
-        entries = load_registry(plugin or ()).ordered()
+        entries = load_registry(path.expanduser() for path in plugin or ()).ordered()
         members = [
             (each.name, each.tier, "if named" if each.on_request else "by default", each.origin) for each in entries
         ]

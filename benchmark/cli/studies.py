@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +12,7 @@ from tierbench import api
 from tierbench.analysis.wording import printable
 from tierbench.cli.options import Folder, Format, Margin, TierScore
 from tierbench.display import Display, describe_status
+from tierbench.folder import RESULTS, study_output
 
 if TYPE_CHECKING:
     from tierbench.analysis.study import Analysis
@@ -45,8 +47,9 @@ def report(
     """Analyse a study, finished or not, and write its tables and report."""
     study = api.load(folder)
     analysis = study.analyze(tier_score=tier_score, margin=margin, top=top)
-    study.save_results()
+    study_output(folder).check([RESULTS])
     _present(analysis, folder, format)
+    study.save_results()
 
 
 def analyze(
@@ -66,7 +69,9 @@ def export(
 ) -> None:
     """Write a study's results as CSV on standard output."""
     study = api.load(folder)
-    (study.export_predictions if predictions else study.export_results)(sys.stdout)
+    # Past `sys.stdout`, which outlasts its reader, so that the export ends as soon as nobody reads it.
+    with suppress(BrokenPipeError), open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False) as stream:
+        (study.export_predictions if predictions else study.export_results)(stream)
 
 
 def _present(analysis: "Analysis", folder: Path, format: str) -> None:

@@ -7,10 +7,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from tierbench.analysis.output import OutputFolder
 from tierbench.cli import data_options as how
 from tierbench.cli.options import Folder, Plugins
 from tierbench.display import Display
-from tierbench.errors import TierbenchError
 
 EXPLANATIONS = "explanations"
 LONGEST_NAME = 60
@@ -68,7 +68,6 @@ def predict(
 def _within(folder: Path, dataset: str, algorithm: str) -> Path:
     """The names are a stranger's text, and the folder may hold a stranger's links."""
     name = re.sub(r"[^\w-]+", "_", f"{dataset[:LONGEST_NAME]}-{algorithm}")
-    place = folder / EXPLANATIONS / name
-    if place.is_symlink() or place.parent.is_symlink():
-        raise TierbenchError(f"{place} is a link, and nothing is written through one in a study. Choose --out.")
-    return place
+    study = OutputFolder(folder)
+    study.refuse_links([f"{EXPLANATIONS}/{name}"])
+    return study.path / EXPLANATIONS / name

@@ -33,7 +33,7 @@ def supervise(remote: Remote, run: Run) -> int:
     mirror = Mirror(remote, folder, Path(INPUTS).resolve())
     mirror.restore()
     # Whether this attempt finished is told by whether it wrote a report.
-    (report := folder / "report.html").unlink(missing_ok=True)
+    report = folder / "report.html"
     ending = Event()
     signal.signal(signal.SIGTERM, lambda *_: ending.set())
     token = kaggle_token(remote.region) if run.needs_kaggle else None

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tierbench.ec2.runs import STUDY, Remote
-from tierbench.folder import SETTINGS, STORE
+from tierbench.folder import SETTINGS, STORE, STUDY_FILES
 
 
 class Mirror:
@@ -17,7 +17,8 @@ class Mirror:
 
     def restore(self) -> None:
         """Take up what earlier attempts left. Predictions without a store are of jobs that will run again."""
-        names = list(self.remote.names(STUDY))
+        # The report and its tables are made again.
+        names = [name for name in self.remote.names(STUDY) if name.partition("/")[0] in (STORE, *STUDY_FILES)]
         for name in names if STORE in names else ():
             self.remote.download(STUDY + name, self.folder / name)
         self._sent = self._changed()

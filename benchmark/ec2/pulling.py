@@ -8,7 +8,7 @@ import tomli_w
 
 from tierbench.ec2.runs import STUDY, Remote
 from tierbench.errors import TierbenchError
-from tierbench.folder import PREDICTIONS, SETTINGS, STORE, WRITTEN, claim, has_store
+from tierbench.folder import PREDICTIONS, SETTINGS, STORE, STUDY_FILES, claim, has_store, study_output
 from tierbench.study import Study
 
 
@@ -23,16 +23,16 @@ def pull(remote: Remote, folder: Path) -> Study:
         study = Study(arrived)
         names = [name for name in remote.names(STUDY) if name != STORE]
         _refuse_to_escape(names, folder)
-        names = [name for name in names if PurePosixPath(name).parts[0] in WRITTEN]
+        names = [name for name in names if PurePosixPath(name).parts[0] in (*STUDY_FILES, "tables", "report.html")]
         _refuse_to_lose(folder, study)
         for name in names:
             remote.download(STUDY + name, arrived / name)
         (arrived / SETTINGS).write_text(tomli_w.dumps(study.outline.settings), encoding="utf-8")
         study.save_results()
-        files = [path.relative_to(arrived) for path in arrived.rglob("*") if path.is_file()]
-        for file in sorted(files, key=lambda file: (file.parts[0] != PREDICTIONS, file.name != STORE)):
-            (folder / file).parent.mkdir(parents=True, exist_ok=True)
-            (arrived / file).replace(folder / file)
+        files = {path.relative_to(arrived).as_posix(): path for path in arrived.rglob("[!.]*") if path.is_file()}
+        # A job's record must not arrive before its predictions.
+        order = sorted(files, key=lambda name: (not name.startswith(PREDICTIONS), name != STORE))
+        study_output(folder).write({name: files[name] for name in order}, sweep=["tables"])
     return Study(folder)
 
 

@@ -76,8 +76,10 @@ def estimate_study(request: Request, display: Display, afresh: bool = False) -> 
     jobs = left = [job for batch in batches_of(outline) for job in batch]
     if earlier := study_in(request.resuming.folder):
         if not afresh:
-            left = [job for batch in request.resuming.still_to_run([jobs], earlier.jobs) for job in batch]
-        alike = [name for name, facts in outline.algorithms.items() if earlier.outline.algorithms.get(name) == facts]
+            continuation = request.resuming.join(earlier, outline, request.settings.model_fields_set)
+            jobs, left = continuation.jobs, [job for batch in continuation.left for job in batch]
+        stored = earlier.outline.algorithms
+        alike = [name for name, now in outline.algorithms.items() if name in stored and stored[name].has_same_code(now)]
         if earlier.outline.method == outline.method and (timed := pace.learn(earlier, alike)):
             bases.append(count(timed, "finished job"))
     algorithms = [name for name in outline.algorithms if any(job.algorithm == name for job in left)]

@@ -14,6 +14,7 @@ from typing import Any
 from distributed import KilledWorker
 from distributed.comm.core import CommClosedError
 
+from tierbench.algorithms.libraries import InstallationError
 from tierbench.datasets.folders import table_path
 from tierbench.errors import TierbenchError
 from tierbench.execution import cluster_worker as remote
@@ -56,6 +57,15 @@ class ClusterExecutor:
     @property
     def workers(self) -> int:
         return len(self.seating.seats)
+
+    def check(self, entries: Mapping[str, bytes]) -> None:
+        seats = {seat.address: seat.name for seat in self.seating.seats}
+        arguments = seats, dict(entries), _modules_beside(self.outline.settings["plugins"]), self.outline.method
+        answers = self.seating.client.run(remote.check_imports, *arguments, workers=list(seats), on_error="return")
+        for address, answer in answers.items():
+            if isinstance(answer, InstallationError):
+                self._leave()
+                raise InstallationError(f"On the worker at {address}, {answer}")
 
     def run(self, batches: Sequence[Sequence[Job]], entries: Mapping[str, bytes]) -> Finished:
         waiting = deque(job for batch in batches for job in batch)

@@ -1,8 +1,10 @@
 """What runs inside a Dask worker: it takes in files, and keeps the same slots as a local run."""
 
-import os
+import asyncio
 import shutil
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from hashlib import sha256
@@ -10,14 +12,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import mkdtemp
 from threading import Timer
+from typing import Any
 
 from distributed import Status, get_worker
 
+from tierbench.algorithms.method import Method
 from tierbench.datasets.folders import cache_folder, require_space, table_path
 from tierbench.execution.local import SECONDS_BETWEEN_LOOKS
 from tierbench.execution.needs import Limits
 from tierbench.execution.slot import Slot
-from tierbench.execution.worker import Assignment
+from tierbench.execution.worker import Assignment, ImportCheck
 from tierbench.machine import library_versions, machine_type, physical_cores, usable_memory
 from tierbench.records import Job, Outcome
 
@@ -39,11 +43,12 @@ class Machine:
 @dataclass
 class _Place:
     folder: Path = field(default_factory=lambda: Path(mkdtemp(prefix="tierbench-")))
-    slot: Slot = field(init=False)
+    slot: Slot = field(default_factory=Slot)
     expiry: Timer | None = None
 
-    def __post_init__(self) -> None:
-        self.slot = Slot(self.folder / "log")
+    @property
+    def module_path(self) -> list[str]:
+        return [str(self.folder / "modules")]
 
 
 _idle: dict[str, _Place] = {}
@@ -69,8 +74,29 @@ def receive_table(content_hash: str, seat: str, offset: int, chunk: bytes, size:
         partial.replace(table_path(content_hash))
 
 
+async def check_imports(
+    seats: dict[str, str], entries: dict[str, bytes], modules: dict[str, bytes], method: Method, dask_worker: Any
+) -> None:
+    """Import the algorithms in one of this worker's slots. `seats` names one for each worker's address."""
+
+    def check() -> None:
+        with _seated(seats[dask_worker.address], modules) as place:
+            for name, entry in entries.items():
+                place.slot.check(ImportCheck(name, entry, place.module_path, method))
+
+    await asyncio.to_thread(check)  # The worker's event loop must go on answering the scheduler.
+
+
 def run_in_slot(seat: str, job: Job, entry: bytes, modules: dict[str, bytes], limits: Limits) -> tuple[Outcome, bytes]:
     """The outcome, and what the job wrote to its log."""
+    with _seated(seat, modules) as place:
+        (log := place.folder / "log").write_bytes(b"")
+        place.slot.start(Assignment(job, entry, place.module_path, log), limits)
+        return _awaited(place.slot), log.read_bytes()
+
+
+@contextmanager
+def _seated(seat: str, modules: dict[str, bytes]) -> Iterator[_Place]:
     place = _idle.pop(seat, None) or _Place()
     if place.expiry:
         place.expiry.cancel()
@@ -79,10 +105,7 @@ def run_in_slot(seat: str, job: Job, entry: bytes, modules: dict[str, bytes], li
             if not (path := place.folder / "modules" / name).exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
-        place.slot.start(Assignment(job, entry, [str(place.folder / "modules")]), limits)
-        outcome = _awaited(place.slot)
-        log = place.slot.log.read_bytes()
-        os.truncate(place.slot.log, 0)
+        yield place
     except BaseException:
         _close(place)
         raise
@@ -90,7 +113,6 @@ def run_in_slot(seat: str, job: Job, entry: bytes, modules: dict[str, bytes], li
     place.expiry.daemon = True
     _idle[seat] = place
     place.expiry.start()
-    return outcome, log
 
 
 def release(seats: list[str]) -> None:

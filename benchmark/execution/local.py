@@ -3,15 +3,16 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass
+from itertools import cycle
 from multiprocessing.connection import wait
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Protocol
 
 from tierbench.datasets.folders import require_space
 from tierbench.execution.needs import Allowance, disk_needed
 from tierbench.execution.slot import Slot
-from tierbench.execution.worker import Assignment
+from tierbench.execution.worker import Assignment, ImportCheck
 from tierbench.records import Job, Outcome
 
 SECONDS_BETWEEN_LOOKS = 0.05
@@ -24,6 +25,9 @@ class Executor(Protocol):
     def workers(self) -> int:
         """How many jobs run at a time."""
 
+    def check(self, entries: Mapping[str, bytes]) -> None:
+        """Raise `InstallationError` unless the workers can import the libraries of these algorithms."""
+
     def run(self, batches: Sequence[Sequence[Job]], entries: Mapping[str, bytes]) -> Finished:
         """Start each batch's jobs before the next one's, and give each outcome as it comes.
 
@@ -31,22 +35,34 @@ class Executor(Protocol):
         """
 
 
-@dataclass(frozen=True)
 class LocalExecutor:
     """Starts a job only when the memory that it reserves is free, so big jobs take turns."""
 
-    allowance: Allowance
-    log: Path
+    def __init__(self, allowance: Allowance, log: Path) -> None:
+        self.allowance, self.log, self.workers = allowance, log.absolute(), allowance.workers
+        self._slots = [Slot() for _ in range(self.workers)]
+        self._warm: dict[str, set[Slot]] = {}
 
-    @property
-    def workers(self) -> int:
-        return self.allowance.workers
+    def check(self, entries: Mapping[str, bytes]) -> None:
+        """Each algorithm is imported by a worker that will run it, so the check costs next to no time."""
+        slots = dict(zip(sorted(entries, key=[*self.allowance.outline.algorithms][::-1].index), cycle(self._slots)))
+
+        def check_in(slot: Slot) -> None:
+            for name in (name for name in slots if slots[name] is slot):
+                slot.check(ImportCheck(name, entries[name], sys.path, self.allowance.outline.method))
+                self._warm[name] = {slot}
+
+        with ThreadPool(self.workers) as pool:
+            pool.map(check_in, self._slots, chunksize=1)
+
+    def close(self) -> None:
+        for slot in self._slots:
+            slot.close()
 
     def run(self, batches: Sequence[Sequence[Job]], entries: Mapping[str, bytes]) -> Finished:
         scratch = [disk_needed(job, self.allowance.outline.datasets[job.dataset]) for batch in batches for job in batch]
         require_space(sum(sorted(scratch)[-self.workers :]), "Boosting from disk")
-        slots = [Slot(self.log) for _ in range(self.workers)]
-        queue = _Queue(batches)
+        queue = _Queue(batches, self._warm)
         busy: dict[Slot, Job] = {}
 
         def fits(job: Job) -> bool:
@@ -54,9 +70,9 @@ class LocalExecutor:
             return taken + self.allowance.limits(job).reserved <= self.allowance.for_jobs
 
         def feed() -> None:
-            for slot in slots:
+            for slot in self._slots:
                 if slot not in busy and (job := queue.take(slot, fits)):
-                    slot.start(Assignment(job, entries[job.algorithm], sys.path), self.allowance.limits(job))
+                    slot.start(Assignment(job, entries[job.algorithm], sys.path, self.log), self.allowance.limits(job))
                     busy[slot] = job
 
         try:
@@ -68,16 +84,15 @@ class LocalExecutor:
                         yield busy.pop(slot), outcome
                         feed()
         finally:
-            for slot in slots:
-                slot.close()
+            self.close()
 
 
 class _Queue:
     """Within a batch, keeps an algorithm on the workers that have already imported and compiled it."""
 
-    def __init__(self, batches: Sequence[Sequence[Job]]) -> None:
+    def __init__(self, batches: Sequence[Sequence[Job]], warm: dict[str, set[Slot]]) -> None:
         self.batches = deque(list(batch) for batch in batches if batch)
-        self.warm: dict[str, set[Slot]] = {}
+        self.warm = warm
 
     def take(self, slot: Slot, fits: Callable[[Job], bool]) -> Job | None:
         if not self.batches or not (ready := list(filter(fits, self.batches[0]))):

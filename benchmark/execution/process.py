@@ -7,7 +7,6 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 from multiprocessing import Pipe
-from pathlib import Path
 
 import psutil
 
@@ -43,7 +42,7 @@ ENVIRONMENT = {
 class WorkerProcess:
     """A worker process and its guard. Each has its own process group, so Ctrl-C reaches only the parent."""
 
-    def __init__(self, log: Path, server: str = "tierbench.execution.worker") -> None:
+    def __init__(self, server: str = "tierbench.execution.worker") -> None:
         # Its temporary files go on the cache's disk, which has room for them, and are removed however it ends.
         self._cleanup = ExitStack()
         scratch = self._cleanup.enter_context(scratch_folder())
@@ -53,7 +52,9 @@ class WorkerProcess:
         )
         own = {guard.TAG: str(self.guard.pid), "TMPDIR": str(scratch), "TF_XLA_FLAGS": compiled}
         self.connection, theirs = Pipe()
-        with theirs, log.open("ab") as output:
+        #: What the worker prints until a job names another file.
+        self.log = scratch / "log"
+        with theirs, self.log.open("ab") as output:
             self.process = psutil.Popen(
                 [sys.executable, "-Pu", "-c", SERVE.format(server), str(theirs.fileno())],
                 env=os.environ | ENVIRONMENT | own,
@@ -91,7 +92,7 @@ class WorkerProcess:
         hint = ", as happens when the machine runs out of memory" if -code == signal.SIGKILL else ""
         return f"was ended by {signal.Signals(-code).name} ({signal.strsignal(-code)}){hint}"
 
-    def kill(self) -> None:
+    def close(self) -> None:
         self.guard.communicate()
         with suppress(psutil.Error):
             self.process.kill()

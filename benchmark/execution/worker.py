@@ -2,18 +2,25 @@
 
 import faulthandler
 import gc
+import os
 import pickle
 import sys
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import psutil
 
+from tierbench.algorithms.libraries import InstallationError, checking_imports
+from tierbench.algorithms.method import Method
+from tierbench.errors import TierbenchError
 from tierbench.execution.clock import Clock
-from tierbench.records import Job
+from tierbench.records import Job, Outcome
 
 if TYPE_CHECKING:
     from tierbench.algorithms.contract import Algorithm
@@ -21,27 +28,62 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Assignment:
-    """A job, its algorithm's pickled registry entry, and where the parent finds modules."""
+    """A job, its algorithm's pickled registry entry, where the parent finds modules, and the file to print to."""
 
     job: Job
     entry: bytes
     module_path: list[str]
+    log: Path
+
+
+@dataclass(frozen=True)
+class ImportCheck:
+    """A request to import what an algorithm needs under a study's method. The answer is the seconds that it took."""
+
+    algorithm: str
+    entry: bytes
+    module_path: list[str]
+    method: Method
 
 
 def serve(descriptor: int) -> None:
     faulthandler.enable()
     connection = Connection(descriptor)
     while True:
-        assignment: Assignment = connection.recv()
-        clock = Clock(connection.send)
-        from tierbench.execution.measure import run_job  # The first job's warm-up includes this import.
-
-        sys.path += [folder for folder in assignment.module_path if folder not in sys.path]
+        request: Assignment | ImportCheck = connection.recv()
+        sys.path += [folder for folder in request.module_path if folder not in sys.path]
         try:
-            connection.send(run_job(assignment.job, partial(_load, assignment.entry), clock, connection.send))
-        except OSError as error:
+            connection.send(_run(request, connection) if isinstance(request, Assignment) else _import(request))
+        except (OSError, TierbenchError) as error:
             connection.send(error)
         _tidy()
+
+
+def _run(assignment: Assignment, connection: Connection) -> Outcome:
+    with assignment.log.open("ab") as log:
+        for stream in (1, 2):
+            os.dup2(log.fileno(), stream)
+    clock = Clock(connection.send)
+    from tierbench.execution.measure import run_job  # The first job's warm-up includes this import.
+
+    return run_job(assignment.job, partial(_load, assignment.entry), clock, connection.send)
+
+
+def _import(check: ImportCheck) -> float:
+    started = time.perf_counter()
+    gc.disable()
+    try:
+        with checking_imports(check.algorithm):
+            import_module("tierbench.execution.measure")
+            if check.method.tuner != "grid":
+                import_module("tierbench.algorithms.searches")
+            _load(check.entry)
+    except Exception as error:
+        # Any other error is the algorithm's own, and will be its jobs' record.
+        if isinstance(error, InstallationError):
+            raise
+    gc.freeze()  # as a job's clock does after a slow import
+    return time.perf_counter() - started
 
 
 def _load(entry: bytes) -> "Algorithm":

@@ -31,6 +31,7 @@ class Account:
     cells: pd.DataFrame
     background: int
     is_training_row: bool
+    is_revised: bool
     notes: tuple[str, ...]
 
     @cached_property

@@ -10,7 +10,7 @@ import pandas as pd
 from tierbench.datasets.errors import unknown_name
 from tierbench.display import Display
 from tierbench.errors import TierbenchError, require, user_errors
-from tierbench.folder import STORE, WRITTEN
+from tierbench.folder import STORE, STUDY_FILES
 from tierbench.study import Study
 from tierbench.winner.explanation import Explanation, explain_winner
 from tierbench.winner.model import Winner, open_winner
@@ -79,8 +79,8 @@ def write_submission(
     display = Display()
     with _winner(study, **which) as winner:
         scoring = _scoring(winner, new, id, reading)
-        inputs = [*scoring.inputs, Path(new), Path(winner.data.card.source)]
-        inputs += [study / name for name in (STORE, *WRITTEN)]
+        inputs = [*scoring.inputs, Path(new).expanduser(), Path(winner.data.card.source)]
+        inputs += [winner.choice.study.folder / name for name in (STORE, *STUDY_FILES, "report.html")]
         with submission(out, inputs) as stream, display.messages.status("Scoring the rows"):
             scoring.write(stream)
         _conclude(winner, scoring, display)
@@ -89,7 +89,7 @@ def write_submission(
 def _winner(
     study: Study | str | Path, dataset: str | None, algorithm: str | None, plugin: Files, data: Table | None
 ) -> AbstractContextManager[Winner]:
-    opened = study if isinstance(study, Study) else Study(Path(study).expanduser())
+    opened = study if isinstance(study, Study) else Study(study)
     plugins = [plugin] if isinstance(plugin, str | Path) else plugin or ()
     return open_winner(opened, dataset, algorithm, list(map(Path, plugins)), data)
 

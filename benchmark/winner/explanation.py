@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tierbench.analysis.saving import save_files, table_csv
+from tierbench.analysis.output import OutputFolder
+from tierbench.analysis.spreadsheet import table_csv
 from tierbench.analysis.wording import count
 from tierbench.datasets.chunks import gather
-from tierbench.errors import TierbenchError, user_errors
+from tierbench.errors import TierbenchError
 from tierbench.winner import redundancy
 from tierbench.winner.account import Account
 from tierbench.winner.model import Winner
@@ -23,16 +24,15 @@ class Explanation(Account):
     def __repr__(self) -> str:
         return f"<Explanation of {self.algorithm} on {self.dataset}: {self.headline}>"
 
-    @user_errors()
     def write(self, folder: str | Path) -> Path:
         """Write the tables and the page, and return the page's path."""
         from tierbench.winner.page import page
 
         tables = {name: getattr(self, name) for name in ("importance", "values", "reasons", "redundant")}
         files = {f"{name}.csv": table_csv(table) for name, table in tables.items()} | {PAGE: page(self)}
-        folder = Path(folder).expanduser()
-        save_files(folder, files)
-        return folder / PAGE
+        output = OutputFolder(folder)
+        output.write(files)
+        return output.path / PAGE
 
 
 def explain_winner(winner: Winner, row: int | None) -> Explanation:
@@ -60,6 +60,7 @@ def explain_winner(winner: Winner, row: int | None) -> Explanation:
         cells=cells[1:].reset_index(drop=True),
         background=shares.background,
         is_training_row=shares.is_training_row,
+        is_revised=winner.is_revised,
         notes=tuple(winner.notes),
     )
 

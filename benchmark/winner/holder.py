@@ -6,13 +6,12 @@ caller's process gets neither their settings nor their seeds.
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from multiprocessing.connection import Connection
 from pkgutil import resolve_name
 from typing import Any
 
 from tierbench.datasets.errors import first_line
-from tierbench.datasets.folders import scratch_folder
 from tierbench.errors import TierbenchError
 from tierbench.execution.process import WorkerProcess
 
@@ -53,12 +52,8 @@ class Holder:
 
 @contextmanager
 def holding(maker: str, *arguments: Any) -> Iterator[Holder]:
-    with scratch_folder() as folder:
-        worker = WorkerProcess(folder / "log", __name__)
-        try:
-            yield Holder(worker, maker, *arguments)
-        finally:
-            worker.kill()
+    with closing(WorkerProcess(__name__)) as worker:
+        yield Holder(worker, maker, *arguments)
 
 
 def serve(descriptor: int) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tierbench import planning
-from tierbench.algorithms.registry import Entry
+from tierbench.algorithms.registry import PIPELINE_REVISION, Entry
 from tierbench.analysis.metrics import Array
 from tierbench.datasets.cache import TypedTable, open_table
 from tierbench.datasets.folders import using_cache
@@ -35,6 +35,7 @@ class Winner:
     table: TypedTable
     model: Holder
     notes: list[str]
+    is_revised: bool
 
     @property
     def target(self) -> str:
@@ -44,7 +45,7 @@ class Winner:
     def needs(self) -> Dataset:
         """`data` without the features that a selection left out, which new rows need not have."""
         kept = set(self.choice.record.kept)
-        if self.choice.study.outline.settings.get("features") == "pca" or not kept:
+        if self.choice.study.outline.settings.get("features") == "pca" or not kept or self.is_revised:
             return self.data
         columns = (
             replace(each, role="dropped") if each.role == "feature" and each.name not in kept else each
@@ -80,9 +81,24 @@ def open_winner(
     with using_cache():
         training, notes = find_training_data(study, choice.dataset, data)
         table = open_table(training.content_hash)
-        evidence = _test_predictions(choice, table, training.classes), _mismatch(choice, entry)
-        with holding("tierbench.winner.refit:refit", job, pickled(entry), params, *evidence) as model:
-            yield Winner(choice, training, table, model, notes)
+        if is_revised := _is_revised(choice, entry):
+            notes.append(
+                f"tierbench has revised {choice.algorithm} since the study, so it was tuned and fitted again. "
+                "Its predictions and scores may differ from the study's."
+            )
+        saved = (
+            None
+            if is_revised
+            else (params, _test_predictions(choice, table, training.classes), _mismatch(choice, entry))
+        )
+        with holding("tierbench.winner.refit:refit", job, pickled(entry), saved) as model:
+            yield Winner(choice, training, table, model, notes, is_revised)
+
+
+def _is_revised(choice: Choice, entry: Entry) -> bool:
+    outline = choice.study.outline
+    has_new_revision = entry.revision is not None and outline.algorithms[entry.name].revision != entry.revision
+    return has_new_revision or outline.pipeline_revision != PIPELINE_REVISION
 
 
 def _test_predictions(choice: Choice, table: TypedTable, classes: Sequence[str]) -> tuple[Array, Array]:
@@ -91,7 +107,7 @@ def _test_predictions(choice: Choice, table: TypedTable, classes: Sequence[str])
 
 
 def _mismatch(choice: Choice, entry: Entry) -> str:
-    if entry.fingerprint != choice.study.outline.algorithms[choice.algorithm].fingerprint:
+    if not choice.study.outline.algorithms[choice.algorithm].has_same_code(planning.algorithm_facts(entry)):
         cause = "Its code or parameters have changed since the study"
     elif choice.record.machine != machine_type():
         cause = f"The study ran on {choice.record.machine}, whose arithmetic may differ"

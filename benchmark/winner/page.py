@@ -16,7 +16,8 @@ PAIRS = "A strength of 1 means that one column follows from the other. Such colu
 
 
 def page(found: Account) -> bytes:
-    reasons = [Reason(found.model, "It was refitted, and gives the test predictions that the study saved.")]
+    proof = "" if found.is_revised else "It was refitted, and gives the test predictions that the study saved."
+    reasons = [Reason(found.model, proof)]
     reasons += map(Reason, filter(None, [found.redundancy, found.disuse]))
     document = Document(
         title=found.dataset,

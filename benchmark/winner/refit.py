@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from tierbench.algorithms.contract import Algorithm
+from tierbench.algorithms.libraries import checking_imports
 from tierbench.algorithms.space import Params, Space
 from tierbench.algorithms.training import Model, Trained
 from tierbench.analysis.metrics import Array
@@ -30,21 +31,32 @@ class Refitted:
     calibration: Calibration | None
 
 
-def refit(job: Job, entry: bytes, stored_params: str, test: tuple[Array, Array], mismatch: str) -> Refitted:
-    """`test` holds rows of the table and the study's predictions for them. `mismatch` is the error if they differ."""
+def refit(job: Job, entry: bytes, saved: tuple[str, tuple[Array, Array], str] | None) -> Refitted:
+    """Fit the job's model. Without `saved`, tune it afresh.
+
+    `saved` holds the study's settings as JSON, rows of the table with its predictions for them, and the error to raise
+    if the model's differ.
+    """
     data = load_data(job)
-    rows, expected = test
-    algorithm: Algorithm = pickle.loads(entry).load()
-    restored = _restore(json.loads(stored_params), algorithm.space(data.train))
-    # A plugin that draws on a global generator gives the same model only after the same tuning.
-    for params in (None,) if restored is None else (restored, None):
-        algorithm = pickle.loads(entry).load()
-        trained = fit_job(job, algorithm, data, params)
-        predicted = trained.model.predict(replace(data.test, rows=rows, target=np.zeros_like(rows)))
-        if np.allclose(predicted, expected, rtol=1e-12, atol=TOLERANCE * expected.std()):
-            calibration = _calibrate(job, algorithm, data, trained) if data.train.n_classes else None
-            return Refitted(data, trained.model, calibration)
-    raise TierbenchError(mismatch)
+
+    def load() -> Algorithm:
+        algorithm: Algorithm = pickle.loads(entry).load()
+        return algorithm
+
+    with checking_imports(job.algorithm):
+        restored = _restore(json.loads(saved[0]), load().space(data.train)) if saved else None
+        # A plugin that draws on a global generator gives the same model only after the same tuning.
+        for params in (None,) if restored is None else (restored, None):
+            trained = fit_job(job, algorithm := load(), data, params)
+            if saved is None or _reproduces(trained.model, data, *saved[1]):
+                calibration = _calibrate(job, algorithm, data, trained) if data.train.n_classes else None
+                return Refitted(data, trained.model, calibration)
+    raise TierbenchError(saved and saved[2])
+
+
+def _reproduces(model: Model, data: JobData, rows: Array, expected: Array) -> bool:
+    predicted = model.predict(replace(data.test, rows=rows, target=np.zeros_like(rows)))
+    return np.allclose(predicted, expected, rtol=1e-12, atol=TOLERANCE * expected.std())
 
 
 def predict(refitted: Refitted, features: pa.Table) -> Array:

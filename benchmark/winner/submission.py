@@ -6,14 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from tierbench.analysis.output import replacing
 from tierbench.datasets.folders import scratch_folder
 from tierbench.errors import TierbenchError
-from tierbench.folder import replacing
 
 
 @contextmanager
 def submission(out: Path | TextIO, inputs: Iterable[Path]) -> Iterator[TextIO]:
     if isinstance(out, Path):
+        out = out.expanduser()
         if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
             raise TierbenchError(f"{out} is an input, and would be lost. Choose another --out.")
         if out.exists() and not out.is_file():

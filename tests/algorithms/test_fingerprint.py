@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import tierbench
 from tierbench.algorithms.fingerprint import fingerprint
 
 SOURCE = """
@@ -63,3 +64,9 @@ def test_a_module_imported_inside_a_method_counts(fingerprint_of):
 
 def test_comments_and_unrelated_variables_do_not_count(fingerprint_of):
     assert fingerprint_of("# New\n" + SOURCE.replace("a notebook's", "my")) == fingerprint_of(SOURCE)
+
+
+def test_the_names_that_plugins_use_count_as_they_do_in_stored_studies():
+    bases = [tierbench.Stepwise, tierbench.Scalable, tierbench.Algorithm]
+    used = [tierbench, *bases, tierbench.Skip, tierbench.warming_up, tierbench.Range((1, 2))]
+    assert fingerprint(used) == "9abd511aef4ee5d43771a3dd4b774f7d"

@@ -189,3 +189,15 @@ def test_unlike_workers_are_refused(bench, cluster):
     cluster.add_workers(1, PYTHONPATH=str(old.parents[1]))
     assert "has statsmodels 0.1" in bench(f"{STUDY} {cluster.arguments}", status=2).stderr
     bench(f"{STUDY} --repeats 0 --mix-machines {cluster.arguments}")
+
+
+def test_a_worker_with_a_broken_library_stops_the_run_before_there_is_a_folder(bench, cluster):
+    broken = bench.write("site/xgboost/__init__.py", "raise OSError('no libomp')").parents[1]
+    cluster.add_workers(1, PYTHONPATH=str(broken))
+    cluster.processes[1].kill()
+    cluster.processes[2].kill()
+    with cluster.client() as client:
+        wait_for(lambda: len(client.nthreads()) == 1)
+    said = bench(f"{STUDY} --algorithm xgboost --out out {cluster.arguments}", status=2).stderr
+    assert "On the worker at tcp://127.0.0.1" in said and "xgboost needs xgboost" in said
+    assert not (bench.folder / "out").exists()

@@ -3,12 +3,12 @@
 Run nothing else meanwhile.
 """
 
+import os
 import sys
 import time
 from contextlib import closing
 from itertools import cycle, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import cloudpickle
 import pandas as pd
@@ -31,7 +31,7 @@ ENTRIES = {name: entry for name, entry in load_registry().entries.items() if not
 def assignment(dataset: str, algorithm: str, variant: Variant) -> Assignment:
     entry = ENTRIES[algorithm]
     job = Job(dataset, algorithm, variant, prepare(find_card(dataset), 0).content_hash, entry.fingerprint, 0)
-    return Assignment(job, cloudpickle.dumps(entry), sys.path)
+    return Assignment(job, cloudpickle.dumps(entry), sys.path, Path(os.devnull))
 
 
 def seconds_of(slot: Slot, work: Assignment, neighbour: Slot | None = None) -> float:
@@ -45,19 +45,15 @@ def seconds_of(slot: Slot, work: Assignment, neighbour: Slot | None = None) -> f
     return outcome.record.seconds
 
 
-def new_slot(folder: Path) -> closing[Slot]:
-    return closing(Slot(folder / "workers.log"))
-
-
-def clocks(folder: Path) -> pd.DataFrame:
+def clocks() -> pd.DataFrame:
     jobs = {name: assignment("credit_scoring", name, Variant()) for name in ENTRIES}
     timings = []
-    with new_slot(folder) as veteran:
+    with closing(Slot()) as veteran:
         for work in jobs.values():
             seconds_of(veteran, work)
         for _ in range(ROUNDS):
             for name, work in jobs.items():
-                with new_slot(folder) as fresh:
+                with closing(Slot()) as fresh:
                     first, last = seconds_of(fresh, work), seconds_of(veteran, work)
                     again = seconds_of(veteran, work)
                     fresh.start(jobs["random_forest"], LIMITS)
@@ -67,11 +63,11 @@ def clocks(folder: Path) -> pd.DataFrame:
     return table.groupby("algorithm", sort=False).median().round(3)
 
 
-def memory(folder: Path) -> pd.Series:
+def memory() -> pd.Series:
     variants = [variant for variants in rounds(10) for variant in variants]
     jobs = cycle((variant, name) for variant in variants for name in ENTRIES)
     megabytes = {}
-    with new_slot(folder) as slot:
+    with closing(Slot()) as slot:
         for count, (variant, name) in enumerate(islice(jobs, MANY_JOBS), start=1):
             seconds_of(slot, assignment("juice_brand", name, variant))
             if count % 100 == 0:
@@ -81,6 +77,5 @@ def memory(folder: Path) -> pd.Series:
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as scratch:
-        print(f"Seconds on credit_scoring, the median of {ROUNDS}", clocks(Path(scratch)).to_string(), sep="\n")
-        print("\nA worker's megabytes after so many jobs", memory(Path(scratch)).to_string(), sep="\n")
+    print(f"Seconds on credit_scoring, the median of {ROUNDS}", clocks().to_string(), sep="\n")
+    print("\nA worker's megabytes after so many jobs", memory().to_string(), sep="\n")

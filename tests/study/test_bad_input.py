@@ -12,6 +12,9 @@ def files(module_bench, customers):
     module_bench.write("broken.py", "import tierbench\n1 / 0\n")
     module_bench.write("typo.toml", "repeets = 2\n")
     module_bench.write("garbled.toml", "repeats = = 2\n")
+    module_bench.write("deep.toml", f"a = {'[' * 3000}{']' * 3000}")
+    for depth in (101, 3000):
+        module_bench.write(f"{depth}.json", '{"a":' * (depth + 1) + "1" + "}" * (depth + 1))
     return module_bench
 
 
@@ -40,6 +43,10 @@ def files(module_bench, customers):
         ("run --plugin broken.py", "line 2: ZeroDivisionError"),
         ("run --study typo.toml", "'repeats'?"),
         ("run --study garbled.toml", "line 1"),
+        ("run --study deep.toml", "deep.toml cannot be read"),
+        ("run deep.toml", "deep.toml cannot be read"),
+        ("run 101.json --target a", "more than 100 levels"),
+        ("run 3000.json --target a", "more than 100 levels"),
         ("status .", "no study"),
         ("export nowhere --predictions", "no study"),
     ],

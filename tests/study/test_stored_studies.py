@@ -41,6 +41,13 @@ def test_a_folder_of_every_format_opens_whole(bench, stored):
     assert_same_tables(bench.folder / "out/tables", stored / "tables")
 
 
+def test_a_folder_of_every_format_has_nothing_left_to_run_by_its_own_settings(bench, stored):
+    before = bench.results()
+    # The status is that of a study with a timeout.
+    assert "No job is left" in bench("run --study out/study.toml --out out", status=1).stderr
+    pd.testing.assert_frame_equal(bench.results(), before)
+
+
 def test_a_folder_of_every_format_can_be_extended(bench, stored):
     before = bench.results()
     addition = "synthetic:rows=80,columns=3 --algorithm baseline --repeats 0 --features screen"

@@ -1,0 +1,83 @@
+"""The command line as a Unix tool, and its options as Python keywords."""
+
+import os
+from importlib.metadata import version
+
+import pytest
+from typer.main import get_command
+
+import tierbench
+from tierbench.cli.main import app
+
+SETTINGS = {
+    **{"only": "classification", "tier": "statistical", "algorithm": "baseline", "repeats": 0, "splits": 2, "seed": 3},
+    **{"tuner": "random", "trials": 2, "validation": "holdout", "folds": 4, "features": "pca", "variance": 0.5},
+    **{"ensemble": "average", "time_limit": 99, "memory_limit": "2GB", "margin": 0.02, "tier_score": "mean", "jobs": 1},
+    **{"plugin": "empty.py", "study": "base.toml", "retry_failed": True, "replace": True, "mix_machines": True},
+    **{"target": "y", "drop": "spend", "keep": "age", "task": "classification", "positive": "no", "file": "data.csv"},
+    **{"group_column": "shop", "header": 1, "encoding": "utf-8", "delimiter": ",", "decimal": ".", "missing": "west"},
+    **{"date_order": "dmy", "kind": "visits=category", "out": "out"},
+}
+# These cannot go with the others, so each shows that it arrives by the error that it gives.
+REFUSALS = {
+    "suite": "no suite",
+    "sheet": "not a workbook",
+    "time_column": "no column",
+    "scheduler": "cannot be reached",
+    **dict.fromkeys(["tls_ca_file", "tls_cert", "tls_key"], "need --scheduler"),
+}
+
+
+@pytest.fixture(autouse=True)
+def _files(bench, customers, monkeypatch):
+    bench.write("source/data.csv", customers(rows=100).assign(shop=lambda table: table.index // 2))
+    bench.write("empty.py", "")
+    bench.write("base.toml", "")
+    monkeypatch.chdir(bench.folder)
+
+
+def test_every_option_is_a_keyword_with_the_same_effect(bench):
+    assert {each.name for each in get_command(app).commands["run"].params} == {"data", *SETTINGS, *REFUSALS}
+    tierbench.run("source", **SETTINGS, quiet=True)
+    flags = [f"--{name.replace('_', '-')}" + f"={value}" * (value is not True) for name, value in SETTINGS.items()]
+    bench("run source", *flags, "--out=shell")
+    assert (bench.folder / "out/study.toml").read_text() == (bench.folder / "shell/study.toml").read_text()
+    assert bench.scores().equals(bench.scores("shell"))
+
+
+@pytest.mark.parametrize("name", REFUSALS)
+def test_the_other_options_are_keywords_too(name):
+    value = "no-such-protocol://127.0.0.1:1" if name == "scheduler" else "absent"
+    with pytest.raises(tierbench.TierbenchError, match=REFUSALS[name]):
+        tierbench.run("source", target="y", algorithm="glm", quiet=True, **{name: value})
+
+
+@pytest.mark.parametrize("kind", [{"visits": "category"}, ["visits=category"]])
+def test_kinds_may_be_a_dict_or_a_list(kind):
+    study = tierbench.run("source", target="y", algorithm="baseline", repeats=0, kind=kind, quiet=True)
+    assert 'visits = "category"' in (study.folder / "study.toml").read_text()
+
+
+def test_a_reader_that_leaves_early_changes_no_exit_status(bench):
+    run = "run source --target y --tier statistical --out out"
+    for command in (run, "export out --predictions", "export out", "status out", "list datasets", "--help"):
+        process = bench.start(command)
+        process.stdout.close()
+        said = process.stderr.read()
+        assert process.wait() == 0, said
+        assert "pipe" not in said
+    assert len(bench.results()) == 10
+
+
+def test_the_version_is_the_installed_one(bench):
+    assert tierbench.__version__ == version("tierbench")
+    assert bench("--version").stdout == f"tierbench {tierbench.__version__}\n"
+
+
+@pytest.mark.parametrize("arguments", ["{}.csv", "{}/data.csv", "source --plugin {}.py", "source --missing {}"])
+def test_a_name_that_is_not_utf_8_is_named_before_anything_is_written(bench, arguments):
+    name, table = os.fsdecode(b"caf\xe9"), (bench.folder / "source/data.csv").read_text()
+    for path, content in {f"{name}.csv": table, f"{name}/data.csv": table, f"{name}.py": ""}.items():
+        bench.write(path, content)
+    assert "caf\\xe9" in bench(f"run {arguments.format(name)} --target y", status=2).stderr
+    assert not (bench.folder / "results").exists()

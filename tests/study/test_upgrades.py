@@ -1,0 +1,125 @@
+"""What a later release does with a study of an earlier one."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import tierbench
+from tierbench.algorithms.registry import BUILT_IN
+from tierbench.datasets.cards import find_card
+from tierbench.datasets.sources import card_files
+from tierbench.store import FORMAT_VERSION
+
+FORMATS = Path(__file__).parent / "formats"
+AGAIN = "run --study out/study.toml --out out --mix-machines"
+TRAINING = "--data synthetic:rows=120,columns=3"
+# Each is put before a command, and stands in for a later release.
+REVISE_GLM = """
+    from dataclasses import replace
+    from tierbench.algorithms.registry import PROCESS_REGISTRY as registry
+    registry.entries["glm"] = replace(registry.entries["glm"], revision=registry.entries["glm"].revision + 1)
+"""
+REVISE_PIPELINE = "from tierbench.algorithms import registry; registry.PIPELINE_REVISION += 1"
+PLUGIN = """
+    import tierbench
+    from sklearn.tree import DecisionTreeClassifier
+    tierbench.register("mine", tier="classical", classifier=DecisionTreeClassifier(max_depth=2))
+"""
+
+
+def upgrade(bench, code):
+    return {"PYTHONPATH": str(bench.write("upgrade/sitecustomize.py", code).parent)}
+
+
+def sql(bench, statement):
+    with closing(sqlite3.connect(bench.folder / "out/study.sqlite")) as store, store:
+        return store.execute(statement).fetchall()
+
+
+def lose_record(bench, algorithm):
+    sql(bench, f"DELETE FROM records WHERE key IN (SELECT key FROM plan WHERE algorithm = '{algorithm}')")
+
+
+@pytest.fixture(scope="module")
+def made(module_bench, customers):
+    module_bench.write("data.csv", customers(rows=100))
+    module_bench.write("mine.py", PLUGIN)
+    module_bench("run data.csv --target y --tier statistical --plugin mine.py --algorithm mine --repeats 0 --out out")
+    return module_bench.folder
+
+
+@pytest.fixture
+def before(made, bench):
+    shutil.copytree(made / "out", bench.folder / "out")
+    return bench.results()
+
+
+@pytest.fixture
+def released(bench):
+    """A finished study of release 0.1.0, with its LaTeX and Markdown reports, a comparison and an explanation."""
+    shutil.copytree(FORMATS / "1-reported", bench.folder / "out")
+    return bench.results()
+
+
+@pytest.mark.parametrize("code", [REVISE_GLM, REVISE_PIPELINE])
+def test_a_finished_study_stays_finished_and_its_model_is_fitted_again(bench, before, made, code):
+    later = upgrade(bench, code)
+    assert "No job is left" in bench(AGAIN, env=later).stderr
+    pd.testing.assert_frame_equal(bench.results(), before)
+    scored = bench("predict out --algorithm glm", made / "data.csv", env=later)
+    assert "revised glm since the study" in scored.stderr
+    assert len(scored.stdout.splitlines()) == 101
+
+
+def test_an_unfinished_study_names_what_was_revised_and_replaces_only_that(bench, before):
+    lose_record(bench, "naive_bayes")
+    later = upgrade(bench, REVISE_GLM)
+    assert "another revision of 'glm'. Choose" in bench(AGAIN, env=later, status=2).stderr
+    assert "Running 2 jobs" in bench(f"{AGAIN} --replace", env=later).stderr
+    assert list(bench.results()["seconds"] == before["seconds"]) == [False, False, True]
+
+
+def test_results_of_two_pipelines_never_mix(bench, before):
+    later = upgrade(bench, REVISE_PIPELINE)
+    assert "all algorithms share" in bench(f"{AGAIN} --algorithm knn", env=later, status=2).stderr
+
+
+def test_format_1_is_migrated_only_by_a_run(bench, released):
+    store = (bench.folder / "out/study.sqlite").read_bytes()
+    ((new,),) = card_files(find_card("synthetic:rows=40,columns=3")).values()
+    for command in (
+        "status out",
+        "report out",
+        f"predict out {new} {TRAINING}",
+        "plan --study out/study.toml --out out",
+    ):
+        bench(command)
+    assert (bench.folder / "out/study.sqlite").read_bytes() == store
+    assert "No job is left" in bench("run --study out/study.toml --out out").stderr
+    assert sql(bench, "PRAGMA user_version") == [(FORMAT_VERSION,)]
+    pd.testing.assert_frame_equal(bench.results(), released)
+
+
+def test_an_unfinished_study_of_format_1_resumes_with_the_algorithms_that_are_unchanged(bench, released):
+    assert all(BUILT_IN[name][2] == 1 for name in released["algorithm"]), "add --replace, and count the revised jobs"
+    lose_record(bench, "knn")
+    assert "Running 1 job" in bench(AGAIN).stderr
+    assert list(bench.results()["seconds"] == released["seconds"]) == [True, False, True]
+    assert "No job is left" in bench(AGAIN).stderr
+
+
+def test_the_reports_in_a_folder_of_format_1_are_known_from_the_users_files(bench, released):
+    mine = [bench.write(f"out/{name}", "my own work") for name in ("tables/effects.csv", "figures/ranks.pdf")]
+    shutil.copytree(bench.folder / "out", bench.folder / "copy")
+    for format in ("latex", "markdown", "html"):
+        tierbench.analyze(bench.folder / "out", out=bench.folder / "out", format=format, margin=0.2)
+    tierbench.compare(bench.folder / "out", bench.folder / "copy").write(bench.folder / "out", "markdown")
+    bench(f"explain out --row 5 {TRAINING}")
+    assert [path.read_text() for path in mine] == ["my own work"] * 2
+
+    bench.write("copy/report.tex", "\\documentclass{article}")
+    assert "copy/report.tex was not written by tierbench" in bench("report copy --format latex", status=2).stderr
