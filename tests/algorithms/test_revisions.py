@@ -1,0 +1,50 @@
+"""A built-in algorithm's scores may change only with its revision, or with the pipeline's.
+
+After raising a revision, pin the new scores with `python tests/algorithms/test_revisions.py`.
+"""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+import pytest
+
+import tierbench
+from tierbench.algorithms.registry import BUILT_IN, PIPELINE_REVISION
+
+PINNED = Path(__file__).with_name("pinned_scores.csv")
+TABLES = [f"synthetic:rows=300,columns=6,task={task}" for task in ("binary", "multiclass", "regression")]
+KEY = ["algorithm", "dataset"]
+REVISIONS = ["revision", "pipeline_revision"]
+SCORES = ["score", "cv_score"]
+# Other processors and library versions round differently, and training magnifies that.
+TOLERANCE = 1e-4
+
+
+def measure(folder):
+    results = tierbench.run(TABLES, algorithm=list(BUILT_IN), repeats=0, out=folder, quiet=True).results
+    revisions = results["algorithm"].map(lambda name: BUILT_IN[name][2])
+    results = results.assign(revision=revisions, pipeline_revision=PIPELINE_REVISION)
+    return results.set_index(KEY).sort_index()[REVISIONS + SCORES]
+
+
+def unannounced_changes(measured, pinned):
+    """Return the jobs whose scores have moved while their revisions have not."""
+    measured, pinned = measured.align(pinned, join="inner")
+    moved = (measured[SCORES].fillna(-1) - pinned[SCORES].fillna(-1)).abs().gt(TOLERANCE).any(axis=1)
+    return measured[moved & measured[REVISIONS].eq(pinned[REVISIONS]).all(axis=1)].join(pinned[SCORES], rsuffix="_was")
+
+
+def test_scores_change_only_with_a_revision(tmp_path):
+    measured, pinned = measure(tmp_path), pd.read_csv(PINNED, index_col=KEY)
+    if len(changed := unannounced_changes(measured, pinned)):
+        pytest.fail(f"Raise the revision of these algorithms, or PIPELINE_REVISION:\n{changed}")
+    assert measured[REVISIONS].to_dict() == pinned[REVISIONS].to_dict(), "pin the scores of the new revision"
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder:
+        measured = measure(folder)
+    if PINNED.exists() and len(changed := unannounced_changes(measured, pd.read_csv(PINNED, index_col=KEY))):
+        raise SystemExit(f"Raise the revision of these algorithms first:\n{changed}")
+    measured.round(6).to_csv(PINNED)
