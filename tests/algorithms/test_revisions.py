@@ -1,5 +1,6 @@
 """A built-in algorithm's scores may change only with its revision, or with the pipeline's.
 
+The scores are those of the library versions in constraints.txt.
 After raising a revision, pin the new scores with `python tests/algorithms/test_revisions.py`.
 """
 
@@ -32,7 +33,8 @@ def unannounced_changes(measured, pinned):
     """Return the jobs whose scores have moved while their revisions have not."""
     measured, pinned = measured.align(pinned, join="inner")
     moved = (measured[SCORES].fillna(-1) - pinned[SCORES].fillna(-1)).abs().gt(TOLERANCE).any(axis=1)
-    return measured[moved & measured[REVISIONS].eq(pinned[REVISIONS]).all(axis=1)].join(pinned[SCORES], rsuffix="_was")
+    unannounced = moved & measured[REVISIONS].eq(pinned[REVISIONS]).all(axis=1)
+    return pd.concat({"now": measured[SCORES], "pinned": pinned[SCORES]}, axis=1)[unannounced]
 
 
 def test_scores_change_only_with_a_revision(tmp_path):
