@@ -13,7 +13,7 @@ REPETITIONS = 3
 
 
 @dataclass(frozen=True)
-class Method:
+class TrainingMethod:
     """How to tune, validate and choose features, and above how many rows to tune and to score on a sample."""
 
     tuner: TunerName = "grid"
@@ -45,4 +45,4 @@ class Method:
         """Roughly, the work of tuning as a multiple of the default's."""
         tunings = 1 + self.folds * (self.validation == "nested")
         # A grid shares work between its candidates, and the other tuners mostly cannot.
-        return tunings * self.folds_held / Method.folds * (1 if self.tuner == "grid" else self.trials / 4)
+        return tunings * self.folds_held / TrainingMethod.folds * (1 if self.tuner == "grid" else self.trials / 4)

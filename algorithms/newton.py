@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit
 
-from tierbench.algorithms.samples import Sample
-from tierbench.analysis.metrics import Array
+from tierbench.algorithms.data import TrainingData
+from tierbench.utils.arrays import Array
 
 MOST_ITERATIONS = 50
 MOST_HALVINGS = 20
@@ -61,7 +61,7 @@ def gamma(y: Array, margin: Array) -> Loss:
 
 
 @dataclass(frozen=True)
-class Summary:
+class QuadraticSummary:
     """The loss of rows that are no longer held, as a quadratic around the weights that they last had."""
 
     weights: Array
@@ -76,13 +76,17 @@ class Summary:
 
 
 def fit_penalties(
-    train: Sample, embed: Callable[[Array], Array], loss: LossFunction, penalties: Sequence[float], intercept: float = 0
+    train: TrainingData,
+    embed: Callable[[Array], Array],
+    loss: LossFunction,
+    penalties: Sequence[float],
+    intercept: float = 0,
 ) -> Array:
     """For each penalty, the weights, with the intercept last and a column for each of the target's indicators.
 
     Rows in parts are read once: each part is fitted together with a summary of those before it.
     """
-    summaries: dict[int, Summary] = {}
+    summaries: dict[int, QuadraticSummary] = {}
     for part in train.parts():
         design = np.hstack([embed(part.x), np.ones((len(part.x), 1), dtype=part.x.dtype)])
         solutions = []
@@ -98,7 +102,9 @@ def fit_penalties(
 class PenaltyPath:
     """Minimises `loss + penalty × |weights|² / 2` for one penalty after another, each from the last solution."""
 
-    def __init__(self, design: Array, y: Array, loss: LossFunction, intercept: float, past: Summary | None) -> None:
+    def __init__(
+        self, design: Array, y: Array, loss: LossFunction, intercept: float, past: QuadraticSummary | None
+    ) -> None:
         self.design, self.y, self.loss, self.past = design, y, loss, past
         size = design.shape[1]
         self.weights = past.weights if past else np.append(np.zeros(size - 1), intercept)
@@ -122,10 +128,10 @@ class PenaltyPath:
                 break
         return self.weights
 
-    def summary(self) -> Summary:
+    def summary(self) -> QuadraticSummary:
         self._refresh_gram()
         added = self.gram.diagonal() - (self.past.gram.diagonal() if self.past else 0)
-        return Summary(self.weights, self._gradient(), self.gram + np.diag(DAMPING * np.abs(added)))
+        return QuadraticSummary(self.weights, self._gradient(), self.gram + np.diag(DAMPING * np.abs(added)))
 
     def _gradient(self) -> Array:
         own: Array = self.current.slope.astype(self.design.dtype) @ self.design

@@ -1,10 +1,16 @@
 """The tiers, in order, and the algorithms in each. Nothing here imports a model library."""
 
 import re
-from collections.abc import Iterable, Mapping
+import runpy
+import sys
+import traceback
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from importlib.metadata import entry_points
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +18,7 @@ from tierbench.algorithms.errors import PluginError
 from tierbench.algorithms.fingerprint import fingerprint
 
 if TYPE_CHECKING:
-    from tierbench.algorithms.contract import Algorithm
+    from tierbench.algorithms.base import Algorithm
 
 # Raise this when a change to what all algorithms share would move a score: splits, draws, preprocessing or tuning.
 PIPELINE_REVISION = 1
@@ -28,18 +34,20 @@ BUILT_IN = {
     "mlp": ("classical", "mlp:MLP", 1),
     "decision_tree": ("classical", "decision_tree:DecisionTree", 1),
     "xgboost": ("advanced", "boosting:XGBoost", 1),
-    "gru": ("advanced", "gru:GRU", 1),
-    "lstm": ("advanced", "lstm:LSTM", 1),
-    "gradient_boosting": ("advanced", "gradient_boosting:GradientBoosting", 1),
+    "gru": ("advanced", "recurrent:GRU", 1),
+    "lstm": ("advanced", "recurrent:LSTM", 1),
+    "gradient_boosting": ("advanced", "boosting:GradientBoosting", 1),
     "deep_mlp": ("advanced", "deep_mlp:DeepMLP", 1),
 }
 # These run only when they are named.
 ON_REQUEST = ("baseline", "lasso", "decision_tree", "gradient_boosting", "deep_mlp")
 NAME = re.compile(r"\w[\w.+-]{0,63}")
 
+ENTRY_POINTS = "tierbench.algorithms"
+
 
 @dataclass(frozen=True)
-class Entry:
+class AlgorithmEntry:
     """A registered algorithm: an instance, or the `module:Class` that a worker imports when it needs it."""
 
     name: str
@@ -64,7 +72,7 @@ class Registry:
     """`origin` says where the entries now being added come from."""
 
     tiers: list[str] = field(default_factory=list)
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, AlgorithmEntry] = field(default_factory=dict)
     origin: str = "Python"
 
     def add_tier(self, name: str, before: str | None = None) -> None:
@@ -72,7 +80,7 @@ class Registry:
         if name not in self.tiers:
             self.tiers.insert(len(self.tiers) if before is None else self.rank(before) - 1, name)
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: AlgorithmEntry) -> None:
         _check_name(entry.name)
         self.rank(entry.tier)
         # Running a notebook cell again may replace its own algorithm, but nobody else's that runs by default.
@@ -85,7 +93,7 @@ class Registry:
             raise PluginError(f"There is no tier {tier!r}. Use one of {', '.join(self.tiers)}, or register_tier().")
         return self.tiers.index(tier) + 1
 
-    def ordered(self) -> list[Entry]:
+    def ordered(self) -> list[AlgorithmEntry]:
         return sorted(self.entries.values(), key=lambda entry: self.rank(entry.tier))
 
 
@@ -93,7 +101,7 @@ def _built_in() -> Registry:
     registry = Registry(["statistical", "classical", "advanced"])
     for name, (tier, path, revision) in BUILT_IN.items():
         registry.add(
-            Entry(name, tier, f"tierbench.algorithms.{tier}.{path}", "tierbench", name in ON_REQUEST, revision)
+            AlgorithmEntry(name, tier, f"tierbench.algorithms.{tier}.{path}", "tierbench", name in ON_REQUEST, revision)
         )
     return registry
 
@@ -128,8 +136,8 @@ def register(
     Give a scikit-learn `classifier`, a `regressor` or both, with the `grid` to tune and the `encoding` that suits
     them: "scaled", "linear" or "trees". Or give an `algorithm`: an `Algorithm`, or the "module:Class" of one.
     """
-    from tierbench.algorithms.contract import Algorithm
-    from tierbench.algorithms.estimators import Estimators
+    from tierbench.algorithms.base import Algorithm
+    from tierbench.algorithms.sklearn_adapter import Estimators
 
     if (algorithm is None) == (classifier is None and regressor is None):
         raise PluginError(f"{name!r} needs a classifier or a regressor, or else an algorithm.")
@@ -138,4 +146,42 @@ def register(
     elif grid is not None or not isinstance(algorithm, Algorithm | str):
         raise PluginError(f"The algorithm of {name!r} must be an instance of tierbench.Algorithm, with its own space.")
     registry = receiving.get()
-    registry.add(Entry(name, tier, algorithm, registry.origin))
+    registry.add(AlgorithmEntry(name, tier, algorithm, registry.origin))
+
+
+def load_registry(plugin_files: Iterable[Path] = ()) -> Registry:
+    """The algorithms that are built in, installed, registered from Python, or in these files."""
+    _load_installed()
+    registry = replace(PROCESS_REGISTRY, tiers=list(PROCESS_REGISTRY.tiers), entries=dict(PROCESS_REGISTRY.entries))
+    for path in plugin_files:
+        if not path.is_file():
+            raise PluginError(f"There is no plugin file {path}.")
+        # Last on the path, so that a plugin finds the modules beside it and none of them hides a library.
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        with _loading(registry, str(path)):
+            runpy.run_path(str(path), run_name="tierbench_plugin")
+    return registry
+
+
+@cache
+def _load_installed() -> None:
+    for point in entry_points(group=ENTRY_POINTS):
+        with _loading(PROCESS_REGISTRY, point.value):
+            if callable(loaded := point.load()):
+                loaded()
+
+
+@contextmanager
+def _loading(registry: Registry, origin: str) -> Iterator[None]:
+    token = receiving.set(replace(registry, origin=origin))
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == origin]
+        where = f" at line {lines[-1]}" if lines else ""
+        kind = "" if isinstance(error, PluginError) else f"{type(error).__name__}: "
+        raise PluginError(f"The plugin {origin} failed{where}: {kind}{' '.join(str(error).split())}") from error
+    finally:
+        receiving.reset(token)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from tierbench.algorithms.method import Method
+from tierbench.algorithms.method import TrainingMethod
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -32,7 +32,7 @@ def width_of(features: "pa.Table") -> int:
 
 
 @dataclass(frozen=True)
-class Scale:
+class DataScale:
     """The full variant's training rows and encoded width, and the most of those rows that tuning uses.
 
     Every bound is the full variant's. A draw of rows gets its own share of it, so that 20% stays a quarter of 80%.
@@ -43,7 +43,7 @@ class Scale:
     tuning_rows: int
 
     @classmethod
-    def of(cls, rows: int, width: int, method: Method) -> Self:
+    def of(cls, rows: int, width: int, method: TrainingMethod) -> Self:
         narrowing = min(max(width / CELLS_A_TUNING_ROW, 1), NARROWEST_SHARE)
         return cls(rows, width, max(round(method.tuning_rows / narrowing), 1))
 

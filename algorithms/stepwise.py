@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from tierbench.algorithms.contract import Algorithm, Effort, Trial
-from tierbench.algorithms.samples import Fold, Predictor, Sample
-from tierbench.algorithms.space import Params
-from tierbench.datasets.view import Rows
+from tierbench.algorithms.base import Algorithm, FitContext, Params, Trial
+from tierbench.algorithms.data import Fold, Predictor, TrainingData
+from tierbench.utils.arrays import Rows
 
 STEPS = "steps"
 FEWEST_BATCHES_A_STEP = 8
@@ -37,20 +36,22 @@ class Stepwise(Algorithm):
     untuned_steps: int = 10
 
     @abstractmethod
-    def learn(self, train: Sample, params: Params, effort: Effort) -> Iterator[Predictor]:
+    def learn(self, train: TrainingData, params: Params, context: FitContext) -> Iterator[Predictor]:
         """Train without end, giving the model after each step. Each is used only until the next is asked for."""
 
-    def fit(self, train: Sample, params: Params, effort: Effort) -> Predictor:
+    def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
         steps = params.get(STEPS, self.untuned_steps)
         steps = steps if train.n_parts == 1 else self.streamed_steps(steps, train.n_parts)
-        return next(islice(self.learn(train, params, effort), steps - 1, None))
+        return next(islice(self.learn(train, params, context), steps - 1, None))
 
     def streamed_steps(self, tuned: int, parts: int) -> int:
         """For a step that learns from one part. More rows reward more steps, and whole passes treat all rows alike."""
         return parts * max(round(tuned / sqrt(parts)), 1)
 
-    def evaluate(self, folds: Sequence[Fold], candidates: Sequence[Params], effort: Effort) -> list[Trial]:
-        runs = [_Run(params, [self.learn(fold.train, params, effort) for fold in folds]) for params in candidates]
+    def evaluate(self, folds: Sequence[Fold], candidates: Sequence[Params], context: FitContext) -> list[Trial]:
+        runs = [
+            _CandidateRun(params, [self.learn(fold.train, params, context) for fold in folds]) for params in candidates
+        ]
         running = runs
         for step in range(1, self.most_steps + 1):
             for run in running:
@@ -58,13 +59,13 @@ class Stepwise(Algorithm):
             lead = max(run.best[-1] for run in runs)
             running = [run for run in running if run.is_promising(lead, self.patience)]
             if self.halving_steps and step % self.halving_steps == 0:
-                running = sorted(running, key=_Run.outlook, reverse=True)[: ceil(len(running) / 2)]
+                running = sorted(running, key=_CandidateRun.outlook, reverse=True)[: ceil(len(running) / 2)]
             if not running:
                 break
         return [run.trial() for run in runs]
 
 
-def epochs(train: Sample, batch: int, random: np.random.Generator) -> Iterator[tuple[Sample, Rows]]:
+def epochs(train: TrainingData, batch: int, random: np.random.Generator) -> Iterator[tuple[TrainingData, Rows]]:
     """Each part in turn, without end, and its rows shuffled. Repeats fill a short batch, and a trivial step."""
     fewest = FEWEST_FIRST_BATCHES
     while True:
@@ -83,7 +84,7 @@ def averaging_share(updates: Any) -> Any:
 
 
 @dataclass
-class _Run:
+class _CandidateRun:
     """One candidate, learning on every fold."""
 
     params: Params

@@ -5,19 +5,18 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from tierbench.analysis.comparison import Comparison, compare
-from tierbench.analysis.consistency import consistency
-from tierbench.analysis.context import DatasetInfo, StudyContext
-from tierbench.analysis.ensembles import Ensemble, judge_ensembles
-from tierbench.analysis.jobs import RESAMPLE, Jobs
-from tierbench.analysis.measured import Measured, measure_jobs
-from tierbench.analysis.measures import Top
-from tierbench.analysis.predicted import PredictionLoader
-from tierbench.analysis.sample import Sample, select_sample
-from tierbench.analysis.scores import Panel, Scores, TierScore, score_tiers
-from tierbench.analysis.single import Resampled, resample_dataset
-from tierbench.analysis.standings import goodness_grid
-from tierbench.analysis.stats.records import FEWEST_FOR_TESTS, Contrast, Manova, Ranking, RankTest
+from tierbench.analysis.gains.ensembles import Ensemble, judge_ensembles
+from tierbench.analysis.gains.one_dataset import Resampled, resample_dataset
+from tierbench.analysis.gains.tiers import Comparison, compare
+from tierbench.analysis.inputs.complete_jobs import Sample, select_sample
+from tierbench.analysis.inputs.context import DatasetInfo, StudyContext
+from tierbench.analysis.inputs.predictions import PredictionLoader
+from tierbench.analysis.inputs.results import RESAMPLE, Jobs
+from tierbench.analysis.scores.algorithms import consistency, goodness_grid
+from tierbench.analysis.scores.measures import Top
+from tierbench.analysis.scores.prediction_scan import Measured, measure_jobs
+from tierbench.analysis.scores.tiers import Panel, Scores, TierScore, score_tiers
+from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, Contrast, Manova, Ranking, RankTest
 
 _SIZES = ("small", "medium", "large")
 

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from tierbench.utils.arrays import Array
 
 
 def auc(actual: Array, scores: Array) -> float | None:
@@ -60,3 +58,7 @@ class Metric:
 AUC = Metric("auc", auc, chance=0.5, perfect=1.0)
 NMSE = Metric("nmse", nmse, chance=1.0, perfect=0.0)
 METRICS = {metric.name: metric for metric in (AUC, NMSE)}
+
+
+def metric_for(n_classes: int) -> Metric:
+    return AUC if n_classes else NMSE

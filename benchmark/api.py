@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tierbench.errors import TierbenchError, user_errors
-from tierbench.study import Study
+from tierbench.study.study import Study
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from tierbench.analysis.study import Analysis
-    from tierbench.analysis.versus import StudyComparison
+    from tierbench.analysis.api import Analysis
+    from tierbench.analysis.gains.studies import StudyComparison
     from tierbench.estimating.plan import Plan
 
 Names = str | Sequence[str] | None
@@ -58,9 +58,9 @@ def run(
     `target`, `drop`, `task` or any other field of a dataset card. A job that fails is recorded, not raised.
     """
     arguments = {name: value for name, value in locals().items() if name not in ("data", "quiet", "reading")}
-    from tierbench.display import Display
-    from tierbench.request import request_of
-    from tierbench.runner import run_study
+    from tierbench.runner.progress import Display
+    from tierbench.runner.runner import run_study
+    from tierbench.study.command import request_of
 
     return run_study(request_of(data, **arguments, **reading), Display(quiet))
 
@@ -68,10 +68,10 @@ def run(
 @user_errors()
 def plan(*data: Any, quiet: bool = False, **arguments: Any) -> "Plan":
     """What `run` would take with the same arguments, here and on EC2. It makes no request to AWS."""
-    from tierbench.display import Display
-    from tierbench.estimating.estimate import estimate_study
+    from tierbench.estimating.cost import estimate_study
     from tierbench.estimating.plan import Plan
-    from tierbench.request import request_of
+    from tierbench.runner.progress import Display
+    from tierbench.study.command import request_of
 
     request = request_of(data, **arguments)
     if request.scheduler:
@@ -96,8 +96,8 @@ def analyze(
     format: str = "html",
 ) -> "Analysis":
     """Analyse a study, its folder, or a table of results. With `out`, also write the tables and the report there."""
-    from tierbench.analysis import study as analysis
-    from tierbench.analysis.reading import read_table
+    from tierbench.analysis import api as analysis
+    from tierbench.analysis.inputs.results import read_table
 
     if isinstance(results, str | Path):
         path = Path(results).expanduser()

@@ -1,12 +1,8 @@
 """What goes wrong with data, and how to say it."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import Literal
 
 from tierbench.errors import TierbenchError
-
-MOST_NAMES_LISTED = 12
 
 
 class DataError(TierbenchError):
@@ -31,23 +27,3 @@ class RulesError(UnavailableError):
     def __init__(self, message: str, link: str = "") -> None:
         super().__init__(message)
         self.link = link
-
-
-def listed(names: Iterable[str]) -> str:
-    """Names in quotes, cut short when there are many."""
-    quoted = [repr(name) for name in names]
-    more = f" and {len(quoted) - MOST_NAMES_LISTED} more" if len(quoted) > MOST_NAMES_LISTED else ""
-    return ", ".join(quoted[:MOST_NAMES_LISTED]) + more
-
-
-def first_line(error: BaseException) -> str:
-    """What a library had to say, fit for a one-line message."""
-    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
-
-
-def unknown_name(what: str, name: str, valid: Iterable[str]) -> str:
-    """A message for a name that does not exist, with the nearest one that does."""
-    by_folded = {candidate.casefold(): candidate for candidate in valid}
-    if nearest := get_close_matches(name.casefold(), by_folded, n=1):
-        return f"There is no {what} {name!r}. Did you mean {by_folded[nearest[0]]!r}?"
-    return f"There is no {what} {name!r}. Choose from {listed(by_folded.values())}."

@@ -9,12 +9,22 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from tierbench.datasets.cards import SIZE_BOUNDS, SIZES, SYNTHETIC, Card, Size, Task, catalogue
+from tierbench.datasets.cards import SIZE_BOUNDS, SIZES, SYNTHETIC, Card, Size, Task
+from tierbench.datasets.columns.schema import ColumnSchema
 from tierbench.datasets.errors import DataError, UnavailableError
-from tierbench.datasets.folders import cache_folder, file_hash, publishing, remove_abandoned, table_path, using_cache
 from tierbench.datasets.progress import Progress, reporting_to
-from tierbench.datasets.schema import Column
-from tierbench.datasets.sources import card_files
+from tierbench.datasets.sources.locate import card_files
+from tierbench.datasets.sources.lookup import catalogue
+from tierbench.datasets.storage.cache import (
+    cache_folder,
+    file_hash,
+    publishing,
+    remove_abandoned,
+    table_path,
+    using_cache,
+)
+from tierbench.datasets.table.build import build_table, suggestions
+from tierbench.datasets.table.parse import ParsedTable, parse_table
 
 
 @dataclass(frozen=True)
@@ -32,7 +42,7 @@ class Dataset:
     rows: int
     n_features: int
     notes: tuple[str, ...] = ()
-    columns: tuple[Column, ...] = ()
+    columns: tuple[ColumnSchema, ...] = ()
 
 
 def prepare(
@@ -60,7 +70,7 @@ def _recall_or_build(card: Card, seed: int, size_bounds: tuple[int, int]) -> Dat
         dataset = _stored_form().validate_json(record.read_bytes())
         if table_path(dataset.content_hash).exists():
             return replace(dataset, card=card)
-    from tierbench.datasets.chunks import release_memory
+    from tierbench.datasets.storage.chunks import release_memory
 
     dataset = _build(card, files, seed, size_bounds)
     release_memory()
@@ -88,12 +98,12 @@ def preparing(card: Card, progress: Progress | None) -> Iterator[None]:
 
 
 def _build(card: Card, files: dict[str, list[Path]], seed: int, size_bounds: tuple[int, int]) -> Dataset:
-    from tierbench.datasets.assemble import assemble
-    from tierbench.datasets.cache import save_table
-    from tierbench.datasets.reading import read
+    from tierbench.datasets.storage.typed_table import save_table
+    from tierbench.datasets.table.build import build_table
+    from tierbench.datasets.table.parse import parse_table
 
-    reading = read(card, files)
-    assembly = assemble(reading, seed)
+    reading = parse_table(card, files)
+    assembly = build_table(reading, seed)
     if assembly.leak:
         raise DataError(f"{card.name}: {assembly.leak}")
     return Dataset(
@@ -120,9 +130,36 @@ def _key(card: Card, files: dict[str, list[Path]], seed: int, size_bounds: tuple
 
 @cache
 def _code_hashes() -> list[str]:
-    return [file_hash(path) for path in sorted(Path(__file__).parent.glob("*.py"))]
+    return [file_hash(path) for path in sorted(Path(__file__).parent.rglob("*.py"))]
 
 
 @cache
 def _stored_form() -> TypeAdapter[Dataset]:
     return TypeAdapter(Dataset)
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """`rows` counts the source's data rows, with or without a target."""
+
+    rows: int
+    task: Task | None
+    size: Size
+    columns: tuple[ColumnSchema, ...]
+    notes: tuple[str, ...]
+
+
+def inspect_card(card: Card, seed: int = 0, progress: Progress | None = None) -> Inspection:
+    with preparing(card, progress):
+        reading = parse_table(card, card_files(card))
+        task = reading.target.task if reading.target else None
+        notes = (*reading.notes, *(_study_notes(reading, seed) if task else suggestions(reading)))
+    return Inspection(reading.rows, task, size_class(card, reading.text_bytes), reading.columns, notes)
+
+
+def _study_notes(reading: ParsedTable, seed: int) -> tuple[str, ...]:
+    try:
+        assembly = build_table(reading, seed)
+    except DataError as error:
+        return (f"A run would stop. {error}",)
+    return (*assembly.notes, f"A run would stop. {assembly.leak}") if assembly.leak else assembly.notes

@@ -18,6 +18,6 @@ def reporting_to(listener: Progress | None) -> Iterator[None]:
         _listener.reset(token)
 
 
-def report(step: str, done: float, total: float) -> None:
+def report_progress(step: str, done: float, total: float) -> None:
     if listener := _listener.get():
         listener(step, min(done / max(total, 1), 1.0))

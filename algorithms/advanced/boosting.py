@@ -1,4 +1,4 @@
-"""XGBoost."""
+"""Boosted trees on XGBoost: its own algorithm, and Friedman's gradient boosting with a choice of losses."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -8,15 +8,15 @@ from pathlib import Path
 from tempfile import gettempdir
 from typing import Any
 
+import numpy as np
 import xgboost
 
-from tierbench.algorithms.contract import Effort, Scalable
-from tierbench.algorithms.encoding import TREES
-from tierbench.algorithms.samples import Predictor, Sample
-from tierbench.algorithms.space import Params, Range, Space
+from tierbench.algorithms.base import FitContext, Params, Range, Scalable, Space
+from tierbench.algorithms.data import Predictor, TrainingData
+from tierbench.algorithms.preprocessing.encoding import TREES
 from tierbench.algorithms.stepwise import Stepwise
-from tierbench.analysis.metrics import Array
-from tierbench.datasets.view import DataView
+from tierbench.datasets.sampling.view import DataView
+from tierbench.utils.arrays import Array
 
 LEARNING_RATE = 0.06
 ROUNDS_A_STEP = 16
@@ -27,6 +27,9 @@ LONGEST_STRIDE = 4
 
 #: From predictions and their rows, to the first and second derivatives of a loss.
 Objective = Callable[[Array, xgboost.DMatrix], tuple[Array, Array]]
+
+# Huber's loss is squared up to this many median errors, which is about two standard deviations of normal noise.
+HUBER_REACH = 3
 
 
 class XGBoost(Stepwise, Scalable):
@@ -46,38 +49,38 @@ class XGBoost(Stepwise, Scalable):
             "colsample_bynode": [0.3, 0.8],
         }
 
-    def fit(self, train: Sample, params: Params, effort: Effort) -> Predictor:
+    def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
         # More rows make each tree surer, so it can be trusted further.
         stride = min(sqrt(train.n_parts), LONGEST_STRIDE)
-        return super().fit(train, params, replace(effort, budget=effort.budget / stride))
+        return super().fit(train, params, replace(context, budget=context.budget / stride))
 
     def streamed_steps(self, tuned: int, parts: int) -> int:
         """Every round reads every part. More rows reward going further, up to twice as far."""
         return round(tuned * min(parts**0.25, 2))
 
-    def learn(self, train: Sample, params: Params, effort: Effort) -> Iterator[Predictor]:
+    def learn(self, train: TrainingData, params: Params, context: FitContext) -> Iterator[Predictor]:
         matrix = train.shared(_quantise)
-        booster = xgboost.Booster(self.settings(train, params, effort), [matrix])
+        booster = xgboost.Booster(self.settings(train, params, context), [matrix])
         predictor, rounds = _Predictor(booster), count()
         while True:
-            for _ in range(round(ROUNDS_A_STEP * effort.budget)):
+            for _ in range(round(ROUNDS_A_STEP * context.budget)):
                 booster.update(matrix, next(rounds), self.objective(params))
             if train.x.shape[1] > WIDE and train.n_parts == 1:
                 booster.reset()
             yield predictor
 
-    def settings(self, train: Sample, params: Params, effort: Effort) -> dict[str, Any]:
+    def settings(self, train: TrainingData, params: Params, context: FitContext) -> dict[str, Any]:
         return {
             **_task(train.n_classes),
             "max_depth": params["max_depth"],
             "min_child_weight": params["min_child_weight"],
             # Screening covers the same ground in fewer, longer strides.
-            "learning_rate": LEARNING_RATE / effort.budget,
+            "learning_rate": LEARNING_RATE / context.budget,
             "subsample": 0.8,
             "colsample_bynode": params["colsample_bynode"],
             "max_bin": _bins(train),
             "nthread": 1,
-            "seed": effort.seed,
+            "seed": context.seed,
             # XGBoost's generator is global, and folds take turns with it.
             "seed_per_iteration": True,
         }
@@ -103,7 +106,7 @@ class _Predictor:
 class _Parts(xgboost.DataIter):
     """Hands the parts to XGBoost, which keeps them on disk, quantised, until the matrix is freed."""
 
-    def __init__(self, train: Sample) -> None:
+    def __init__(self, train: TrainingData) -> None:
         super().__init__(cache_prefix=str(Path(gettempdir(), "xgboost")))
         self.read, self.parts = train.parts, train.parts()
 
@@ -116,11 +119,11 @@ class _Parts(xgboost.DataIter):
         return part is not None
 
 
-def _bins(train: Sample) -> int:
+def _bins(train: TrainingData) -> int:
     return WIDE_BINS if train.x.shape[1] > WIDE else BINS
 
 
-def _quantise(train: Sample) -> xgboost.DMatrix:
+def _quantise(train: TrainingData) -> xgboost.DMatrix:
     first = xgboost.QuantileDMatrix(train.x, train.y, max_bin=_bins(train), nthread=1)
     return (
         first
@@ -133,3 +136,36 @@ def _task(n_classes: int) -> dict[str, Any]:
     if n_classes > 2:
         return {"objective": "multi:softprob", "num_class": n_classes}
     return {"objective": "binary:logistic" if n_classes else "reg:squarederror"}
+
+
+class GradientBoosting(XGBoost):
+    """Shallow boosted trees, each on half of the rows, with a tuned learning rate. A number is fitted under squared,
+    Huber or absolute loss. A step is 16 rounds.
+    """
+
+    # Longer strides would be another learning rate.
+    screening_budget = 1.0
+
+    def space(self, data: DataView) -> Space:
+        losses = ["log"] if data.n_classes else ["squared", "huber", "absolute"]
+        return {"loss": losses, "max_depth": [2, 4], "learning_rate": Range((0.03, 0.1, 0.3), closed_below=True)}
+
+    def settings(self, train: TrainingData, params: Params, context: FitContext) -> dict[str, Any]:
+        chosen = super().settings(train, {"min_child_weight": 1, "colsample_bynode": 1, **params}, context)
+        chosen |= {"learning_rate": min(params["learning_rate"] / context.budget, 1), "subsample": 0.5}
+        if params["loss"] == "absolute":
+            chosen["objective"] = "reg:absoluteerror"
+        elif params["loss"] == "huber":
+            chosen["base_score"] = float(np.median(train.y))
+        return chosen
+
+    def objective(self, params: Params) -> Objective | None:
+        return _huber if params["loss"] == "huber" else None
+
+
+def _huber(predicted: Array, matrix: xgboost.DMatrix) -> tuple[Array, Array]:
+    """As reweighted least squares. XGBoost's pseudo-Huber loss has almost no curvature at an outlier, and diverges."""
+    errors = predicted - matrix.get_label()
+    sizes = np.abs(errors) + 1e-12
+    weights = np.minimum(HUBER_REACH * np.median(sizes) / sizes, 1)
+    return weights * errors, weights

@@ -5,14 +5,13 @@ from typing import Any
 import keras
 import numpy as np
 
-from tierbench.algorithms.advanced.graph import compiled, padded
-from tierbench.algorithms.advanced.nets import KerasNet, Net
-from tierbench.algorithms.blocks import LevelNumbers
-from tierbench.algorithms.encoding import EMBEDDED
-from tierbench.algorithms.samples import Sample
-from tierbench.algorithms.space import Params, Space
-from tierbench.analysis.metrics import Array
-from tierbench.datasets.view import DataView
+from tierbench.algorithms.advanced.net_training import KerasNet, Net, compiled, padded
+from tierbench.algorithms.base import Params, Space
+from tierbench.algorithms.data import TrainingData
+from tierbench.algorithms.preprocessing.encoders import LevelNumbers
+from tierbench.algorithms.preprocessing.encoding import EMBEDDED
+from tierbench.datasets.sampling.view import DataView
+from tierbench.utils.arrays import Array
 
 UNITS, EMBEDDING = 64, 6
 
@@ -27,7 +26,7 @@ class DeepMLP(KerasNet):
     def space(self, data: DataView) -> Space:
         return {"layers": [3, 5], "learning_rate": [0.002, 0.008]}
 
-    def net(self, train: Sample, params: Params) -> Net:
+    def net(self, train: TrainingData, params: Params) -> Net:
         n_codes = train.n_codes
         n_numbers = train.x.shape[1] - n_codes
         numbers, codes = padded(n_numbers, 32), padded(n_codes, 8)

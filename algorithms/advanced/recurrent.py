@@ -1,4 +1,4 @@
-"""What the GRU and the LSTM share."""
+"""The GRU and the LSTM."""
 
 from functools import partial
 from math import ceil
@@ -7,12 +7,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from tierbench.algorithms.advanced.graph import compiled, padded
-from tierbench.algorithms.advanced.nets import KerasNet, Net
-from tierbench.algorithms.samples import Sample
-from tierbench.algorithms.space import Params, Space
-from tierbench.analysis.metrics import Array
-from tierbench.datasets.view import DataView
+from tierbench.algorithms.advanced.net_training import KerasNet, Net, compiled, padded
+from tierbench.algorithms.base import Params, Space
+from tierbench.algorithms.data import TrainingData
+from tierbench.datasets.sampling.view import DataView
+from tierbench.utils.arrays import Array
 
 STEPS, UNITS, LAYERS = 4, 32, 3
 
@@ -30,7 +29,7 @@ class Recurrent(KerasNet):
     def describe(self) -> str:
         return f"{super().describe()} {' '.join(str(Recurrent.__doc__).split())}"
 
-    def net(self, train: Sample, params: Params) -> Net:
+    def net(self, train: TrainingData, params: Params) -> Net:
         used_width = ceil(train.x.shape[1] / STEPS)
         width = padded(used_width, 32)
         graph = compiled(build_net, self.cell, width, padded(train.n_classes, 8))
@@ -50,3 +49,15 @@ def _as_sequence(x: Array, width: int) -> Array:
     for step, features in enumerate(np.array_split(x, STEPS, axis=1)):
         sequence[:, step, : features.shape[1]] = features
     return sequence
+
+
+class GRU(Recurrent):
+    """Gated recurrent units."""
+
+    cell = "GRU"
+
+
+class LSTM(Recurrent):
+    """Long short-term memory."""
+
+    cell = "LSTM"

@@ -2,11 +2,10 @@
 
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from tierbench.algorithms.contract import Algorithm, Effort
-from tierbench.algorithms.encoding import TREES
-from tierbench.algorithms.samples import Predictor, Sample
-from tierbench.algorithms.space import Params, Range, Space
-from tierbench.datasets.view import DataView
+from tierbench.algorithms.base import Algorithm, FitContext, Params, Range, Space
+from tierbench.algorithms.data import Predictor, TrainingData
+from tierbench.algorithms.preprocessing.encoding import TREES
+from tierbench.datasets.sampling.view import DataView
 
 
 class DecisionTree(Algorithm):
@@ -22,13 +21,13 @@ class DecisionTree(Algorithm):
             "min_samples_leaf": Range((2, 8, 32, 128), closed_below=True),
         }
 
-    def fit(self, train: Sample, params: Params, effort: Effort) -> Predictor:
+    def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
         # scikit-learn cannot look for gaps in a read-only array.
         x = train.x.copy(order="F")
         if train.n_classes:
-            classifier = DecisionTreeClassifier(**params, random_state=effort.seed).fit(x, train.y)
+            classifier = DecisionTreeClassifier(**params, random_state=context.seed).fit(x, train.y)
             return lambda rows: classifier.predict_proba(rows)
         # The Poisson criterion, which suits a long right tail, takes no negative target.
         lowest = train.y.min()
-        regressor = DecisionTreeRegressor(**params, random_state=effort.seed).fit(x, train.y - lowest)
+        regressor = DecisionTreeRegressor(**params, random_state=context.seed).fit(x, train.y - lowest)
         return lambda rows: regressor.predict(rows) + lowest

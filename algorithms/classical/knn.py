@@ -1,25 +1,35 @@
 """Nearest neighbours."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
+from math import ceil, sqrt
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from tierbench.algorithms.classical.neighbours import neighbour_search
-from tierbench.algorithms.classical.votes import Votes
-from tierbench.algorithms.contract import Effort, ManyPredictor, PathAlgorithm
-from tierbench.algorithms.footprints import INDEX_BYTES, index_row_bytes
-from tierbench.algorithms.samples import Sample
-from tierbench.algorithms.scale import Scale
-from tierbench.algorithms.space import Params, Range, Space
-from tierbench.analysis.metrics import Array
-from tierbench.datasets.view import DataView
+from tierbench.algorithms.base import FitContext, ManyPredictor, Params, PathAlgorithm, Range, Space
+from tierbench.algorithms.costs import INDEX_BYTES, index_row_bytes
+from tierbench.algorithms.data import TrainingData
+from tierbench.algorithms.scale import DataScale
+from tierbench.algorithms.warmup import warming_up
+from tierbench.datasets.sampling.view import DataView
+from tierbench.utils.arrays import Array
 
 SAME_POINT = 1e-6
 WIDEST_INDEX = 1024
 # A fifth of these must be enough to learn the 16 codes of a feature.
 FEWEST_INDEX_ROWS = 100
+
+#: From rows and a count, to the distances and the votes of each row's nearest training rows, nearest first.
+Search = Callable[[Array, int], tuple[Array, Array]]
+
+DISTANCES_AT_ONCE = 2**18
+FEWEST_ROWS_A_CELL = 40
+CELLS_SEARCHED = 6
+# The index builds a table for every query and cell of a call.
+QUERIES_AT_ONCE = 512
 
 
 class KNN(PathAlgorithm):
@@ -35,17 +45,17 @@ class KNN(PathAlgorithm):
         neighbours = Range((3, 5, 9, 15, 31, 63, 127, 255), closed_below=True)
         return {"features": ["equal", "by_relevance"], "weights": ["uniform", "distance"], "neighbours": neighbours}
 
-    def most_rows(self, scale: Scale) -> float:
+    def most_rows(self, scale: DataScale) -> float:
         if scale.width > WIDEST_INDEX or scale.tuning_rows < FEWEST_INDEX_ROWS:
             return scale.held_rows
         return max(INDEX_BYTES // index_row_bytes(scale), scale.held_rows)
 
-    def fit_many(self, train: Sample, candidates: Sequence[Params], effort: Effort) -> ManyPredictor:
+    def fit_many(self, train: TrainingData, candidates: Sequence[Params], context: FitContext) -> ManyPredictor:
         most = min(max(params["neighbours"] for params in candidates), train.n_rows)
         stretches = {"equal": np.ones(1, dtype=np.float32), "by_relevance": _relevance(train.x, train.indicators())}
         used = {params["features"] for params in candidates}
         votes = Votes(train.n_classes)
-        searches = {features: neighbour_search(train, stretches[features], votes, effort.seed) for features in used}
+        searches = {features: neighbour_search(train, stretches[features], votes, context.seed) for features in used}
 
         def predict(x: Array) -> Iterator[Array]:
             for features, group in groupby(candidates, itemgetter("features")):
@@ -67,3 +77,98 @@ def _relevance(x: Array, target: Array) -> Array:
     covariances = x.T @ (target - target.mean(axis=0)) / len(x)
     stretches: Array = np.sqrt(np.linalg.norm(covariances, axis=1) / (x.std(axis=0) + 1e-6))
     return stretches
+
+
+class Votes:
+    """Identical rows are equally near, and chance picks which of them count. So each votes for their mean target.
+
+    With more than two classes, a vote is the number of a row of `shares`, which has a column for each class.
+    """
+
+    def __init__(self, n_classes: int) -> None:
+        self.shares = np.eye(n_classes, dtype=np.float32) if n_classes > 2 else None
+
+    def cast(self, part: TrainingData) -> Array:
+        groups = part.shared(_groups_of_identical_rows)
+        sizes = np.bincount(groups)
+        if self.shares is None:
+            return (np.bincount(groups, part.y) / sizes).astype(np.float32).take(groups)
+        counts = sparse.csr_array((np.ones(len(groups)), (groups, part.y)), shape=(len(sizes), part.n_classes))
+        votes: Array = counts.indices[counts.indptr[:-1]].astype(np.int32)
+        mixed = np.flatnonzero(np.diff(counts.indptr) > 1)
+        shares, numbers = np.unique(counts[mixed].toarray() / sizes[mixed, None], axis=0, return_inverse=True)
+        votes[mixed] = len(self.shares) + numbers
+        self.shares = np.vstack([self.shares, shares], dtype=np.float32)
+        return votes.take(groups)
+
+    def mean(self, votes: Array, weights: Array) -> Array:
+        """Each row's weighted mean of its votes: one column, or a column for each class."""
+        if self.shares is None:
+            totals = np.einsum("ij,ij->i", votes, weights)[:, None]
+        else:
+            starts = np.arange(0, votes.size + 1, votes.shape[1])
+            tally = sparse.csr_array((weights.ravel(), votes.ravel(), starts), shape=(len(votes), len(self.shares)))
+            totals = tally @ self.shares
+        means: Array = totals / weights.sum(axis=1, keepdims=True).clip(min=1e-30)
+        return means
+
+
+def neighbour_search(train: TrainingData, stretch: Array, votes: Votes, seed: int) -> Search:
+    """Distances are measured after multiplying each feature by its `stretch`."""
+    return _exact(train, stretch, votes) if train.n_parts == 1 else _indexed(train, stretch, votes, seed)
+
+
+def _exact(train: TrainingData, stretch: Array, votes: Votes) -> Search:
+    # Rows are shuffled so that ties do not favour the top of a sorted file.
+    order = np.random.default_rng(0).permutation(len(train.x))
+    known, cast = train.x[order] * stretch, votes.cast(train)[order]
+    norms, positions = np.einsum("ij,ij->i", known, known), np.arange(len(known), dtype=np.int64)
+    doubled = -2 * known.T
+    batch = max(DISTANCES_AT_ONCE // len(known), 32)
+
+    def search(x: Array, count: int) -> tuple[Array, Array]:
+        found = []
+        for start in range(0, len(x), batch):
+            rows = x[start : start + batch] * stretch
+            squares = rows @ doubled
+            squares += norms
+            squares += np.einsum("ij,ij->i", rows, rows)[:, None]
+            # A distance's bits above a position sort as one integer, several times faster than an indirect sort.
+            keys = np.left_shift(np.maximum(squares, 0, out=squares).view(np.int32), 32, dtype=np.int64)
+            keys |= positions
+            keys.partition(count - 1)
+            found.append(np.sort(keys[:, :count]))
+        keys = np.vstack(found)
+        return np.sqrt((keys >> 32).astype(np.int32).view(np.float32)), cast[keys & 0xFFFFFFFF]
+
+    return search
+
+
+def _indexed(train: TrainingData, stretch: Array, votes: Votes, seed: int) -> Search:
+    """Rows are filed under their nearest cell, as four bits a feature of their departure from its centre."""
+    with warming_up():
+        import faiss
+
+    rows, width = train.x.shape
+    cells = max(min(round(sqrt(train.n_rows) / 2), rows // FEWEST_ROWS_A_CELL), 1)
+    index: Any = faiss.index_factory(width, f"IVF{cells},PQ{width}x4fsr")
+    index.cp.seed = index.pq.cp.seed = seed
+    index.nprobe = CELLS_SEARCHED
+    index.train(train.x * stretch)
+    filed = []
+    for part in train.parts():
+        index.add(part.x * stretch)
+        filed.append(votes.cast(part))
+    cast = np.concatenate(filed)
+
+    def search(x: Array, count: int) -> tuple[Array, Array]:
+        found = (index.search(rows * stretch, count) for rows in np.array_split(x, ceil(len(x) / QUERIES_AT_ONCE)))
+        squares, positions = map(np.vstack, zip(*found, strict=True))
+        return np.where(positions < 0, np.inf, np.sqrt(squares.clip(min=0))), cast[positions]
+
+    return search
+
+
+def _groups_of_identical_rows(part: TrainingData) -> Array:
+    as_bytes = np.ascontiguousarray(part.x).view(f"V{part.x.shape[1] * part.x.itemsize}").ravel()
+    return np.unique(as_bytes, return_inverse=True)[1]

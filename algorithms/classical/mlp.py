@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-from tierbench.algorithms.contract import Effort, Scalable
-from tierbench.algorithms.samples import Predictor, Sample
-from tierbench.algorithms.space import Params, Space
+from tierbench.algorithms.base import FitContext, Params, Scalable, Space
+from tierbench.algorithms.data import Predictor, TrainingData
 from tierbench.algorithms.stepwise import Stepwise, averaging_share, epochs
-from tierbench.analysis.metrics import Array
-from tierbench.datasets.view import DataView
+from tierbench.datasets.sampling.view import DataView
+from tierbench.utils.arrays import Array
 
 BATCH = 256
 LEARNING_RATE = 0.006
@@ -29,17 +28,17 @@ class MLP(Stepwise, Scalable):
     def space(self, data: DataView) -> Space:
         return {"layers": [(64,), (64, 32)], "alpha": [0.03, 1.0]}
 
-    def learn(self, train: Sample, params: Params, effort: Effort) -> Iterator[Predictor]:
+    def learn(self, train: TrainingData, params: Params, context: FitContext) -> Iterator[Predictor]:
         net = (MLPClassifier if train.n_classes else MLPRegressor)(
             hidden_layer_sizes=params["layers"],
             alpha=params["alpha"],
             batch_size=BATCH,
             learning_rate_init=LEARNING_RATE,
             shuffle=False,
-            random_state=np.random.RandomState(effort.seed),
+            random_state=np.random.RandomState(context.seed),
         )
         classes = {"classes": np.arange(train.n_classes)} if train.n_classes else {}
-        passes = epochs(train, BATCH, np.random.default_rng(effort.seed))
+        passes = epochs(train, BATCH, np.random.default_rng(context.seed))
         for step, (part, rows) in enumerate(passes, start=1):
             net.partial_fit(part.x[rows], part.y[rows].astype(int if classes else np.float32), **classes)
             if step == 1:

@@ -10,14 +10,13 @@ import numpy as np
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from tierbench.algorithms.contract import Algorithm, Effort
-from tierbench.algorithms.encoding import TREES
-from tierbench.algorithms.footprints import FOREST_BYTES, TREES_REFITTED, leaf_bytes
-from tierbench.algorithms.samples import Fold, Predictor, Sample
-from tierbench.algorithms.scale import Scale
-from tierbench.algorithms.space import Params, Range, Space
-from tierbench.analysis.metrics import Array
-from tierbench.datasets.view import DataView
+from tierbench.algorithms.base import Algorithm, FitContext, Params, Range, Space
+from tierbench.algorithms.costs import FOREST_BYTES, TREES_REFITTED, leaf_bytes
+from tierbench.algorithms.data import Fold, Predictor, TrainingData
+from tierbench.algorithms.preprocessing.encoding import TREES
+from tierbench.algorithms.scale import DataScale
+from tierbench.datasets.sampling.view import DataView
+from tierbench.utils.arrays import Array
 
 TREES_A_FOLD = 64
 # From this many parts on, a part is itself a random enough sample of the rows, and needs no bootstrap.
@@ -36,24 +35,24 @@ class RandomForest(Algorithm):
         sizes = Range((2, 5, 10, 20, 40, 80, 160, 320, 1000), closed_below=True)
         return {"breadth": [1, 2], "min_samples_split": sizes}
 
-    def most_rows(self, scale: Scale) -> float:
+    def most_rows(self, scale: DataScale) -> float:
         """A tree learns from one part."""
         return TREES_REFITTED * scale.tuning_rows
 
-    def fit(self, train: Sample, params: Params, effort: Effort) -> Predictor:
+    def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
         size = params["min_samples_split"]
-        trees = list(grow(train, params["breadth"], size, TREES_REFITTED, effort.seed))
+        trees = list(grow(train, params["breadth"], size, TREES_REFITTED, context.seed))
         return lambda x: _average(tree.value[tree.apply(x), 0] for tree in trees)
 
-    def predict_many(self, fold: Fold, candidates: Sequence[Params], effort: Effort) -> Iterator[Array]:
+    def predict_many(self, fold: Fold, candidates: Sequence[Params], context: FitContext) -> Iterator[Array]:
         """One forest of the finest trees serves every `min_samples_split`, by cutting its trees back."""
         for breadth, group in groupby(candidates, itemgetter("breadth")):
             sizes = [params["min_samples_split"] for params in group]
-            trees = grow(fold.train, breadth, min(sizes), round(effort.budget * TREES_A_FOLD), effort.seed)
+            trees = grow(fold.train, breadth, min(sizes), round(context.budget * TREES_A_FOLD), context.seed)
             yield from _average(cut_back(tree, fold.held_out, sizes) for tree in trees)
 
 
-def grow(train: Sample, breadth: float, min_samples_split: int, count: int, seed: int) -> Iterator[Any]:
+def grow(train: TrainingData, breadth: float, min_samples_split: int, count: int, seed: int) -> Iterator[Any]:
     """Bagged trees. scikit-learn's forest spends longer on cloning and checks than on a small table's trees."""
     random = np.random.RandomState(seed)
     features = train.x.shape[1]

@@ -8,12 +8,11 @@ import numpy as np
 from scipy.linalg.blas import strmm
 from scipy.linalg.lapack import dpstrf, dtrtri
 
-from tierbench.algorithms.contract import Effort, ManyPredictor, PathAlgorithm, Scalable
+from tierbench.algorithms.base import FitContext, ManyPredictor, Params, PathAlgorithm, Range, Scalable, Space
+from tierbench.algorithms.data import TrainingData
 from tierbench.algorithms.newton import fit_penalties, margins, squared, squared_hinge
-from tierbench.algorithms.samples import Sample
-from tierbench.algorithms.space import Params, Range, Space
-from tierbench.analysis.metrics import Array
-from tierbench.datasets.view import DataView
+from tierbench.datasets.sampling.view import DataView
+from tierbench.utils.arrays import Array
 
 FEWEST_LANDMARKS, MOST_LANDMARKS = 512, 2048
 ROWS_A_LANDMARK = 6
@@ -36,11 +35,11 @@ class SVM(PathAlgorithm, Scalable):
         gammas, strengths = Range((0.03, 0.15, 0.5, 1.5), closed_below=True), (0.1, 1, 10, 100)
         return {"gamma": gammas, "C": Range((0.01, *strengths) if data.n_classes else (*strengths, 1000))}
 
-    def fit_many(self, train: Sample, candidates: Sequence[Params], effort: Effort) -> ManyPredictor:
+    def fit_many(self, train: TrainingData, candidates: Sequence[Params], context: FitContext) -> ManyPredictor:
         wanted = min(len(train.x) / ROWS_A_LANDMARK, MOST_FEATURE_VALUES / len(train.x))
         wanted = wanted if train.n_parts == 1 else STREAMED_LANDMARKS
-        count = round(effort.budget * np.clip(wanted, FEWEST_LANDMARKS, MOST_LANDMARKS))
-        landmarks = train.x[np.random.default_rng(effort.seed).permutation(len(train.x))[:count]]
+        count = round(context.budget * np.clip(wanted, FEWEST_LANDMARKS, MOST_LANDMARKS))
+        landmarks = train.x[np.random.default_rng(context.seed).permutation(len(train.x))[:count]]
         variance = float(train.x.var(axis=0).sum()) or 1.0
         loss = squared_hinge if train.n_classes else squared
         machines: list[tuple[Callable[[Array], Array], Array]] = []

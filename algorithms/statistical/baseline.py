@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from tierbench.algorithms.contract import Effort, Scalable
-from tierbench.algorithms.samples import Predictor, Sample
-from tierbench.algorithms.space import Params, Space
-from tierbench.datasets.view import DataView
+from tierbench.algorithms.base import FitContext, Params, Scalable, Space
+from tierbench.algorithms.data import Predictor, TrainingData
+from tierbench.datasets.sampling.view import DataView
 
 
 class Baseline(Scalable):
@@ -18,6 +17,6 @@ class Baseline(Scalable):
     def space(self, data: DataView) -> Space:
         return {}
 
-    def fit(self, train: Sample, params: Params, effort: Effort) -> Predictor:
+    def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
         mean = sum(part.indicators().sum(axis=0, dtype=float) for part in train.parts()) / train.n_rows
         return lambda x: np.tile(mean, (len(x), 1))

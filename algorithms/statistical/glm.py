@@ -12,13 +12,12 @@ from scipy.linalg.lapack import dpstrf
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
-from tierbench.algorithms.contract import Effort, ManyPredictor, PathAlgorithm, Scalable
-from tierbench.algorithms.encoding import LINEAR
+from tierbench.algorithms.base import FitContext, ManyPredictor, Params, PathAlgorithm, Range, Scalable, Space
+from tierbench.algorithms.data import LaterParts, TrainingData
 from tierbench.algorithms.newton import fit_penalties, gamma, logistic, margins, poisson, squared
-from tierbench.algorithms.samples import Rest, Sample
-from tierbench.algorithms.space import Params, Range, Space
-from tierbench.analysis.metrics import Array
-from tierbench.datasets.view import DataView
+from tierbench.algorithms.preprocessing.encoding import LINEAR
+from tierbench.datasets.sampling.view import DataView
+from tierbench.utils.arrays import Array
 
 LOSSES = {"binomial": logistic, "gaussian": squared, "poisson": poisson, "gamma": gamma}
 LOG_LINKED = ("poisson", "gamma")
@@ -41,7 +40,7 @@ class GLM(PathAlgorithm, Scalable):
         penalties = Range((0.01, 0.1, 1, 3, 10, 30, 100, 1000, 10_000), closed_below=True)
         return {"family": _families(data), "penalty": penalties}
 
-    def fit_many(self, train: Sample, candidates: Sequence[Params], effort: Effort) -> ManyPredictor:
+    def fit_many(self, train: TrainingData, candidates: Sequence[Params], context: FitContext) -> ManyPredictor:
         weights: list[Array] = []
         for family, group in groupby(candidates, itemgetter("family")):
             # Strong penalties are easy to solve, and start the weaker ones close to their solutions.
@@ -67,16 +66,16 @@ def _families(data: DataView) -> list[str]:
     return ["gaussian", *["poisson"] * bool(lowest >= 0), *["gamma"] * bool(lowest > 0)]
 
 
-def _path(train: Sample, family: str, penalties: list[float]) -> Array:
+def _path(train: TrainingData, family: str, penalties: list[float]) -> Array:
     if family in LOSSES and train.n_parts > 1 and train.x.shape[1] <= WIDEST_SUMMARY:
         return _newton(train, family, penalties)
     # A Hessian over several classes or thousands of features is too large to carry on, so parts' weights are averaged.
-    paths = (_in_row_space(replace(part, rest=Rest()), family, penalties) for part in train.parts())
+    paths = (_in_row_space(replace(part, rest=LaterParts()), family, penalties) for part in train.parts())
     averaged: Array = reduce(np.add, paths) / train.n_parts
     return averaged
 
 
-def _in_row_space(train: Sample, family: str, penalties: list[float]) -> Array:
+def _in_row_space(train: TrainingData, family: str, penalties: list[float]) -> Array:
     """Ridge weights are a combination of the rows, so with more features than rows a smaller problem gives them."""
     solve = _newton if family in LOSSES else _multinomial
     rows, features = train.x.shape
@@ -87,7 +86,7 @@ def _in_row_space(train: Sample, family: str, penalties: list[float]) -> Array:
     products = (x @ x.T).astype(float)
     factor, order, rank, _ = dpstrf(products, SPANNED * products.diagonal().mean(), lower=True)
     factor = np.tril(factor[:, :rank])
-    path = solve(Sample(factor[order.argsort()].astype(np.float32), train.y, train.n_classes), family, penalties)
+    path = solve(TrainingData(factor[order.argsort()].astype(np.float32), train.y, train.n_classes), family, penalties)
     basis = x[order[:rank] - 1].T
 
     def original(weights: Array) -> Array:
@@ -97,12 +96,12 @@ def _in_row_space(train: Sample, family: str, penalties: list[float]) -> Array:
     return np.array([original(weights) for weights in path])
 
 
-def _newton(train: Sample, family: str, penalties: list[float]) -> Array:
+def _newton(train: TrainingData, family: str, penalties: list[float]) -> Array:
     intercept = np.log(train.y.mean() or 1) if family in LOG_LINKED else 0
     return fit_penalties(train, lambda x: x, LOSSES[family], penalties, intercept)
 
 
-def _multinomial(train: Sample, family: str, penalties: list[float]) -> Array:
+def _multinomial(train: TrainingData, family: str, penalties: list[float]) -> Array:
     model = LogisticRegression(warm_start=True, max_iter=300, tol=3e-4)
     fits = (model.set_params(C=1 / penalty).fit(train.x, train.y) for penalty in penalties)
     return np.array([np.vstack([fit.coef_.T, fit.intercept_]) for fit in fits])

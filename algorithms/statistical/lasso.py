@@ -6,13 +6,12 @@ import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, lasso_path
 
-from tierbench.algorithms.contract import Effort, ManyPredictor, PathAlgorithm
-from tierbench.algorithms.encoding import LINEAR
+from tierbench.algorithms.base import FitContext, ManyPredictor, Params, PathAlgorithm, Range, Space
+from tierbench.algorithms.data import TrainingData
 from tierbench.algorithms.newton import margins
-from tierbench.algorithms.samples import Sample
-from tierbench.algorithms.space import Params, Range, Space
-from tierbench.analysis.metrics import Array
-from tierbench.datasets.view import DataView
+from tierbench.algorithms.preprocessing.encoding import LINEAR
+from tierbench.datasets.sampling.view import DataView
+from tierbench.utils.arrays import Array
 
 # liblinear penalises the intercept too, unless it is scaled up.
 INTERCEPT_SCALING = 10
@@ -30,10 +29,10 @@ class Lasso(PathAlgorithm):
     def space(self, data: DataView) -> Space:
         return {"penalty": Range((1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1), closed_below=True)}
 
-    def fit_many(self, train: Sample, candidates: Sequence[Params], effort: Effort) -> ManyPredictor:
+    def fit_many(self, train: TrainingData, candidates: Sequence[Params], context: FitContext) -> ManyPredictor:
         penalties = [params["penalty"] for params in candidates]
         path = (
-            [_logistic(train, each, effort.seed) for each in penalties]
+            [_logistic(train, each, context.seed) for each in penalties]
             if train.n_classes
             else _linear(train, penalties)
         )
@@ -46,14 +45,14 @@ class Lasso(PathAlgorithm):
         return predict
 
 
-def _linear(train: Sample, penalties: list[float]) -> list[Array]:
+def _linear(train: TrainingData, penalties: list[float]) -> list[Array]:
     centre, mean = train.x.mean(axis=0, dtype=float), train.y.mean()
     solved, weights, _ = lasso_path(train.x - centre, train.y - mean, alphas=penalties, tol=1e-3)
     by_penalty = dict(zip(solved, weights.T, strict=True))
     return [np.append(by_penalty[each], mean - centre @ by_penalty[each]) for each in penalties]
 
 
-def _logistic(train: Sample, penalty: float, seed: int) -> Array:
+def _logistic(train: TrainingData, penalty: float, seed: int) -> Array:
     model = LogisticRegression(
         C=1 / (penalty * len(train.y)),
         l1_ratio=1,

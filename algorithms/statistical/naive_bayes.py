@@ -6,12 +6,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri, softmax
 
-from tierbench.algorithms.contract import Effort, ManyPredictor, PathAlgorithm, Scalable
-from tierbench.algorithms.encoding import TREES
-from tierbench.algorithms.samples import Sample
-from tierbench.algorithms.space import Params, Range, Space
-from tierbench.analysis.metrics import Array
-from tierbench.datasets.view import DataView
+from tierbench.algorithms.base import FitContext, ManyPredictor, Params, PathAlgorithm, Range, Scalable, Space
+from tierbench.algorithms.data import TrainingData
+from tierbench.algorithms.preprocessing.encoding import TREES
+from tierbench.datasets.sampling.view import DataView
+from tierbench.utils.arrays import Array
 
 BINS = 32
 TARGET_BINS = 10
@@ -32,7 +31,7 @@ class NaiveBayes(PathAlgorithm, Scalable):
         temperatures = [1] if data.n_classes == 2 else Range((0.5, 1, 2, 5, 15))
         return {"smoothing": [0, 1, 3, "normal"], "temperature": temperatures}
 
-    def fit_many(self, train: Sample, candidates: Sequence[Params], effort: Effort) -> ManyPredictor:
+    def fit_many(self, train: TrainingData, candidates: Sequence[Params], context: FitContext) -> ManyPredictor:
         starts = np.arange(1, train.n_classes) if train.n_classes else _target_edges(train.y)
         edges = [_edges(np.sort(values), BINS) for values in train.x.T]
         classes = len(starts) + 1

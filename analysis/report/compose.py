@@ -1,17 +1,17 @@
 """The report's order: the answer, then the evidence, then how it was made."""
 
 from tierbench.analysis.findings import Findings
-from tierbench.analysis.report.answer import key_to_measures, side_by_side, situations, tier_cards
-from tierbench.analysis.report.canvas import Palette
-from tierbench.analysis.report.cautions import cautions
-from tierbench.analysis.report.charts import charts
-from tierbench.analysis.report.details import consistency, ensembles, more_measures
 from tierbench.analysis.report.document import Document, sections
-from tierbench.analysis.report.provenance import method, pipelines, sources
-from tierbench.analysis.report.results import failures, result_tables
-from tierbench.analysis.report.statistics import statistical_tests
-from tierbench.analysis.verdict import Verdict
-from tierbench.analysis.wording import count
+from tierbench.analysis.report.figures.style import Palette
+from tierbench.analysis.report.sections.answer import key_to_measures, side_by_side, situations, tier_cards
+from tierbench.analysis.report.sections.cautions import cautions
+from tierbench.analysis.report.sections.extras import consistency, ensembles, more_measures
+from tierbench.analysis.report.sections.figures import charts
+from tierbench.analysis.report.sections.method import method, pipelines, sources
+from tierbench.analysis.report.sections.results import failures, result_tables
+from tierbench.analysis.report.sections.statistics import statistical_tests
+from tierbench.analysis.text.verdict import Verdict
+from tierbench.utils.formatting import count
 
 
 def compose(findings: Findings, verdict: Verdict) -> Document:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from tierbench.analysis.verdict import Verdict
-from tierbench.analysis.wording import BLANK
+from tierbench.analysis.text.verdict import Verdict
+from tierbench.utils.formatting import BLANK
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,13 +6,13 @@ from pathlib import Path
 import pandas as pd
 
 from tierbench.analysis.findings import Findings
-from tierbench.analysis.output import OutputFolder
+from tierbench.analysis.gains.studies import StudyComparison
 from tierbench.analysis.report.compose import compose
 from tierbench.analysis.report.render import Format, render
-from tierbench.analysis.report.versus import compose_comparison
-from tierbench.analysis.spreadsheet import table_csv
-from tierbench.analysis.verdict import Verdict
-from tierbench.analysis.versus import StudyComparison
+from tierbench.analysis.report.sections.studies import compose_comparison
+from tierbench.analysis.text.verdict import Verdict
+from tierbench.utils.csv_safety import table_csv
+from tierbench.utils.output_folder import OutputFolder
 
 
 def write_report(

@@ -7,12 +7,26 @@ from dataclasses import dataclass
 import jinja2
 from markupsafe import Markup, escape
 
-from tierbench.analysis.report import escaping
-from tierbench.analysis.report.canvas import export
 from tierbench.analysis.report.document import Chart, Document, Table
-from tierbench.analysis.wording import printable
+from tierbench.analysis.report.figures.style import export
+from tierbench.utils.formatting import printable
 
 _LONGEST_UNWRAPPED = 14
+
+# The colon, the at sign and "www." would otherwise make links, and an underscore within a word is harmless.
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|#~$&@{}]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]", re.IGNORECASE)
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?=\s|$)")
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#{}"}
+    # After a line break or an item these would be read as options, and beside each other they would be joined.
+    | {character: f"{{{character}}}" for character in "[]*"}
+    | {"-": "-{}", "`": r"\textasciigrave{}", '"': r"\textquotedbl{}", "_": r"\_\allowbreak{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}"}
+    | {"−": "$-$", "×": r"$\times$", "η": r"$\eta$", "ε": r"$\varepsilon$", "α": r"$\alpha$", "²": "$^2$"}
+    | {"∞": r"$\infty$"}
+)
 
 
 @dataclass(frozen=True)
@@ -22,13 +36,6 @@ class Format:
     file_name: str
     escape: Callable[[str], str]
     figure_files: tuple[str, ...] = ()
-
-
-FORMATS = {
-    "html": Format("report.html", lambda text: escape(printable(text))),
-    "markdown": Format("report.md", escaping.markdown, ("svg", "pdf")),
-    "latex": Format("report.tex", escaping.latex, ("svg", "pdf")),
-}
 
 
 def render(document: Document, format: Format) -> dict[str, bytes]:
@@ -70,3 +77,18 @@ def _latex_columns(table: Table) -> Markup:
     wrapped = rf">{{\raggedright\arraybackslash}}p{{{share:.2f}\linewidth}}"
     kinds = zip(table.numeric, wraps, strict=True)
     return Markup("".join(wrapped if wrap else "r" if numeric else "l" for numeric, wrap in kinds))
+
+
+def markdown(text: str) -> str:
+    return _LIST_NUMBER.sub(r"\1\\\2", _MARKDOWN.sub(r"\\\g<0>", printable(text).strip()))
+
+
+def latex(text: str) -> str:
+    return printable(text).translate(_LATEX)
+
+
+FORMATS = {
+    "html": Format("report.html", lambda text: escape(printable(text))),
+    "markdown": Format("report.md", markdown, ("svg", "pdf")),
+    "latex": Format("report.tex", latex, ("svg", "pdf")),
+}

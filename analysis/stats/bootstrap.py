@@ -11,10 +11,10 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from tierbench.analysis.estimate import ALPHA, Estimate
-from tierbench.analysis.measures import chance_in_top
-from tierbench.analysis.metrics import Array
-from tierbench.analysis.predicted import Predicted
+from tierbench.analysis.inputs.predictions import SavedPredictions
+from tierbench.analysis.scores.measures import chance_in_top
+from tierbench.analysis.stats.estimate import ALPHA, Estimate
+from tierbench.utils.arrays import Array
 
 DRAWS = 2_000
 BLOCKS = 1_024
@@ -55,7 +55,7 @@ def blocks_of(keys: Array) -> Array:
     return blocks
 
 
-def auc_draws(test: Predicted) -> Array:
+def auc_draws(test: SavedPredictions) -> Array:
     """As `metrics.auc`. A row's part is the share of the other class that it is ranked rightly against (DeLong)."""
     areas, parts = [], np.zeros(len(test.actual))
     for positive, scores in test.each_class():
@@ -70,7 +70,7 @@ def auc_draws(test: Predicted) -> Array:
     return _share_draws(test, float(np.mean(areas)), parts / len(areas))
 
 
-def nmse_draws(test: Predicted) -> Array:
+def nmse_draws(test: SavedPredictions) -> Array:
     """As `metrics.nmse`, and NaN for a draw whose target does not vary."""
     centred = test.actual - test.actual.mean()
     error, square, total, rows = _totals(test, (test.actual - test.scores) ** 2, centred**2, centred, None)
@@ -79,17 +79,17 @@ def nmse_draws(test: Predicted) -> Array:
     return ratio
 
 
-def mean_draws(test: Predicted, values: Array) -> Array:
+def mean_draws(test: SavedPredictions, values: Array) -> Array:
     total, rows = _totals(test, values, None)
     mean: Array = total / np.where(rows, rows, np.nan)
     return mean
 
 
-def accuracy_draws(test: Predicted, right: Array) -> Array:
+def accuracy_draws(test: SavedPredictions, right: Array) -> Array:
     return _share_draws(test, right.mean(), right / len(right))
 
 
-def recall_draws(test: Predicted, places: int) -> Array:
+def recall_draws(test: SavedPredictions, places: int) -> Array:
     """The share of all positive rows that are among the highest scored."""
     positive, chances = test.actual == 1, chance_in_top(test.scores, places)
     # A row that joins the top pushes out one at the cut, which is as often positive as its neighbours are.
@@ -100,7 +100,7 @@ def recall_draws(test: Predicted, places: int) -> Array:
     return _share_draws(test, chances[positive].mean(), chances * (positive - at_cut) / positive.sum())
 
 
-def _share_draws(test: Predicted, share: float, parts: Array) -> Array:
+def _share_draws(test: SavedPredictions, share: float, parts: Array) -> Array:
     """Each row's part counts from its class's mean, so that the draws are stratified by class."""
     classes = test.actual.astype(np.intp)
     means = np.bincount(classes, parts) / np.bincount(classes).clip(min=1)
@@ -109,7 +109,7 @@ def _share_draws(test: Predicted, share: float, parts: Array) -> Array:
     return draws
 
 
-def _totals(test: Predicted, *terms: Array | None) -> Array:
+def _totals(test: SavedPredictions, *terms: Array | None) -> Array:
     """For each term, its total in every draw. None counts the rows."""
     blocks = blocks_of(test.groups)
     totals: Array = np.array([np.bincount(blocks, term, BLOCKS) for term in terms]) @ _weights()

@@ -6,12 +6,12 @@ from itertools import combinations
 import numpy as np
 from scipy import stats
 
-from tierbench.analysis.estimate import ALPHA, Estimate
-from tierbench.analysis.metrics import Array
-from tierbench.analysis.scores import RESPONSES, Panel
+from tierbench.analysis.scores.tiers import RESPONSES, Panel
 from tierbench.analysis.stats.design import NEGLIGIBLE, Design, choose_design, polynomials
+from tierbench.analysis.stats.estimate import ALPHA, Estimate
 from tierbench.analysis.stats.holm import holm
-from tierbench.analysis.stats.records import Contrast
+from tierbench.analysis.stats.results import Contrast
+from tierbench.utils.arrays import Array
 
 
 def differences(values: Array, names: tuple[str, ...]) -> dict[tuple[str, str], Array]:

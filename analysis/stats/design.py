@@ -8,8 +8,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from tierbench.analysis.metrics import Array
-from tierbench.analysis.stats.records import GRAND_MEAN
+from tierbench.analysis.stats.results import GRAND_MEAN
+from tierbench.utils.arrays import Array
 
 FEWEST_ERROR_DF = 10
 FEWEST_IN_CELL = 3

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import linalg, stats
 from statsmodels.multivariate.multivariate_ols import multivariate_stats
 
-from tierbench.analysis.metrics import Array
 from tierbench.analysis.stats.design import Design
-from tierbench.analysis.stats.records import GRAND_MEAN, Statistic, Univariate
+from tierbench.analysis.stats.results import GRAND_MEAN, Statistic, Univariate
+from tierbench.utils.arrays import Array
 
 _FROM_STATSMODELS = {"Pillai": "Pillai's trace", "Wilks": "Wilks' lambda", "Roy": "Roy's greatest root"}
 

@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from tierbench.analysis.scores import RESPONSES, Panel
-from tierbench.analysis.stats.checks import box_m, mardia
+from tierbench.analysis.scores.tiers import RESPONSES, Panel
+from tierbench.analysis.stats.assumptions import box_m, mardia
 from tierbench.analysis.stats.design import FEWEST_ERROR_DF, Design, choose_design, within_contrasts
 from tierbench.analysis.stats.holm import holm
 from tierbench.analysis.stats.hypothesis import Hypothesis, multivariate_tests, univariate_test
-from tierbench.analysis.stats.records import FEWEST_FOR_MARDIA, GRAND_MEAN, Check, Effect, Manova, Statistic
+from tierbench.analysis.stats.results import FEWEST_FOR_MARDIA, GRAND_MEAN, Check, Effect, Manova, Statistic
 from tierbench.analysis.stats.signflip import sign_flip_p
-from tierbench.analysis.wording import RESPONSE_NAMES, listing
+from tierbench.analysis.text.formatting import RESPONSE_NAMES
+from tierbench.utils.formatting import listing
 
 PLANNED_RICHNESS = ("fraction", "tier:fraction", "tier:axis:fraction")
 _MOST_IMBALANCE = 1.5

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from tierbench.analysis.estimate import ALPHA
-from tierbench.analysis.metrics import Array
-from tierbench.analysis.scores import RESPONSES, Panel
+from tierbench.analysis.scores.tiers import RESPONSES, Panel
 from tierbench.analysis.stats.contrasts import differences
+from tierbench.analysis.stats.estimate import ALPHA
 from tierbench.analysis.stats.holm import holm
-from tierbench.analysis.stats.records import FEWEST_FOR_RANKS, Ranking, RankTest
+from tierbench.analysis.stats.results import FEWEST_FOR_RANKS, Ranking, RankTest
+from tierbench.utils.arrays import Array
 
 _MOST_FOR_EXACT = 50
 

@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from tierbench.analysis.metrics import Array
 from tierbench.analysis.stats.hypothesis import Hypothesis
+from tierbench.utils.arrays import Array
 
 FLIPS = 9_999
 _MOST_TO_ENUMERATE = 14

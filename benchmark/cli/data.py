@@ -1,17 +1,17 @@
-"""`bench inspect` and `bench fetch`."""
+"""`bench inspect`, `bench fetch` and `bench cache`."""
 
 import json
+import shutil
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from tierbench.analysis.wording import printable
-from tierbench.cli.data_options import ReadingOptions
-from tierbench.cli.groups import grouped
+from tierbench.cli.options import ReadingOptions, grouped
+from tierbench.utils.formatting import printable
 
 if TYPE_CHECKING:
-    from tierbench.datasets.inspection import Inspection
+    from tierbench.datasets.prepare import Inspection
 
 SOME_UNAVAILABLE = 1
 COLUMN_FACTS = ("name", "kind", "role", "missing", "reason")
@@ -28,9 +28,9 @@ def inspect(
 ) -> None:
     """Show how a table is read: each column's kind, role and missing count, and why it is left out."""
     overrides = reading.card_fields()
-    from tierbench.datasets.cards import find_card
-    from tierbench.datasets.inspection import inspect_card
-    from tierbench.display import Display
+    from tierbench.datasets.prepare import inspect_card
+    from tierbench.datasets.sources.lookup import find_card
+    from tierbench.runner.progress import Display
 
     card = find_card(data, **overrides)
     with Display().preparing(card) as progress:
@@ -50,9 +50,9 @@ def fetch(
     refresh: Annotated[bool, Option("--refresh", help="Download again what is already here.")] = False,
 ) -> None:
     """Download datasets ahead of a run, and list the competitions whose rules you must still accept."""
-    from tierbench.datasets import sources
     from tierbench.datasets.errors import RulesError, UnavailableError
-    from tierbench.resolving import resolve
+    from tierbench.datasets.sources import locate
+    from tierbench.study.command import resolve
 
     options = {name: value for name, value in {"suite": suite, "only": only}.items() if value}
     settings, _ = resolve(data or (), options, {}, None)
@@ -60,7 +60,7 @@ def fetch(
     links, fetched = [], 0
     for card in cards:
         try:
-            typer.echo(printable(card.name) + "\t" + printable(str(sources.fetch(card, refresh))))
+            typer.echo(printable(card.name) + "\t" + printable(str(locate.fetch(card, refresh))))
             fetched += 1
         except RulesError as error:
             links.append(error.link)
@@ -82,7 +82,7 @@ def _facts(found: "Inspection") -> dict[str, Any]:
 def _show(found: "Inspection") -> None:
     from rich.table import Column, Table
 
-    from tierbench.display import plain_console
+    from tierbench.runner.progress import plain_console
 
     headings = [
         Column(fact, overflow="fold", justify="right" if fact == "missing" else "left") for fact in COLUMN_FACTS
@@ -96,3 +96,23 @@ def _show(found: "Inspection") -> None:
 
 def _say(message: str) -> None:
     typer.echo(printable(message), err=True)
+
+
+def cache(
+    clear: Annotated[bool, typer.Option("--clear", help="Delete all that tierbench keeps there.")] = False,
+) -> None:
+    """Show the cache of downloads and typed tables, or clear it."""
+    from tierbench.datasets.storage import cache
+    from tierbench.datasets.storage.cache import cache_folder
+    from tierbench.utils.formatting import format_bytes
+
+    folder = cache_folder()
+    if clear:
+        typer.echo(printable(f"Freed {format_bytes(cache.clear_cache())} in {folder}."), err=True)
+        return
+    holdings = cache.cache_entries()
+    typer.echo(printable(str(folder)))
+    for each in holdings:
+        typer.echo(f"{each.what:<18}{len(each.paths):>7,}{format_bytes(each.size):>12}")
+    total, free = sum(each.size for each in holdings), shutil.disk_usage(folder).free
+    typer.echo(f"{format_bytes(total)} in all, and {format_bytes(free)} free on its disk")

@@ -11,12 +11,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from tierbench.analysis.wording import printable
-from tierbench.cli.groups import grouped
-from tierbench.cli.options import option, print_columns
-from tierbench.cli.study_options import StudyOptions
-from tierbench.display import Display, describe_status
+from tierbench.cli.options import StudyOptions, grouped, option, print_columns
 from tierbench.errors import TierbenchError, require
+from tierbench.runner.progress import Display, describe_status
+from tierbench.utils.formatting import printable
 
 app = typer.Typer(help="Run a study on one EC2 instance.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -60,18 +58,19 @@ def setup(
     kaggle: Annotated[bool, Option("--kaggle", help="Only store KAGGLE_API_TOKEN, encrypted, for instances.")] = False,
 ) -> None:
     """Create the roles that instances need, with the least privilege."""
-    from tierbench.ec2 import roles, runs
+    from tierbench.ec2 import bucket as runs
+    from tierbench.ec2 import iam
 
     runs.check_bucket_name(bucket)
     if show:
-        typer.echo(roles.for_administrator(bucket))
+        typer.echo(iam.for_administrator(bucket))
         return
     region = runs.region_of(bucket)
     if not kaggle:
-        typer.echo(f"The roles {' and '.join(roles.create_roles(bucket))} are ready.", err=True)
+        typer.echo(f"The roles {' and '.join(iam.create_roles(bucket))} are ready.", err=True)
     elif token := os.environ.get("KAGGLE_API_TOKEN"):
-        roles.save_kaggle_token(token, region)
-        typer.echo(f"The token is stored as {roles.KAGGLE_TOKEN} in {region}.", err=True)
+        iam.save_kaggle_token(token, region)
+        typer.echo(f"The token is stored as {iam.KAGGLE_TOKEN} in {region}.", err=True)
     else:
         raise TierbenchError("Set KAGGLE_API_TOKEN to the token that instances should use.")
 
@@ -86,11 +85,15 @@ def launch(
     instance_type: Annotated[str | None, option("TYPE", "By default, the one that bench plan names.")] = None,
 ) -> None:
     """Show the plan and the most it can cost, then run the study on an instance that ends by itself."""
-    from tierbench.ec2 import launching
-    from tierbench.request import request_of
+    from tierbench.ec2 import launch as launching
+    from tierbench.study.command import request_of
 
-    wishes = launching.Wishes(instance_type, spending.spot, spending.max_hours, spending.disk_gb, spending.subnet)
-    launching.launch(request_of(study.data or (), **study.keywords()), bucket, wishes, spending.agrees, Display())
+    launch_options = launching.LaunchOptions(
+        instance_type, spending.spot, spending.max_hours, spending.disk_gb, spending.subnet
+    )
+    launching.launch(
+        request_of(study.data or (), **study.keywords()), bucket, launch_options, spending.agrees, Display()
+    )
 
 
 @app.command()
@@ -104,11 +107,12 @@ def resume(
     mix_machines: Annotated[bool, Option("--mix-machines", help="Go on even if the processor differs.")] = False,
 ) -> None:
     """Continue a run on a new instance of the same type and image."""
-    from tierbench.ec2 import launching, runs
+    from tierbench.ec2 import bucket as runs
+    from tierbench.ec2 import launch as launching
 
-    wishes = launching.Wishes(None, spending.spot, spending.max_hours, spending.disk_gb, spending.subnet)
+    launch_options = launching.LaunchOptions(None, spending.spot, spending.max_hours, spending.disk_gb, spending.subnet)
     options = ["--retry-failed"] * retry_failed + ["--mix-machines"] * mix_machines
-    launching.resume(*runs.open_run(bucket, run), wishes, options, spending.agrees, Display())
+    launching.resume(*runs.open_run(bucket, run), launch_options, options, spending.agrees, Display())
 
 
 @app.command()
@@ -133,7 +137,8 @@ def status(bucket: Annotated[str | None, BUCKET] = None) -> None:
 @_using_aws()
 def logs(run: RunName, bucket: Bucket) -> None:
     """Print the log of each of a run's attempts."""
-    from tierbench.ec2 import runs, status
+    from tierbench.ec2 import bucket as runs
+    from tierbench.ec2 import status
 
     print(*map(printable, status.logs(*runs.open_run(bucket, run))), sep="\n")
 
@@ -146,10 +151,11 @@ def pull(
     out: Annotated[Path | None, option("DIR", "The study folder, results/NAME by default.")] = None,
 ) -> None:
     """Bring a run's results here as a study folder, whether it has finished or not."""
-    from tierbench.ec2 import pulling, runs
+    from tierbench.ec2 import bucket as runs
+    from tierbench.ec2 import sync
 
     remote, found = runs.open_run(bucket, run)
-    study = pulling.pull(remote, out.expanduser() if out else found.folder)
+    study = sync.pull(remote, out.expanduser() if out else found.folder)
     Display().facts({"Jobs": describe_status(study), "Folder": str(study.folder)})
 
 
@@ -157,10 +163,11 @@ def pull(
 @_using_aws()
 def stop(run: RunName, bucket: Annotated[str | None, BUCKET] = None) -> None:
     """Terminate a run's instance. What has reached S3 stays, and the run can be resumed."""
-    from tierbench.ec2 import instances, runs, status
+    from tierbench.ec2 import bucket as runs
+    from tierbench.ec2 import instances, status
 
     if bucket:
-        found = instances.billed_for(runs.Remote(bucket, run, runs.region_of(bucket)))
+        found = instances.billed_for(runs.RunFolder(bucket, run, runs.region_of(bucket)))
     else:
         found = [each for each in instances.billed_anywhere()[0] if each.run == run]
     if not found:

@@ -8,9 +8,13 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from tierbench import __version__
-from tierbench.analysis.wording import printable
-from tierbench.cli import cache, compare, data, ec2, plan, plugins, run, studies, winner
+from tierbench.cli import data, ec2, plugins, run, studies
+from tierbench.cli import data as cache
+from tierbench.cli import model as winner
+from tierbench.cli import run as plan
+from tierbench.cli import studies as compare
 from tierbench.errors import TierbenchError, user_errors
+from tierbench.utils.formatting import printable
 
 BAD_INPUT = 2
 

@@ -12,13 +12,13 @@ from tierbench.cli.options import Plugins, print_columns
 def list_available(what: Annotated[Literal["datasets", "algorithms"], Argument()], plugin: Plugins = None) -> None:
     """List the built-in datasets, or the algorithms by tier."""
     if what == "datasets":
-        from tierbench.datasets.cards import catalogue
+        from tierbench.datasets.sources.lookup import catalogue
 
         cards = catalogue().values()
         rows = [(card.name, card.task or "", ", ".join(card.suites), card.description) for card in cards]
         print_columns([("dataset", "task", "suites", "description"), *rows])
     else:
-        from tierbench.algorithms.plugins import load_registry
+        from tierbench.algorithms.registry import load_registry
 
         entries = load_registry(path.expanduser() for path in plugin or ()).ordered()
         members = [
@@ -29,7 +29,7 @@ def list_available(what: Annotated[Literal["datasets", "algorithms"], Argument()
 
 def check(file: Annotated[Path, Argument(metavar="FILE.py", help="A plugin file.")]) -> None:
     """Test that a plugin's algorithms keep the contract, on every task."""
-    from tierbench.check import check_plugin
+    from tierbench.runner.plugin_check import check_plugin
 
     findings = list(check_plugin(file))
     print_columns([(each.algorithm, each.check, each.verdict, each.detail) for each in findings])

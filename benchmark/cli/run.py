@@ -1,4 +1,4 @@
-"""`bench run`."""
+"""`bench run` and `bench plan`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,9 +7,8 @@ from typing import Annotated
 import typer
 
 from tierbench import api
-from tierbench.cli.groups import grouped
-from tierbench.cli.options import option
-from tierbench.cli.study_options import StudyOptions
+from tierbench.cli.options import StudyOptions, grouped, option
+from tierbench.runner.progress import Display
 
 SOME_JOBS_FAILED, INTERRUPTED = 1, 130
 
@@ -32,3 +31,9 @@ def run(study: StudyOptions, cluster: ClusterOptions) -> None:
         raise typer.Exit(INTERRUPTED) from None
     if finished.failures:
         raise typer.Exit(SOME_JOBS_FAILED)
+
+
+@grouped
+def plan(study: StudyOptions) -> None:
+    """Estimate a study's jobs, time, memory and disk, and its cost on EC2, without running it."""
+    Display().facts(api.plan(*(study.data or ()), **study.keywords()).facts())

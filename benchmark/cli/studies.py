@@ -1,4 +1,4 @@
-"""The commands that read a study: `status`, `report`, `analyze` and `export`."""
+"""The commands that read studies: `status`, `report`, `analyze`, `compare` and `export`."""
 
 import sys
 from collections import Counter
@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from tierbench import api
-from tierbench.analysis.wording import printable
 from tierbench.cli.options import Folder, Format, Margin, TierScore
-from tierbench.display import Display, describe_status
-from tierbench.folder import RESULTS, study_output
+from tierbench.runner.progress import Display, describe_status
+from tierbench.study.folder import RESULTS, study_output
+from tierbench.utils.formatting import printable
 
 if TYPE_CHECKING:
-    from tierbench.analysis.study import Analysis
+    from tierbench.analysis.api import Analysis
 
 MOST_CAUSES_SHOWN = 20
 
@@ -23,11 +23,11 @@ MOST_CAUSES_SHOWN = 20
 def status(folder: Folder) -> None:
     """Show how far a study has come, and why any jobs failed."""
     study = api.load(folder)
-    outline = study.outline
+    manifest = study.manifest
     lines = [
-        "Study:      {name} (seed {seed}, repeats {repeats})".format_map(outline.settings),
-        f"Datasets:   {', '.join(outline.datasets)}",
-        f"Algorithms: {', '.join(outline.algorithms)}",
+        "Study:      {name} (seed {seed}, repeats {repeats})".format_map(manifest.settings),
+        f"Datasets:   {', '.join(manifest.datasets)}",
+        f"Algorithms: {', '.join(manifest.algorithms)}",
         f"Jobs:       {len(study.jobs):,} planned: {describe_status(study)}",
     ]
     causes = Counter((job.algorithm, job.record.status, job.record.error) for job in study.failures if job.record)
@@ -79,3 +79,22 @@ def _present(analysis: "Analysis", folder: Path, format: str) -> None:
     display = Display()
     display.verdict(analysis)
     display.say(f"Report: {path}")
+
+
+def compare(
+    folders: Annotated[list[Path], Argument(metavar="DIR DIR...", help="Study folders. The first is the baseline.")],
+    out: Annotated[Path | None, Option(metavar="DIR", help="Also write a page and comparison.csv there.")] = None,
+    tier_score: TierScore = None,
+    margin: Margin = None,
+    format: Format = "html",
+) -> None:
+    """Set studies on the same data side by side: did a change help, and at what cost?"""
+    from tierbench.analysis.report.terminal import side_by_side
+
+    first, *others = map(api.load, folders)
+    comparison = first.compare(*others, tier_score=tier_score, margin=margin)
+    page = out and comparison.write(out, format)
+    display = Display()
+    display.results.print(side_by_side(comparison))
+    if page:
+        display.say(f"Report: {page}")

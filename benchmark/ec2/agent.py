@@ -10,16 +10,20 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
-from tierbench.display import describe_status
+import requests
+
 from tierbench.ec2.aws import aws_errors
-from tierbench.ec2.mirror import Mirror
-from tierbench.ec2.notice import interruption_is_near
+from tierbench.ec2.bucket import INTERRUPTED, PROGRESS, Ec2Run, RunFolder
+from tierbench.ec2.iam import kaggle_token
 from tierbench.ec2.payload import INPUTS
-from tierbench.ec2.roles import kaggle_token
-from tierbench.ec2.runs import INTERRUPTED, PROGRESS, Remote, Run
+from tierbench.ec2.sync import StudyMirror
 from tierbench.errors import TierbenchError, user_errors
-from tierbench.folder import SETTINGS
-from tierbench.study import Study
+from tierbench.runner.progress import describe_status
+from tierbench.study.folder import SETTINGS
+from tierbench.study.study import Study
+
+METADATA_SERVICE = "http://169.254.169.254"
+METADATA_TIMEOUT_SECONDS = 2
 
 SECONDS_BETWEEN_LOOKS = 5
 SECONDS_BETWEEN_UPLOADS = 15
@@ -27,10 +31,28 @@ FINAL_TRIES = 3
 LOG = Path("boot.log")
 
 
-def supervise(remote: Remote, run: Run) -> int:
+def interruption_is_near() -> bool:
+    """Asks the metadata service, with IMDSv2. The two variables that redirect it and turn it off are boto3's."""
+    address = os.environ.get("AWS_EC2_METADATA_SERVICE_ENDPOINT", "").rstrip("/")
+    if not address and os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "true":
+        return False
+    latest = f"{address or METADATA_SERVICE}/latest"
+    with suppress(requests.RequestException), requests.Session() as session:
+        session.trust_env = False  # A proxy must not answer for the instance.
+        lifetime = {"X-aws-ec2-metadata-token-ttl-seconds": "60"}
+        token = session.put(f"{latest}/api/token", headers=lifetime, timeout=METADATA_TIMEOUT_SECONDS)
+        token.raise_for_status()
+        signed = {"X-aws-ec2-metadata-token": token.text}
+        return session.get(
+            f"{latest}/meta-data/spot/instance-action", headers=signed, timeout=METADATA_TIMEOUT_SECONDS
+        ).ok
+    return False
+
+
+def supervise(remote: RunFolder, run: Ec2Run) -> int:
     """Run in the folder of the payload, and return the exit status."""
     folder = run.folder
-    mirror = Mirror(remote, folder, Path(INPUTS).resolve())
+    mirror = StudyMirror(remote, folder, Path(INPUTS).resolve())
     mirror.restore()
     # Whether this attempt finished is told by whether it wrote a report.
     report = folder / "report.html"
@@ -52,7 +74,7 @@ def supervise(remote: Remote, run: Run) -> int:
     return INTERRUPTED if ending.is_set() else 1
 
 
-def _watch(study: "subprocess.Popen[bytes]", mirror: Mirror, run: Run, ending: Event) -> None:
+def _watch(study: "subprocess.Popen[bytes]", mirror: StudyMirror, run: Ec2Run, ending: Event) -> None:
     due = 0.0
     while study.poll() is None and not ending.is_set():
         if run.spot and interruption_is_near():
@@ -66,7 +88,7 @@ def _watch(study: "subprocess.Popen[bytes]", mirror: Mirror, run: Run, ending: E
             study.wait(SECONDS_BETWEEN_LOOKS)
 
 
-def _upload(mirror: Mirror, run: Run) -> bool:
+def _upload(mirror: StudyMirror, run: Ec2Run) -> bool:
     """A failure stops nothing, and the next upload makes up for it."""
     try:
         with user_errors(), aws_errors():
@@ -93,5 +115,5 @@ def _say(message: str) -> None:
 
 if __name__ == "__main__":
     bucket, _, name = sys.argv[1].removeprefix("s3://").split("/")
-    place = Remote(bucket, name, os.environ["AWS_DEFAULT_REGION"])
+    place = RunFolder(bucket, name, os.environ["AWS_DEFAULT_REGION"])
     sys.exit(supervise(place, found) if (found := place.run()) else f"{place} has no run.")

@@ -9,8 +9,8 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
-from tierbench.datasets.errors import first_line
 from tierbench.errors import TierbenchError
+from tierbench.utils.formatting import first_line
 
 # Where to ask what is the same in every region.
 HOME_REGION = "us-east-1"

@@ -1,30 +1,35 @@
 """Starting, finding and ending instances."""
 
 import json
+import shlex
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
+from jinja2 import StrictUndefined, Template
 
-from tierbench.datasets.errors import first_line
 from tierbench.ec2.aws import client, code_of, ignoring
-from tierbench.ec2.boot import boot_script
+from tierbench.ec2.bucket import INTERRUPTED, Ec2Run, RunFolder
 from tierbench.ec2.hardware import cpu_options
-from tierbench.ec2.network import closed_group
-from tierbench.ec2.roles import BUCKET_TAG, RUN_TAG, arn_of, deadline_role, instance_role
-from tierbench.ec2.runs import Remote, Run
+from tierbench.ec2.iam import BUCKET_TAG, RUN_TAG, arn_of, deadline_role, instance_role
 from tierbench.errors import TierbenchError
+from tierbench.utils.formatting import first_line
 
 # A stopped instance still pays for its volume.
 BILLED_STATES = ["pending", "running", "shutting-down", "stopping", "stopped"]
 # The schedule leaves the instance this long to end by itself.
 GRACE_MINUTES = 5
 SECONDS_BETWEEN_TRIES = (1, 2, 4, 8, 15, 30)
+
+GROUP = "tierbench"
+
+TEMPLATE = Path(__file__).parent / "templates" / "boot.sh.jinja"
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Instance:
     launched: datetime
 
 
-def start(remote: Remote, run: Run) -> Instance:
+def start(remote: RunFolder, run: Ec2Run) -> Instance:
     """However often this is called for an attempt, EC2 starts one instance."""
     parameters = _launch_parameters(remote, run)
     started = _once_roles_are_known(lambda: client("ec2", run.region).run_instances(**parameters))["Instances"][0]
@@ -81,7 +86,7 @@ def billed_in(region: str) -> list[Instance]:
     return [_instance(found, region) for found in pages.search("Reservations[].Instances[]")]
 
 
-def billed_for(remote: Remote) -> list[Instance]:
+def billed_for(remote: RunFolder) -> list[Instance]:
     return [each for each in billed_in(remote.region) if (each.bucket, each.run) == (remote.bucket, remote.name)]
 
 
@@ -96,7 +101,7 @@ def billed_anywhere() -> tuple[list[Instance], dict[str, str]]:
     return [each for region in regions if region not in refusals for each in answers[region].result()], refusals
 
 
-def _launch_parameters(remote: Remote, run: Run) -> dict[str, Any]:
+def _launch_parameters(remote: RunFolder, run: Ec2Run) -> dict[str, Any]:
     image = client("ec2", run.region).describe_images(ImageIds=[run.image])["Images"][0]
     volume = {"VolumeSize": run.disk_gb, "VolumeType": "gp3", "Encrypted": True, "DeleteOnTermination": True}
     labels = {"Name": f"tierbench {run.name}", RUN_TAG: run.name, BUCKET_TAG: remote.bucket}
@@ -152,3 +157,42 @@ def _patiently(request: Callable[[], Any], will_pass: Callable[[ClientError], bo
                 raise
         time.sleep(seconds)
     return request()
+
+
+def network_of(region: str, subnet: str | None) -> str:
+    ec2 = client("ec2", region)
+    if subnet:
+        return str(ec2.describe_subnets(SubnetIds=[subnet])["Subnets"][0]["VpcId"])
+    if defaults := ec2.describe_vpcs(Filters=[{"Name": "is-default", "Values": ["true"]}])["Vpcs"]:
+        return str(defaults[0]["VpcId"])
+    raise TierbenchError(f"{region} has no default VPC. Name a subnet that reaches the internet, with --subnet.")
+
+
+def closed_group(region: str, subnet: str | None) -> str:
+    ec2, network = client("ec2", region), network_of(region, subnet)
+    with ignoring("InvalidGroup.Duplicate"):
+        return str(ec2.create_security_group(GroupName=GROUP, Description="No inbound ports", VpcId=network)["GroupId"])
+    filters = [{"Name": "group-name", "Values": [GROUP]}, {"Name": "vpc-id", "Values": [network]}]
+    group = ec2.describe_security_groups(Filters=filters)["SecurityGroups"][0]
+    if group["IpPermissions"]:
+        raise TierbenchError(f"The security group {GROUP} ({group['GroupId']}) has inbound rules. Remove them.")
+    return str(group["GroupId"])
+
+
+def boot_script(run: Ec2Run, remote: str) -> str:
+    """Anyone who may describe the instance can read this. The study and all of the user's text stay in S3."""
+    template = Template(
+        TEMPLATE.read_text(encoding="utf-8"),
+        undefined=StrictUndefined,
+        finalize=lambda value: shlex.quote(str(value)),
+        keep_trailing_newline=True,
+    )
+    script: str = template.render(
+        remote=remote,
+        attempt=run.attempt,
+        python=run.python,
+        minutes=run.minutes,
+        region=run.region,
+        interrupted=INTERRUPTED,
+    )
+    return script

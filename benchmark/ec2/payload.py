@@ -9,13 +9,13 @@ from pathlib import Path
 import tomli_w
 
 from tierbench.datasets.cards import SCHEMES, Card
-from tierbench.datasets.folders import cache_folder, file_hash
-from tierbench.datasets.sources import PACKED, card_files, fetch
-from tierbench.ec2.environment import environment_files
-from tierbench.ec2.runs import PAYLOAD, Remote
-from tierbench.execution.imports import imports_of
-from tierbench.folder import SETTINGS
-from tierbench.settings import Settings
+from tierbench.datasets.sources.locate import PACKED, card_files, fetch
+from tierbench.datasets.storage.cache import cache_folder, file_hash
+from tierbench.ec2.bucket import PAYLOAD, RunFolder
+from tierbench.ec2.install import environment_files
+from tierbench.execution.plugin_transport import imports_of
+from tierbench.study.folder import SETTINGS
+from tierbench.study.settings import Settings
 
 # A user's file lies under this folder at its own full path.
 INPUTS = "inputs"
@@ -41,7 +41,7 @@ class Payload:
         words = re.findall(r"[a-z0-9]+", folder.name.lower())
         return f"{'-'.join(words)[:30].strip('-') or 'study'}-{place.hexdigest()[:4]}-{digest.hexdigest()[:6]}"
 
-    def upload(self, remote: Remote) -> None:
+    def upload(self, remote: RunFolder) -> None:
         there = set(remote.names(PAYLOAD))
         for name in self.files.keys() - there:
             if isinstance(content := self.files[name], bytes):

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
 
-from tierbench.analysis.wording import duration
-from tierbench.datasets.folders import in_units
-from tierbench.display import aligned
-from tierbench.estimating.estimate import Estimate
+from tierbench.estimating.cost import StudyEstimate
 from tierbench.estimating.prices import InstanceType, Price, listed_types
-from tierbench.machine import USABLE_SHARE, physical_cores, usable_memory
+from tierbench.runner.progress import aligned
+from tierbench.utils.formatting import duration, format_bytes
+from tierbench.utils.machine import USABLE_SHARE, physical_cores, usable_memory
 
 # Assumed, for booting and installing.
 SECONDS_TO_START = 300
@@ -22,18 +21,18 @@ PREMIUM = 1.25
 class Plan:
     """`print` shows it. The instance's cores are taken to be as fast as this machine's."""
 
-    estimate: Estimate
+    estimate: StudyEstimate
     instance: InstanceType
     price: Price
     disk_gb: int
 
     @classmethod
-    def on(cls, estimate: Estimate, instance: InstanceType, price: Price) -> "Plan":
+    def on(cls, estimate: StudyEstimate, instance: InstanceType, price: Price) -> "Plan":
         # Twice the estimate, since archives are kept beside their contents.
         return cls(estimate, instance, price, SYSTEM_GB + ceil(2 * estimate.disk(instance.cores) / 1e9))
 
     @classmethod
-    def fitting(cls, estimate: Estimate) -> "Plan":
+    def fitting(cls, estimate: StudyEstimate) -> "Plan":
         """On the fastest listed type that has the memory and costs little more than the cheapest."""
         plans = [cls.on(estimate, *each) for each in listed_types().items()]
         plans = [plan for plan in plans if plan.has_the_memory] or plans[-1:]
@@ -64,15 +63,16 @@ class Plan:
         return self.estimate.memory(1) <= USABLE_SHARE * self.instance.memory
 
     def facts(self) -> dict[str, str]:
-        estimate, instance, outline = self.estimate, self.instance, self.estimate.sizes.outline
+        estimate, instance, manifest = self.estimate, self.instance, self.estimate.sizes.manifest
         workers = estimate.workers(physical_cores(), usable_memory())
         done = f", of which {self.jobs:,} are left" if self.jobs < estimate.planned else ""
-        counts = f"datasets: {len(outline.datasets):,}, algorithms: {len(outline.algorithms):,}"
+        counts = f"datasets: {len(manifest.datasets):,}, algorithms: {len(manifest.algorithms):,}"
+        least_memory = format_bytes(estimate.memory(1))
         facts = {
             "Jobs": f"{estimate.planned:,}{done} ({counts})",
             "Time": f"about {duration(self.seconds)} on this machine, {workers} at a time, from {estimate.basis}",
-            "Memory": f"about {in_units(estimate.memory(workers))}, and at least {in_units(estimate.memory(1))}",
-            "Disk": f"about {in_units(estimate.disk(workers))}",
+            "Memory": f"about {format_bytes(estimate.memory(workers))}, and at least {least_memory}",
+            "Disk": f"about {format_bytes(estimate.disk(workers))}",
             "Instance": f"{instance.name} ({instance.cores} cores, {instance.memory / 2**30:,.0f} GiB, "
             f"a volume of {self.disk_gb:,} GB), for about {duration(self.instance_seconds)}",
             "Cost": f"about {money(self.dollars)}, at ${self.price.hourly:.4f} an hour {self.price.source}",

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tierbench.datasets.cards import SYNTHETIC, Card
-from tierbench.datasets.folders import table_path
-from tierbench.datasets.sources import download_folder, fetch
-from tierbench.datasets.synthetic import Synthetic
-from tierbench.display import Display
-from tierbench.planning import outline_of
-from tierbench.request import Request
-from tierbench.runner import prepare_datasets
-from tierbench.store import DatasetFacts, Outline
+from tierbench.datasets.sources.locate import download_folder, fetch
+from tierbench.datasets.storage.cache import table_path
+from tierbench.datasets.synthetic.table import Synthetic
+from tierbench.runner.progress import Display
+from tierbench.runner.runner import prepare_datasets
+from tierbench.study.command import StudyRequest
+from tierbench.study.manifest import DatasetFacts, StudyManifest
+from tierbench.study.planning import manifest_of
 
 KAGGLE_MB = tomllib.loads(Path(__file__).with_name("kaggle.toml").read_text(encoding="utf-8"))
 # A table that has not been read is taken to be like this.
@@ -21,16 +21,16 @@ MOST_CELLS_GENERATED = 10**7
 
 
 @dataclass(frozen=True)
-class Sizes:
+class DatasetSizes:
     """`guessed` names the datasets that were not read. `sources` has the bytes of each source, and `tables` of all."""
 
-    outline: Outline
+    manifest: StudyManifest
     guessed: list[str]
     sources: dict[str, int]
     tables: int
 
 
-def sizes_of(request: Request, display: Display) -> Sizes:
+def sizes_of(request: StudyRequest, display: Display) -> DatasetSizes:
     """Reads what a run would read, and keeps it in the cache for the run, but for Kaggle's and huge synthetic data."""
     settings = request.settings
     cards = settings.wanted_cards
@@ -38,13 +38,15 @@ def sizes_of(request: Request, display: Display) -> Sizes:
     readable = [card for card in cards if card.name not in guesses]
     only_readable = settings.model_copy(update={"datasets": readable})
     datasets = prepare_datasets(only_readable, display) if readable or not guesses else []
-    outline = outline_of(settings, datasets, request.registry)
-    outline.datasets.update({name: facts for name, (facts, _) in guesses.items()})
-    outline.settings["datasets"] += [card.model_dump(exclude_defaults=True) for card in cards if card.name in guesses]
+    manifest = manifest_of(settings, datasets, request.registry)
+    manifest.datasets.update({name: facts for name, (facts, _) in guesses.items()})
+    manifest.settings["datasets"] += [card.model_dump(exclude_defaults=True) for card in cards if card.name in guesses]
     sources = {data.card.name: _bytes_in(fetch(data.card)) for data in datasets}
     tables = [table_path(data.content_hash).stat().st_size for data in datasets]
     tables += [BYTES_A_CELL * facts.rows * facts.n_features for facts, _ in guesses.values()]
-    return Sizes(outline, [*guesses], sources | {name: size for name, (_, size) in guesses.items()}, sum(tables))
+    return DatasetSizes(
+        manifest, [*guesses], sources | {name: size for name, (_, size) in guesses.items()}, sum(tables)
+    )
 
 
 def _guess(card: Card) -> tuple[DatasetFacts, int] | None:

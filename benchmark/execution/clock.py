@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 import psutil
 
-from tierbench.datasets.chunks import release_memory
+from tierbench.datasets.storage.chunks import release_memory
 
 SLOW_PAUSE = 0.1
 
 
 @dataclass(frozen=True)
-class Reading:
+class ClockReading:
     """The clock as it starts or stops. `baseline` is the bytes of memory that the job is not charged for."""
 
     running: bool = False
@@ -27,9 +27,9 @@ class Reading:
 class Clock:
     """Begins stopped, and tells `report` of every start and stop, so that limits can be enforced from outside."""
 
-    def __init__(self, report: Callable[[Reading], None]) -> None:
+    def __init__(self, report: Callable[[ClockReading], None]) -> None:
         self._report = report
-        self._reading = Reading()
+        self._reading = ClockReading()
         self._wall, self._cpu, self._memory = time.perf_counter(), time.process_time(), 0
         gc.disable()
 
@@ -59,7 +59,7 @@ class Clock:
             if was_running:
                 self.start()
 
-    def read(self) -> Reading:
+    def read(self) -> ClockReading:
         last, elapsed = self._reading, time.perf_counter() - self._wall
         if not last.running:
             return replace(last, warmup_seconds=last.warmup_seconds + elapsed)
@@ -69,7 +69,7 @@ class Clock:
     def growth(self) -> int:
         return max(_resident() - self._reading.baseline, 0) if self._reading.running else 0
 
-    def _switch(self, reading: Reading) -> None:
+    def _switch(self, reading: ClockReading) -> None:
         self._reading = reading
         self._report(reading)
         self._wall, self._cpu = time.perf_counter(), time.process_time()

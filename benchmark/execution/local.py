@@ -9,15 +9,15 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Protocol
 
-from tierbench.datasets.folders import require_space
-from tierbench.execution.needs import Allowance, disk_needed
-from tierbench.execution.slot import Slot
-from tierbench.execution.worker import Assignment, ImportCheck
-from tierbench.records import Job, Outcome
+from tierbench.datasets.storage.cache import require_space
+from tierbench.execution.limits import ResourceBudget, disk_needed
+from tierbench.execution.slot import WorkerSlot
+from tierbench.execution.worker import ImportCheck, JobRequest
+from tierbench.study.jobs import Job, JobResult
 
 SECONDS_BETWEEN_LOOKS = 0.05
 
-Finished = Generator[tuple[Job, Outcome], None, None]
+Finished = Generator[tuple[Job, JobResult], None, None]
 
 
 class Executor(Protocol):
@@ -38,18 +38,18 @@ class Executor(Protocol):
 class LocalExecutor:
     """Starts a job only when the memory that it reserves is free, so big jobs take turns."""
 
-    def __init__(self, allowance: Allowance, log: Path) -> None:
-        self.allowance, self.log, self.workers = allowance, log.absolute(), allowance.workers
-        self._slots = [Slot() for _ in range(self.workers)]
-        self._warm: dict[str, set[Slot]] = {}
+    def __init__(self, budget: ResourceBudget, log: Path) -> None:
+        self.budget, self.log, self.workers = budget, log.absolute(), budget.workers
+        self._slots = [WorkerSlot() for _ in range(self.workers)]
+        self._warm: dict[str, set[WorkerSlot]] = {}
 
     def check(self, entries: Mapping[str, bytes]) -> None:
         """Each algorithm is imported by a worker that will run it, so the check costs next to no time."""
-        slots = dict(zip(sorted(entries, key=[*self.allowance.outline.algorithms][::-1].index), cycle(self._slots)))
+        slots = dict(zip(sorted(entries, key=[*self.budget.manifest.algorithms][::-1].index), cycle(self._slots)))
 
-        def check_in(slot: Slot) -> None:
+        def check_in(slot: WorkerSlot) -> None:
             for name in (name for name in slots if slots[name] is slot):
-                slot.check(ImportCheck(name, entries[name], sys.path, self.allowance.outline.method))
+                slot.check(ImportCheck(name, entries[name], sys.path, self.budget.manifest.method))
                 self._warm[name] = {slot}
 
         with ThreadPool(self.workers) as pool:
@@ -60,19 +60,19 @@ class LocalExecutor:
             slot.close()
 
     def run(self, batches: Sequence[Sequence[Job]], entries: Mapping[str, bytes]) -> Finished:
-        scratch = [disk_needed(job, self.allowance.outline.datasets[job.dataset]) for batch in batches for job in batch]
+        scratch = [disk_needed(job, self.budget.manifest.datasets[job.dataset]) for batch in batches for job in batch]
         require_space(sum(sorted(scratch)[-self.workers :]), "Boosting from disk")
         queue = _Queue(batches, self._warm)
-        busy: dict[Slot, Job] = {}
+        busy: dict[WorkerSlot, Job] = {}
 
         def fits(job: Job) -> bool:
             taken = sum(slot.limits.reserved for slot in busy)
-            return taken + self.allowance.limits(job).reserved <= self.allowance.for_jobs
+            return taken + self.budget.limits(job).reserved <= self.budget.for_jobs
 
         def feed() -> None:
             for slot in self._slots:
                 if slot not in busy and (job := queue.take(slot, fits)):
-                    slot.start(Assignment(job, entries[job.algorithm], sys.path, self.log), self.allowance.limits(job))
+                    slot.start(JobRequest(job, entries[job.algorithm], sys.path, self.log), self.budget.limits(job))
                     busy[slot] = job
 
         try:
@@ -90,11 +90,11 @@ class LocalExecutor:
 class _Queue:
     """Within a batch, keeps an algorithm on the workers that have already imported and compiled it."""
 
-    def __init__(self, batches: Sequence[Sequence[Job]], warm: dict[str, set[Slot]]) -> None:
+    def __init__(self, batches: Sequence[Sequence[Job]], warm: dict[str, set[WorkerSlot]]) -> None:
         self.batches = deque(list(batch) for batch in batches if batch)
         self.warm = warm
 
-    def take(self, slot: Slot, fits: Callable[[Job], bool]) -> Job | None:
+    def take(self, slot: WorkerSlot, fits: Callable[[Job], bool]) -> Job | None:
         if not self.batches or not (ready := list(filter(fits, self.batches[0]))):
             return None
         batch = self.batches[0]

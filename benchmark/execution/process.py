@@ -10,9 +10,9 @@ from multiprocessing import Pipe
 
 import psutil
 
-from tierbench.datasets.folders import scratch_folder
+from tierbench.datasets.storage.cache import scratch_folder
 from tierbench.execution import guard
-from tierbench.execution.compiled import lending_compiled_code
+from tierbench.execution.xla_cache import lending_compiled_code
 
 SECONDS_TO_EXIT = 3
 SECONDS_BETWEEN_CHILD_SEARCHES = 0.5

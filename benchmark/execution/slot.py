@@ -4,18 +4,18 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-from tierbench.algorithms.libraries import InstallationError, crashed_library
-from tierbench.execution.clock import Reading
-from tierbench.execution.needs import Limits
+from tierbench.algorithms.errors import InstallationError, crashed_library
+from tierbench.execution.clock import ClockReading
+from tierbench.execution.limits import JobLimits
 from tierbench.execution.process import WorkerProcess
-from tierbench.execution.worker import Assignment, ImportCheck
-from tierbench.machine import machine_type
-from tierbench.records import Outcome, Record, Scored, Status
+from tierbench.execution.worker import ImportCheck, JobRequest
+from tierbench.study.jobs import InterimResult, JobRecord, JobResult, JobStatus
+from tierbench.utils.machine import machine_type
 
 WARMUP_LIMIT = 600
 
 
-class Slot:
+class WorkerSlot:
     """Runs one job at a time: `start` it, then `poll` until there is an outcome."""
 
     def __init__(self) -> None:
@@ -38,14 +38,14 @@ class Slot:
             raise answer
         self._import_seconds[check.algorithm] = answer
 
-    def start(self, assignment: Assignment, limits: Limits) -> None:
+    def start(self, assignment: JobRequest, limits: JobLimits) -> None:
         self._job, self.limits = assignment.job, limits
         self._send(assignment)
-        self._reading, self._read_at, self._peak = Reading(), time.monotonic(), 0
-        self._announced, self._limit_starts = Record(Status.OK), 0.0
-        self._scored: Outcome | None = None
+        self._reading, self._read_at, self._peak = ClockReading(), time.monotonic(), 0
+        self._announced, self._limit_starts = JobRecord(JobStatus.OK), 0.0
+        self._scored: JobResult | None = None
 
-    def poll(self) -> Outcome | None:
+    def poll(self) -> JobResult | None:
         assert self.worker, "no job was started"
         if (outcome := self._receive(self.worker) or self._enforce(self.worker)) is None:
             return None
@@ -58,7 +58,7 @@ class Slot:
             self.worker.close()
             self.worker = None
 
-    def _send(self, request: Assignment | ImportCheck) -> WorkerProcess:
+    def _send(self, request: JobRequest | ImportCheck) -> WorkerProcess:
         if self.worker and self.worker.process.poll() is not None:
             self.close()
         self.worker = self.worker or WorkerProcess()
@@ -67,37 +67,37 @@ class Slot:
             self.worker.connection.send(request)
         return self.worker
 
-    def _receive(self, worker: WorkerProcess) -> Outcome | None:
+    def _receive(self, worker: WorkerProcess) -> JobResult | None:
         while worker.connection.poll():
             try:
                 message = worker.connection.recv()
             except (EOFError, OSError):
                 return self._crashed(worker)
             match message:
-                case Reading():
+                case ClockReading():
                     self._reading, self._read_at = message, time.monotonic()
-                case Record():
+                case JobRecord():
                     self._announced = message
-                case Scored(outcome=outcome):
+                case InterimResult(outcome=outcome):
                     if (outcome := self._judged(outcome)).record.status.is_failure:
                         return self._stop(outcome.record)
                     # Each fold's fit is smaller than the job's, and gets a time limit like it.
                     self._scored, self._limit_starts = outcome, self._seconds()
                     self.limits = replace(self.limits, seconds=self._job.method.folds * self.limits.seconds)
-                case Outcome():
+                case JobResult():
                     return self._judged(message)
                 case Exception():
                     raise message
         return None
 
-    def _judged(self, outcome: Outcome) -> Outcome:
+    def _judged(self, outcome: JobResult) -> JobResult:
         """A job that slipped past a limit between two looks is judged like one that was caught."""
         record = outcome.record
         self._peak = max(self._peak, int((record.peak_mb or 0) * 1e6))
         breach = self._breach((record.seconds or 0) + (record.predict_seconds or 0))
-        return Outcome(breach) if breach else replace(outcome, record=replace(record, peak_mb=self._peak / 1e6))
+        return JobResult(breach) if breach else replace(outcome, record=replace(record, peak_mb=self._peak / 1e6))
 
-    def _enforce(self, worker: WorkerProcess) -> Outcome | None:
+    def _enforce(self, worker: WorkerProcess) -> JobResult | None:
         seconds, growth = self._seconds(), worker.resident() - self._reading.baseline
         if worker.connection.poll():
             return None  # The clock may have stopped since it was read.
@@ -108,32 +108,32 @@ class Slot:
             self._peak = max(self._peak, growth)
         elif time.monotonic() - self._read_at > WARMUP_LIMIT:
             return self._stop(
-                self._record(Status.TIMEOUT, self.limits.seconds, f"Warming up took over {WARMUP_LIMIT} s.")
+                self._record(JobStatus.TIMEOUT, self.limits.seconds, f"Warming up took over {WARMUP_LIMIT} s.")
             )
         return self._stop(breach) if (breach := self._breach(seconds - self._limit_starts)) else None
 
     def _seconds(self) -> float:
         return self._reading.seconds + (time.monotonic() - self._read_at) * self._reading.running
 
-    def _crashed(self, worker: WorkerProcess) -> Outcome:
-        return self._stop(self._record(Status.FAILED, self._seconds(), f"The worker {worker.ending()}."))
+    def _crashed(self, worker: WorkerProcess) -> JobResult:
+        return self._stop(self._record(JobStatus.FAILED, self._seconds(), f"The worker {worker.ending()}."))
 
-    def _stop(self, record: Record) -> Outcome:
+    def _stop(self, record: JobRecord) -> JobResult:
         self.close()
-        return Outcome(record)
+        return JobResult(record)
 
-    def _breach(self, seconds: float) -> Record | None:
+    def _breach(self, seconds: float) -> JobRecord | None:
         if self._peak > self.limits.memory:
             return self._record(
-                Status.OUT_OF_MEMORY, seconds, f"It passed the memory limit of {self.limits.memory / 1e6:,.0f} MB."
+                JobStatus.OUT_OF_MEMORY, seconds, f"It passed the memory limit of {self.limits.memory / 1e6:,.0f} MB."
             )
         if seconds > self.limits.seconds:
             return self._record(
-                Status.TIMEOUT, self.limits.seconds, f"It passed the time limit of {self.limits.seconds:g} s."
+                JobStatus.TIMEOUT, self.limits.seconds, f"It passed the time limit of {self.limits.seconds:g} s."
             )
         return None
 
-    def _record(self, status: Status, seconds: float, error: str) -> Record:
+    def _record(self, status: JobStatus, seconds: float, error: str) -> JobRecord:
         warmup = self._reading.warmup_seconds
         return replace(
             self._announced,

@@ -16,18 +16,18 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from tierbench.algorithms.libraries import InstallationError, checking_imports
-from tierbench.algorithms.method import Method
+from tierbench.algorithms.errors import InstallationError, checking_imports
+from tierbench.algorithms.method import TrainingMethod
 from tierbench.errors import TierbenchError
 from tierbench.execution.clock import Clock
-from tierbench.records import Job, Outcome
+from tierbench.study.jobs import Job, JobResult
 
 if TYPE_CHECKING:
-    from tierbench.algorithms.contract import Algorithm
+    from tierbench.algorithms.base import Algorithm
 
 
 @dataclass(frozen=True)
-class Assignment:
+class JobRequest:
     """A job, its algorithm's pickled registry entry, where the parent finds modules, and the file to print to."""
 
     job: Job
@@ -43,28 +43,28 @@ class ImportCheck:
     algorithm: str
     entry: bytes
     module_path: list[str]
-    method: Method
+    method: TrainingMethod
 
 
 def serve(descriptor: int) -> None:
     faulthandler.enable()
     connection = Connection(descriptor)
     while True:
-        request: Assignment | ImportCheck = connection.recv()
+        request: JobRequest | ImportCheck = connection.recv()
         sys.path += [folder for folder in request.module_path if folder not in sys.path]
         try:
-            connection.send(_run(request, connection) if isinstance(request, Assignment) else _import(request))
+            connection.send(_run(request, connection) if isinstance(request, JobRequest) else _import(request))
         except (OSError, TierbenchError) as error:
             connection.send(error)
         _tidy()
 
 
-def _run(assignment: Assignment, connection: Connection) -> Outcome:
+def _run(assignment: JobRequest, connection: Connection) -> JobResult:
     with assignment.log.open("ab") as log:
         for stream in (1, 2):
             os.dup2(log.fileno(), stream)
     clock = Clock(connection.send)
-    from tierbench.execution.measure import run_job  # The first job's warm-up includes this import.
+    from tierbench.execution.job import run_job  # The first job's warm-up includes this import.
 
     return run_job(assignment.job, partial(_load, assignment.entry), clock, connection.send)
 
@@ -74,9 +74,9 @@ def _import(check: ImportCheck) -> float:
     gc.disable()
     try:
         with checking_imports(check.algorithm):
-            import_module("tierbench.execution.measure")
+            import_module("tierbench.execution.job")
             if check.method.tuner != "grid":
-                import_module("tierbench.algorithms.searches")
+                import_module("tierbench.algorithms.training.optuna_search")
             _load(check.entry)
     except Exception as error:
         # Any other error is the algorithm's own, and will be its jobs' record.

@@ -9,18 +9,17 @@ from scipy.special import softmax
 from sklearn import ensemble, kernel_approximation, linear_model, metrics, naive_bayes, neighbors, svm, tree
 
 from tierbench.algorithms.advanced import boosting
+from tierbench.algorithms.base import FitContext, grid
 from tierbench.algorithms.classical import random_forest
 from tierbench.algorithms.classical.knn import KNN
 from tierbench.algorithms.classical.mlp import MLP
 from tierbench.algorithms.classical.svm import SVM, nystroem
-from tierbench.algorithms.contract import Effort
-from tierbench.algorithms.samples import Fold, Sample, TargetCoding
-from tierbench.algorithms.space import grid
+from tierbench.algorithms.data import Fold, TargetCoding, TrainingData
 from tierbench.algorithms.statistical.glm import GLM, LOG_LINKED
 from tierbench.algorithms.statistical.naive_bayes import NaiveBayes
 from tierbench.analysis.metrics import auc
 
-EFFORT = Effort(seed=0)
+EFFORT = FitContext(seed=0)
 
 
 def make_fold(n_classes, seed=0, rows=400):
@@ -29,7 +28,7 @@ def make_fold(n_classes, seed=0, rows=400):
     latent = x[:, 0] + x[:, 1] * x[:, 2] / 2 + random.normal(size=2 * rows) / 2
     y = np.digitize(latent, [0, 1][: n_classes - 1]) if n_classes else np.exp(latent / 3)
     coding = TargetCoding(n_classes, np.arange(n_classes))
-    return Fold(Sample(x[:rows], y[:rows], n_classes), x[rows:], y[rows:], coding)
+    return Fold(TrainingData(x[:rows], y[:rows], n_classes), x[rows:], y[rows:], coding)
 
 
 def plain(model, fold):
@@ -73,7 +72,7 @@ def test_the_glm_with_more_features_than_rows_equals_scikit_learns(family, n_cla
     noise = np.random.default_rng(1).normal(size=(120, 150)).astype(np.float32)
     x, held_out = np.hstack([narrow.train.x, noise[:60]]), np.hstack([narrow.held_out, noise[60:]])
     x[1] = x[0]
-    fold = replace(narrow, train=Sample(x, narrow.train.y, n_classes), held_out=held_out)
+    fold = replace(narrow, train=TrainingData(x, narrow.train.y, n_classes), held_out=held_out)
     predicted = GLM().fit(fold.train, {"family": family, "penalty": 3}, EFFORT)(held_out)
     model = linear_model.LogisticRegression(C=1 / 3, tol=1e-8) if n_classes else linear_model.Ridge(3)
     np.testing.assert_allclose(predicted.squeeze(), plain(model, fold), atol=0.01)
@@ -93,7 +92,7 @@ def test_naive_bayes_equals_scikit_learns_on_categories():
     random = np.random.default_rng(0)
     x = random.integers(0, 4, (6000, 3)).astype(np.float32)
     y = np.digitize(x[:, 0] - x[:, 1] + 2 * random.normal(size=6000), [-1, 1])
-    predicted = NaiveBayes().fit(Sample(x, y, 3), {"smoothing": 0, "temperature": 1}, EFFORT)(x)
+    predicted = NaiveBayes().fit(TrainingData(x, y, 3), {"smoothing": 0, "temperature": 1}, EFFORT)(x)
     np.testing.assert_allclose(predicted, naive_bayes.CategoricalNB(alpha=1 / 3).fit(x, y).predict_proba(x), atol=0.005)
 
 
@@ -172,7 +171,7 @@ def test_stopping_early_does_not_flatter_the_cv_score(algorithm):
 def test_the_compiled_graph_trains_like_keras(cell):
     import keras
 
-    from tierbench.algorithms.advanced import graph as nets
+    from tierbench.algorithms.advanced import net_training as nets
     from tierbench.algorithms.advanced.recurrent import STEPS, build_net
 
     graph, random = nets.compiled(build_net, cell, 32, 8), np.random.default_rng(0)
@@ -194,7 +193,7 @@ def test_the_compiled_graph_trains_like_keras(cell):
 
 
 def test_a_long_training_averages_only_its_recent_weights():
-    from tierbench.algorithms.advanced import graph as nets
+    from tierbench.algorithms.advanced import net_training as nets
     from tierbench.algorithms.advanced.recurrent import build_net
 
     graph = nets.compiled(build_net, "GRU", 32, 8)

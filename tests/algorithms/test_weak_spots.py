@@ -3,20 +3,20 @@
 import numpy as np
 import pytest
 
+from tierbench.algorithms.base import FitContext
 from tierbench.algorithms.classical.knn import KNN
-from tierbench.algorithms.contract import Effort
-from tierbench.algorithms.samples import Rest, Sample
+from tierbench.algorithms.data import LaterParts, TrainingData
 from tierbench.algorithms.statistical.glm import GLM, LOG_LINKED
 from tierbench.algorithms.stepwise import epochs
 
-EFFORT = Effort(seed=0)
+EFFORT = FitContext(seed=0)
 
 
 @pytest.mark.parametrize("family", LOG_LINKED)
 def test_a_log_link_does_not_run_away_beyond_its_training_rows(family):
     x = np.random.default_rng(0).uniform(size=(500, 2)).astype(np.float32)
     y = np.exp(2 * x.sum(axis=1))
-    predict = GLM().fit(Sample(x, y, 0), {"family": family, "penalty": 0.01}, EFFORT)
+    predict = GLM().fit(TrainingData(x, y, 0), {"family": family, "penalty": 0.01}, EFFORT)
     inside, later, corner = predict(np.array([[0.5, 0.5], [1.5, 0], [1, 1]], dtype=np.float32)).ravel()
     assert [inside, later] == pytest.approx([np.exp(2), np.exp(2)], rel=0.02)
     assert corner == pytest.approx(y.max())
@@ -31,22 +31,22 @@ def test_identical_neighbours_vote_together(n_classes, weights, parts):
     points = np.eye(4, dtype=np.float32)
     y = np.digitize(levels / 4 + random.normal(size=800), [0, 1][: n_classes - 1]) if n_classes else levels + 0.5
     y = y if n_classes else y + random.normal(size=800)
-    part = Sample(points[levels], y, n_classes)
-    rest = Rest(parts - 1, 800 * (parts - 1), lambda: iter([part] * (parts - 1)))
+    part = TrainingData(points[levels], y, n_classes)
+    rest = LaterParts(parts - 1, 800 * (parts - 1), lambda: iter([part] * (parts - 1)))
     params = {"features": "equal", "weights": weights, "neighbours": 3}
-    predicted = KNN().fit(Sample(part.x, y, n_classes, rest=rest), params, EFFORT)(points)
+    predicted = KNN().fit(TrainingData(part.x, y, n_classes, rest=rest), params, EFFORT)(points)
     expected = [part.indicators()[levels == level].mean(axis=0) for level in range(4)]
     np.testing.assert_allclose(predicted, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(("rows", "batches"), [(30, [16, 8, 8]), (120, [16, 12, 12]), (400, [40, 40, 40])])
 def test_a_net_is_first_judged_after_sixteen_batches(rows, batches):
-    steps = epochs(Sample(np.zeros((rows, 1)), np.arange(rows), 0), 10, np.random.default_rng(0))
+    steps = epochs(TrainingData(np.zeros((rows, 1)), np.arange(rows), 0), 10, np.random.default_rng(0))
     assert [len(next(steps)[1]) / 10 for _ in batches] == batches
 
 
 def test_a_new_lstm_answers_to_its_inputs_about_as_much_as_a_new_gru():
-    from tierbench.algorithms.advanced.graph import compiled
+    from tierbench.algorithms.advanced.net_training import compiled
     from tierbench.algorithms.advanced.recurrent import STEPS, build_net
 
     random = np.random.default_rng(0)

@@ -7,9 +7,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from tierbench.analysis.context import AlgorithmInfo, DatasetInfo, StudyContext
+from tierbench.analysis.inputs.context import AlgorithmInfo, DatasetInfo, StudyContext
+from tierbench.analysis.inputs.predictions import PredictionLoader, SavedPredictions
 from tierbench.analysis.metrics import auc, nmse
-from tierbench.analysis.predicted import Predicted, PredictionLoader
 
 TIERS = {
     "statistical": ("glm", "naive_bayes"),
@@ -103,13 +103,15 @@ def one_dataset(
     return OneDataset(table, lambda _, algorithm, __: frames.get(algorithm))
 
 
-def predicted_rows(actual, scores, rows=None, groups=None, probabilities=False) -> Predicted:
+def predicted_rows(actual, scores, rows=None, groups=None, probabilities=False) -> SavedPredictions:
     rows = np.arange(len(actual)) if rows is None else rows
     actual = np.asarray(actual, float if np.ndim(scores) == 1 else int)
-    return Predicted(rows, rows if groups is None else groups, actual, np.asarray(scores, float), probabilities)
+    return SavedPredictions(rows, rows if groups is None else groups, actual, np.asarray(scores, float), probabilities)
 
 
-def study_of(saved: Mapping[tuple[str, str, int], Predicted], seconds: Mapping[str, float] | None = None) -> OneDataset:
+def study_of(
+    saved: Mapping[tuple[str, str, int], SavedPredictions], seconds: Mapping[str, float] | None = None
+) -> OneDataset:
     """The regression results that these predictions, by dataset, algorithm and split, would have."""
     tiers = {name: tier for tier, names in TIERS.items() for name in names}
     rows = [

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tierbench.analysis.reading import read_table
-from tierbench.analysis.study import analyze
+from tierbench.analysis.api import analyze
+from tierbench.analysis.inputs.results import read_table
 
 REFERENCE = Path(__file__).parent / "r_reference"
 MODELS = {

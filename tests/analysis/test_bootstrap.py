@@ -7,9 +7,9 @@ from made_up import one_dataset, predicted_rows
 from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
 from sklearn.utils import resample
 
-from tierbench.analysis.predicted import Predicted
+from tierbench.analysis.api import analyze
+from tierbench.analysis.inputs.predictions import SavedPredictions
 from tierbench.analysis.stats import bootstrap as boot
-from tierbench.analysis.study import analyze
 
 
 def plain_recall(actual: np.ndarray, scores: np.ndarray) -> float:
@@ -69,6 +69,6 @@ def test_multiclass_scores_are_matched_to_their_labels() -> None:
     )
     table = one_dataset((1, 1, 1), rows=60).table
 
-    models = analyze(table, predictions=lambda *_: Predicted.from_frame(perfect)).tables["side_by_side"]
+    models = analyze(table, predictions=lambda *_: SavedPredictions.from_frame(perfect)).tables["side_by_side"]
 
     assert (models[["score", "value"]] == 1).all(axis=None)

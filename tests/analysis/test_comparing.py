@@ -9,8 +9,8 @@ from made_up import failing, predicted_rows, study_of
 from scipy import stats
 
 from tierbench.analysis.errors import AnalysisError
-from tierbench.analysis.pairing import Side
-from tierbench.analysis.versus import compare_sides
+from tierbench.analysis.gains.pairing import ComparedStudy
+from tierbench.analysis.gains.studies import compare_sides
 
 
 def side(label: str, errors: dict[str, float], datasets: int = 1, seconds: float = 1, first_row: int = 0, **choices):
@@ -23,10 +23,10 @@ def side(label: str, errors: dict[str, float], datasets: int = 1, seconds: float
             )
     study = study_of(saved, dict.fromkeys(errors, seconds))
     contents = {f"data_{number}": f"hash {number}" for number in range(datasets)}
-    return Side(label, study.table, study.predictions, contents, {"seed": 0, "features": "none"} | choices)
+    return ComparedStudy(label, study.table, study.predictions, contents, {"seed": 0, "features": "none"} | choices)
 
 
-def compare(*sides: Side):
+def compare(*sides: ComparedStudy):
     return compare_sides(sides, "best", 0.01)
 
 

@@ -11,10 +11,10 @@ import pytest
 from made_up import TASKS, predicted_rows, results, tier_table
 from scipy import stats
 
-from tierbench.analysis.jobs import check_jobs
-from tierbench.analysis.measured import measure_jobs
-from tierbench.analysis.measures import Top
-from tierbench.analysis.scores import Panel
+from tierbench.analysis.inputs.results import check_jobs
+from tierbench.analysis.scores.measures import Top
+from tierbench.analysis.scores.prediction_scan import measure_jobs
+from tierbench.analysis.scores.tiers import Panel
 from tierbench.analysis.stats import bootstrap as boot
 from tierbench.analysis.stats.manova import run_manova
 

@@ -7,9 +7,9 @@ import pytest
 from made_up import one_dataset, predicted_rows
 from sklearn import metrics
 
+from tierbench.analysis.api import analyze
 from tierbench.analysis.errors import AnalysisError
-from tierbench.analysis.measures import AT_TOP, Top, classification_measures, regression_measures
-from tierbench.analysis.study import analyze
+from tierbench.analysis.scores.measures import AT_TOP, Top, classification_measures, regression_measures
 
 
 @pytest.mark.parametrize("classes", [2, 4])

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import results
 
+from tierbench.analysis.api import analyze
 from tierbench.analysis.errors import AnalysisError
-from tierbench.analysis.reading import read_table
-from tierbench.analysis.spreadsheet import restore, write_csv
-from tierbench.analysis.study import analyze
+from tierbench.analysis.inputs.results import read_table
+from tierbench.utils.csv_safety import restore, write_csv
 
 
 @pytest.mark.parametrize("options", [{}, {"sep": ";", "decimal": ","}, {"sep": "\t", "lineterminator": "\r\n"}])

@@ -13,10 +13,10 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 from rich.console import Console
 
+from tierbench.analysis.api import Analysis, analyze
 from tierbench.analysis.errors import AnalysisError
-from tierbench.analysis.reading import read_table
-from tierbench.analysis.study import Analysis, analyze
-from tierbench.analysis.terminal import leaderboard, summary
+from tierbench.analysis.inputs.results import read_table
+from tierbench.analysis.report.terminal import leaderboard, summary
 
 NAMES = {
     "data_00": "<img src=x id=odd>",

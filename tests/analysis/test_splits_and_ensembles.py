@@ -8,10 +8,10 @@ import pytest
 from made_up import failing, predicted_rows, results, study_of
 from rich.console import Console
 
+from tierbench.analysis.api import analyze
 from tierbench.analysis.errors import AnalysisError
-from tierbench.analysis.reading import read_table
-from tierbench.analysis.study import analyze
-from tierbench.analysis.terminal import leaderboard
+from tierbench.analysis.inputs.results import read_table
+from tierbench.analysis.report.terminal import leaderboard
 
 
 def split_study(rows: int, splits: int):

@@ -11,8 +11,8 @@ import pytest
 from made_up import context_for, failing, one_dataset, results, tier_table
 from rich.console import Console
 
-from tierbench.analysis.study import analyze
-from tierbench.analysis.terminal import leaderboard, summary
+from tierbench.analysis.api import analyze
+from tierbench.analysis.report.terminal import leaderboard, summary
 
 ONE_CELL = {("regression", "small"): 8}
 CASES: dict[str, tuple[Callable[[], pd.DataFrame], str]] = {

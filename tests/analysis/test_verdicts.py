@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from made_up import failing, one_dataset, results, tier_table
 
-from tierbench.analysis.study import analyze
+from tierbench.analysis.api import analyze
 
 CELLS = {("classification", "small"): 10, ("regression", "small"): 10}
 

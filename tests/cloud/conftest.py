@@ -16,7 +16,7 @@ from moto.server import ThreadedMotoServer
 
 from tierbench.cli.main import main
 from tierbench.ec2.aws import client
-from tierbench.ec2.runs import open_run
+from tierbench.ec2.bucket import open_run
 
 REGION = "eu-west-1"
 BUCKETS = (f"studies-{number}" for number in count())

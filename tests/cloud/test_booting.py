@@ -23,7 +23,7 @@ import pytest
 from gating import GATED_ESTIMATOR
 
 import tierbench
-from tierbench.algorithms import plugins
+from tierbench.algorithms import registry as plugins
 
 pytestmark = pytest.mark.xdist_group("booting")
 

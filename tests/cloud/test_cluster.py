@@ -173,9 +173,9 @@ def test_a_lost_scheduler_leaves_a_study_that_resumes(bench, cluster, secure):
 
 def test_unlike_workers_are_refused(bench, cluster):
     def pretend_another_processor():
-        from tierbench.execution import cluster_worker
+        from tierbench.execution.dask import remote
 
-        cluster_worker.machine_type = lambda: "another processor"
+        remote.machine_type = lambda: "another processor"
 
     with cluster.client() as client:
         client.run(pretend_another_processor, workers=list(client.nthreads())[:1])

@@ -7,11 +7,11 @@ import joblib
 import psutil
 import pytest
 
-from tierbench.datasets import resources
-from tierbench.datasets.documents import check_memory
 from tierbench.datasets.errors import UnavailableError
-from tierbench.execution.cluster_seats import Seating, describe_berth
-from tierbench.machine import physical_cores, usable_memory
+from tierbench.datasets.formats.json_arff import check_memory
+from tierbench.execution.dask.slots import DaskSlots, describe_host
+from tierbench.utils import machine
+from tierbench.utils.machine import physical_cores, usable_memory
 
 GB = 10**9
 V2 = "30 23 0:26 {top} /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate"
@@ -25,11 +25,11 @@ V1 = (
 @pytest.fixture
 def enter(tmp_path, monkeypatch):
     """Makes this process seem to be in a group, whose files are named from /sys/fs/cgroup."""
-    monkeypatch.setattr(resources, "ROOT", tmp_path)
+    monkeypatch.setattr(machine, "ROOT", tmp_path)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=64 * GB))
     monkeypatch.setattr(psutil, "cpu_count", lambda logical: 16 if logical else 8)
     monkeypatch.setattr(joblib, "cpu_count", lambda: 16)
-    monkeypatch.setattr("tierbench.execution.cluster_worker.machine_type", lambda: "made up")
+    monkeypatch.setattr("tierbench.execution.dask.remote.machine_type", lambda: "made up")
 
     def enter(group="/", files=None, mounts=V2, top="/", cpus=range(16), host="one"):
         monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(cpus), raising=False)
@@ -130,12 +130,12 @@ def test_a_cluster_s_seats(enter, name):
     berths = {}
     for number, place in enumerate(places):
         enter(**place)
-        berths[f"worker {number}"] = describe_berth(SimpleNamespace(ip=f"address {number}"))
+        berths[f"worker {number}"] = describe_host(SimpleNamespace(ip=f"address {number}"))
     client = SimpleNamespace(
         scheduler_info=lambda n_workers: {"workers": {address: {"nthreads": 16} for address in berths}},
         run=lambda function, workers, on_error: {address: berths[address] for address in workers},
     )
-    seating = Seating(client, None, False)
+    seating = DaskSlots(client, None, False)
     for _ in range(2):  # A roll call changes nothing.
         seating.require_all()
         for address, (count, neighbours, gigabytes) in zip(berths, expected, strict=True):

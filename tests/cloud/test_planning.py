@@ -5,7 +5,7 @@ import re
 import pytest
 
 import tierbench
-from tierbench.datasets import downloads
+from tierbench.datasets.sources import downloads
 from tierbench.estimating.prices import listed_price
 
 pytestmark = pytest.mark.xdist_group("planning")

@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tierbench.datasets.cache import open_table
-from tierbench.datasets.cards import Card, find_card
+from tierbench.datasets.cards import Card
 from tierbench.datasets.prepare import prepare
+from tierbench.datasets.sources.lookup import find_card
+from tierbench.datasets.storage.typed_table import open_table
 
 
 class Loader:

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from tierbench.datasets.cards import find_card
 from tierbench.datasets.errors import DataError
-from tierbench.datasets.folders import scratch_folder, using_cache
 from tierbench.datasets.prepare import prepare
+from tierbench.datasets.sources.lookup import find_card
+from tierbench.datasets.storage.cache import scratch_folder, using_cache
 
 STOPPED = """
 import os, sys

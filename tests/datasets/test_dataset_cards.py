@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 import tomli_w
 
-from tierbench.datasets.cache import open_table
-from tierbench.datasets.cards import SIZE_BOUNDS, card_from, catalogue, find_card, suite
+from tierbench.datasets.cards import SIZE_BOUNDS
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.prepare import prepare
+from tierbench.datasets.sources.lookup import card_from, catalogue, find_card, suite
+from tierbench.datasets.storage.typed_table import open_table
 
 ROWS = {
     "ames_houses": 2930, "car_choice": 4654, "caravan_insurance": 5822, "card_approval": 1319, "computer_price": 6259,

@@ -15,12 +15,14 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tierbench.datasets import archives, layout, reading
-from tierbench.datasets.cache import open_table
 from tierbench.datasets.cards import CardToScore
-from tierbench.datasets.convert import convert
+from tierbench.datasets.columns.convert import convert
 from tierbench.datasets.errors import DataError
-from tierbench.datasets.sources import card_files
+from tierbench.datasets.formats import header as layout
+from tierbench.datasets.sources import archives
+from tierbench.datasets.sources.locate import card_files
+from tierbench.datasets.storage.typed_table import open_table
+from tierbench.datasets.table import parse as reading
 
 
 @settings(max_examples=60, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))

@@ -13,12 +13,12 @@ import pytest
 import tomli_w
 
 from tierbench.datasets import limits
-from tierbench.datasets.cache import TypedTable, open_table, save_table
-from tierbench.datasets.cards import find_card
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.prepare import prepare
-from tierbench.datasets.synthetic import Synthetic
-from tierbench.datasets.view import DataView
+from tierbench.datasets.sampling.view import DataView
+from tierbench.datasets.sources.lookup import find_card
+from tierbench.datasets.storage.typed_table import TypedTable, open_table, save_table
+from tierbench.datasets.synthetic.table import Synthetic
 
 ROWS, LATE = 3000, 2871
 SERIALS = np.random.default_rng(1).permutation(ROWS) % 1500

@@ -11,9 +11,9 @@ import pytest
 from typer.testing import CliRunner
 
 from tierbench.cli.main import app
-from tierbench.datasets.cards import find_card
 from tierbench.datasets.errors import UnavailableError
 from tierbench.datasets.prepare import prepare
+from tierbench.datasets.sources.lookup import find_card
 
 TOKEN = "dummy-token-1234"
 

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tierbench.datasets.draws import draw
 from tierbench.datasets.errors import DataError
-from tierbench.datasets.variants import Variant
+from tierbench.datasets.sampling.draws import draw
+from tierbench.datasets.sampling.variants import Variant
 
 
 @pytest.fixture

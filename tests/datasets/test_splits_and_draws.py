@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tierbench.datasets.draws import draw
-from tierbench.datasets.variants import Axis, Variant, rounds
+from tierbench.datasets.sampling.draws import draw
+from tierbench.datasets.sampling.variants import Axis, Variant, rounds
 
 EVERY_VARIANT = [variant for each in rounds(10) for variant in each]
 

@@ -7,13 +7,13 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
-from tierbench.datasets import synthetic
-from tierbench.datasets.cards import find_card
-from tierbench.datasets.draws import draw
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.prepare import prepare
-from tierbench.datasets.synthetic import Synthetic
-from tierbench.datasets.variants import Variant
+from tierbench.datasets.sampling.draws import draw
+from tierbench.datasets.sampling.variants import Variant
+from tierbench.datasets.sources.lookup import find_card
+from tierbench.datasets.synthetic import table as synthetic
+from tierbench.datasets.synthetic.table import Synthetic
 
 
 def test_a_shorter_table_is_the_start_of_a_longer_one(monkeypatch):

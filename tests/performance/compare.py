@@ -23,9 +23,9 @@ from scipy import stats
 import tierbench
 from tierbench.analysis.metrics import METRICS
 from tierbench.datasets import cards
-from tierbench.datasets.cache import open_table
 from tierbench.datasets.prepare import prepare
-from tierbench.machine import machine_type
+from tierbench.datasets.storage.typed_table import open_table
+from tierbench.utils.machine import machine_type
 
 YARDSTICK = Path(__file__).with_name("yardstick.py")
 TARGET = "target_"

@@ -26,11 +26,9 @@ import typer
 from scipy.optimize import least_squares
 
 import tierbench
-from tierbench.cli.groups import grouped
-from tierbench.cli.study_options import StudyOptions
-from tierbench.estimating.curves import CURVES, Curve
-from tierbench.estimating.pace import PROBES
-from tierbench.planning import job_of
+from tierbench.cli.options import StudyOptions, grouped
+from tierbench.estimating.timings import CURVES, PROBES, Curve
+from tierbench.study.planning import job_of
 
 FITTED = (
     *("card_approval", "credit_scoring", "used_car_price", "computer_price", "cracker_brand", "lending_club_default"),
@@ -58,10 +56,10 @@ def fit(folders):
 
 def timed_jobs(folder):
     results = pd.read_csv(Path(folder, "results.csv")).query("status == 'ok' and axis == 'full' and dataset in @FITTED")
-    outline = tierbench.load(folder).outline
+    manifest = tierbench.load(folder).manifest
     return results.assign(
-        job=[job_of(outline, each.dataset, each.algorithm) for each in results.itertuples()],
-        facts=[outline.datasets[name] for name in results.dataset],
+        job=[job_of(manifest, each.dataset, each.algorithm) for each in results.itertuples()],
+        facts=[manifest.datasets[name] for name in results.dataset],
     )
 
 

@@ -18,9 +18,9 @@ from statistics import median
 
 import psutil
 
-from tierbench.datasets.cards import find_card
-from tierbench.datasets.folders import scratch_folder
-from tierbench.datasets.sources import card_files
+from tierbench.datasets.sources.locate import card_files
+from tierbench.datasets.sources.lookup import find_card
+from tierbench.datasets.storage.cache import scratch_folder
 
 MOST_RATIO = 3
 

@@ -19,8 +19,8 @@ import pandas as pd
 import psutil
 
 import tierbench
-from tierbench.datasets.synthetic import Synthetic
-from tierbench.machine import machine_type
+from tierbench.datasets.synthetic.table import Synthetic
+from tierbench.utils.machine import machine_type
 
 SHOWN = ["status", "score", "cv_score", "seconds", "cpu_seconds", "predict_seconds", "peak_mb", "rows_used"]
 

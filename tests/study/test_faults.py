@@ -10,7 +10,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from tierbench.study import study_in
+from tierbench.study.study import study_in
 
 FAULTS = """
     import ctypes, os, re, subprocess, time

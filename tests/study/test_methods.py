@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import tierbench
-from tierbench.algorithms.columns import Layout
-from tierbench.algorithms.selection import select
+from tierbench.algorithms.preprocessing.columns import ColumnKinds
+from tierbench.algorithms.preprocessing.selection import select
 
 ON_REQUEST = ["baseline", "lasso", "decision_tree", "gradient_boosting", "deep_mlp"]
 
@@ -154,7 +154,7 @@ def test_selection_keeps_little_noise_of_a_small_wide_table(features, rows):
     strays = 0
     for seed in range(5):
         table = noise(rows, 300, seed)
-        layout, target = Layout.of(table), 2 * table[["x0"]].to_numpy() + noise(rows, 1, 99).to_numpy()
+        layout, target = ColumnKinds.of(table), 2 * table[["x0"]].to_numpy() + noise(rows, 1, 99).to_numpy()
         kept = select(features, layout.read(table), layout.owners(), target, seed)
         assert "x0" in kept
         strays += len(kept) - 1

@@ -91,8 +91,8 @@ def test_a_cap_keeps_the_draws_in_proportion(bench, customers):
 
 @pytest.mark.parametrize(("expected", "overlap"), [(10**6, True), (10**13, False)])
 def test_jobs_that_are_expected_to_be_big_take_turns(bench, customers, monkeypatch, expected, overlap):
-    monkeypatch.setattr("tierbench.execution.needs.memory_needed", lambda job, data: expected)
-    monkeypatch.setattr("tierbench.runner.physical_cores", lambda: 2)
+    monkeypatch.setattr("tierbench.execution.limits.memory_needed", lambda job, data: expected)
+    monkeypatch.setattr("tierbench.runner.runner.physical_cores", lambda: 2)
     plugin = bench.write("sleeper.py", SLEEPER)
     run(bench, "out", "", customers(), plugin=plugin, algorithm=["first", "second"], repeats=0)
     times = sorted(map(float, (bench.folder / "out/workers.log").read_text().split()))

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import tierbench
-from tierbench.store import FORMAT_VERSION
+from tierbench.study.store import FORMAT_VERSION
 
 FORMATS = Path(__file__).parent / "formats"
 REFERENCE = Path(__file__).parents[2] / "results" / "reference"

@@ -10,9 +10,9 @@ import pytest
 
 import tierbench
 from tierbench.algorithms.registry import BUILT_IN
-from tierbench.datasets.cards import find_card
-from tierbench.datasets.sources import card_files
-from tierbench.store import FORMAT_VERSION
+from tierbench.datasets.sources.locate import card_files
+from tierbench.datasets.sources.lookup import find_card
+from tierbench.study.store import FORMAT_VERSION
 
 FORMATS = Path(__file__).parent / "formats"
 AGAIN = "run --study out/study.toml --out out --mix-machines"

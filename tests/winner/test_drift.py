@@ -3,7 +3,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from tierbench.winner.drift import Reservoir, find_drift
+from tierbench.model.prediction.drift import Reservoir, find_drift
 
 
 def drifted(before, after, batch=10**9):

@@ -12,8 +12,8 @@ import pytest
 
 import tierbench
 from tierbench import TierbenchError
-from tierbench.winner.choice import choose
-from tierbench.winner.training_data import find_training_data
+from tierbench.model.select import select_job
+from tierbench.model.training_data import find_training_data
 
 PLUGIN = """
 from pathlib import Path
@@ -42,13 +42,13 @@ def edit(folder, table, change):
 
 
 def edit_card(folder, **fields):
-    return edit(folder, "outline", lambda outline: outline["settings"]["datasets"][0].update(fields))
+    return edit(folder, "outline", lambda manifest: manifest["settings"]["datasets"][0].update(fields))
 
 
 def test_the_test_score_plays_no_part_in_the_choice(folder):
     study = edit(folder, "records", lambda record: record.update(cv_score=1 - record["score"]))
     assert study.results.set_index("algorithm")["score"].idxmin() == "glm"
-    assert choose(study, None, None).algorithm == "naive_bayes"
+    assert select_job(study, None, None).algorithm == "naive_bayes"
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ def test_no_address_is_fetched_and_no_query_run(folder, tmp_path, monkeypatch):
 
 
 def test_a_hash_cannot_be_a_path(folder):
-    study = edit(folder, "outline", lambda outline: outline["datasets"]["train"].update(content_hash="../table"))
+    study = edit(folder, "outline", lambda manifest: manifest["datasets"]["train"].update(content_hash="../table"))
     with pytest.raises(TierbenchError, match="damaged"):
         tierbench.explain(study)
 

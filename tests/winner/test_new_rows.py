@@ -5,13 +5,13 @@ import pyarrow as pa
 import pytest
 
 from tierbench import TierbenchError
-from tierbench.datasets.cache import open_table
-from tierbench.datasets.cards import find_card
+from tierbench.datasets.columns.replay import NewRowParser
 from tierbench.datasets.prepare import prepare
+from tierbench.datasets.sources.lookup import find_card
+from tierbench.datasets.storage.typed_table import open_table
+from tierbench.datasets.table.new_rows import identifiers, read_new_rows
 from tierbench.errors import user_errors
-from tierbench.winner.drift import plain
-from tierbench.winner.new_cells import Typist
-from tierbench.winner.new_rows import identifiers, read_new_rows
+from tierbench.model.prediction.drift import plain
 
 HEADER = "order_id,weight,noise,plan,region,placed,remark\n"
 
@@ -28,7 +28,7 @@ def read(tmp_path_factory, orders):
             (folder / "new.csv").write_text(source)
             source = folder / "new.csv"
         new = read_new_rows(source, training, None, reading)
-        typist = Typist(new, training, open_table(training.content_hash).features)
+        typist = NewRowParser(new, training, open_table(training.content_hash).features)
         whole = pa.concat_tables(new.batches)
         parts = [plain(typist.type(whole.slice(start, batch))) for start in range(0, len(whole), batch)]
         ids = list(map(str, identifiers(whole[new.identifier]).to_pylist()))

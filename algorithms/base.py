@@ -1,0 +1,143 @@
+"""The base classes of all algorithms, built in or not, and the search space that each declares."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from tierbench.algorithms.data import Fold, Predictor, TrainingData
+from tierbench.algorithms.preprocessing.encoding import SCALED, Encoding
+from tierbench.algorithms.scale import DataScale
+from tierbench.datasets.sampling.view import DataView
+from tierbench.utils.arrays import Array
+
+Params = Mapping[str, Any]
+Space = Mapping[str, Iterable[Any]]
+
+ManyPredictor = Callable[[Array], Iterable[Array]]
+
+
+@dataclass(frozen=True)
+class Range:
+    """Rising values of a number. An end is closed if nothing useful lies beyond it. A plain list has no order.
+
+    The grid tries the values. Other tuners try any between the ends: whole ones, if the values are all integers.
+    """
+
+    values: tuple[float, ...]
+    closed_below: bool = False
+    closed_above: bool = False
+
+    def __iter__(self) -> Iterator[float]:
+        return iter(self.values)
+
+    def at_open_end(self, value: float) -> bool:
+        lowest, highest = value <= self.values[0], value >= self.values[-1]
+        return (lowest and not self.closed_below) or (highest and not self.closed_above)
+
+
+def grid(space: Space) -> list[Params]:
+    """Every combination, with the last setting changing fastest."""
+    return [dict(zip(space, values, strict=True)) for values in product(*space.values())]
+
+
+def centre(space: Space) -> Params:
+    choices = {name: list(values) for name, values in space.items()}
+    return {name: values[len(values) // 2] for name, values in choices.items()}
+
+
+def edges(space: Space, params: Params) -> list[str]:
+    """The settings whose best value may lie outside the range that was tried."""
+    return [name for name, values in space.items() if isinstance(values, Range) and values.at_open_end(params[name])]
+
+
+@dataclass(frozen=True)
+class FitContext:
+    """What a fit may use: the job's seed, and a share of the full work, which is below 1 only in screening."""
+
+    seed: int
+    budget: float = 1.0
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A candidate's mean Gini or R² over the folds, and the settings to refit it with."""
+
+    params: Params
+    skill: float
+
+
+class Algorithm(ABC):
+    """A learning algorithm. Subclasses write `space` and `fit`; the rest has defaults.
+
+    A job encodes each of three folds with `encoding`, scores candidates from `space` on them, and calls `fit` with
+    the best on all the training rows. The first paragraph of a subclass's docstring describes it in the report.
+
+    Take all randomness from `context.seed`, and keep nothing learned from data on `self` or in a global. Raise `Skip`
+    where the algorithm does not apply. To go faster, override `predict_many`, or set `screening_budget`. To learn from
+    more rows than are held in memory, override `most_rows`, and read `train.parts()` in `fit`.
+    """
+
+    encoding: Encoding = SCALED
+    #: A numeric target is always divided by its standard deviation. False keeps its sign, for a log link.
+    centres_target: bool = True
+    #: Below 1, candidates are compared at this budget, and only the winner is scored at the full one.
+    screening_budget: float = 1.0
+    #: For jobs so short that first-call costs would show: each worker first runs `type(self)()` on made-up rows.
+    rehearses: bool = False
+    #: Whether the scores for classes are probabilities, so that accuracy and log loss mean something.
+    gives_probabilities: bool = False
+
+    @abstractmethod
+    def space(self, data: DataView) -> Space:
+        """The values to try for each setting, on these training rows."""
+
+    @abstractmethod
+    def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
+        """A function from encoded rows to predictions: a number a row, or a continuous score for each class.
+
+        For two classes, the score for class 1 is enough.
+        """
+
+    def predict_many(self, fold: Fold, candidates: Sequence[Params], context: FitContext) -> Iterable[Array]:
+        """Each candidate's predictions for `fold.held_out`, in order. Override it to share work between them."""
+        return (self.fit(fold.train, params, context)(fold.held_out) for params in candidates)
+
+    def evaluate(self, folds: Sequence[Fold], candidates: Sequence[Params], context: FitContext) -> list[Trial]:
+        """A trial for each candidate, in order."""
+        skills = [[fold.skill(output) for output in self.predict_many(fold, candidates, context)] for fold in folds]
+        means = np.mean(skills, axis=0)
+        return [Trial(params, float(skill)) for params, skill in zip(candidates, means, strict=True)]
+
+    def most_rows(self, scale: DataScale) -> float:
+        """The most training rows that the refit can use. Above `scale.held_rows`, they come in parts."""
+        return scale.held_rows
+
+    def describe(self) -> str:
+        return " ".join((type(self).__doc__ or "").split("\n\n")[0].split())
+
+
+class Scalable(Algorithm):
+    """An algorithm whose `fit` reads `train.parts()`, and so can use any number of rows."""
+
+    def most_rows(self, scale: DataScale) -> float:
+        return inf
+
+
+class PathAlgorithm(Algorithm):
+    """An algorithm for which one fit is a path of one candidate, so that it writes only `space` and `fit_many`."""
+
+    @abstractmethod
+    def fit_many(self, train: TrainingData, candidates: Sequence[Params], context: FitContext) -> ManyPredictor:
+        """A function from encoded rows to each candidate's predictions, in order."""
+
+    def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
+        predict = self.fit_many(train, [params], context)
+        return lambda x: next(iter(predict(x)))
+
+    def predict_many(self, fold: Fold, candidates: Sequence[Params], context: FitContext) -> Iterable[Array]:
+        return self.fit_many(fold.train, candidates, context)(fold.held_out)

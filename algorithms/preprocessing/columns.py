@@ -1,0 +1,130 @@
+"""From a typed table to plain arrays, once a job. Nothing here learns from the data."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.feature_extraction.text import HashingVectorizer
+
+from tierbench.datasets.sampling.view import DataView
+from tierbench.utils.arrays import Array, Rows
+
+CALENDAR_NAME = re.compile(r"(?<![a-z])(hour|hr|weekday|wday|dow|day.?of.?week|month|mnth|mo|season|quarter)(?![a-z])")
+LAST_CALENDAR_VALUE = 24
+WORD_BUCKETS = 2**16
+
+
+@dataclass(frozen=True)
+class FeatureSources:
+    """For each array of `FeatureArrays`, the table's column behind each of its columns or texts."""
+
+    numbers: Array
+    codes: Array
+    calendar: Array
+    words: Array
+
+
+@dataclass(frozen=True)
+class FeatureArrays:
+    """A table's features, a row for each of its rows.
+
+    `numbers` are NaN where missing. `codes` number each category's levels from 1, with 0 for missing. `calendar`
+    repeats as codes those numbers that are hours, weekdays or months. `words` marks the hashed words of any text.
+    """
+
+    numbers: Array
+    codes: Array
+    calendar: Array
+    words: sparse.csr_array | None
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, rows: Rows) -> "FeatureArrays":
+        words = None if self.words is None else self.words[rows]
+        return FeatureArrays(self.numbers[rows], self.codes[rows], self.calendar[rows], words)
+
+    def select(self, owners: FeatureSources, names: Sequence[str]) -> "FeatureArrays":
+        numbers, codes, calendar, texts = (pd.Index(each).isin(names) for each in vars(owners).values())
+        words = self.words[:, np.repeat(texts, WORD_BUCKETS)] if self.words is not None and texts.any() else None
+        return FeatureArrays(self.numbers[:, numbers], self.codes[:, codes], self.calendar[:, calendar], words)
+
+
+@dataclass(frozen=True)
+class ColumnKinds:
+    """Which columns are of which kind, so that new rows are laid out like the training rows."""
+
+    numbers: list[str]
+    calendar: list[str]
+    dates: list[str]
+    texts: list[str]
+    levels: dict[str, pd.Index]
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> Self:
+        kinds = dict(table.dtypes)
+        levels = {name: kind.categories for name, kind in kinds.items() if isinstance(kind, pd.CategoricalDtype)}
+        numbers = [name for name, kind in kinds.items() if kind.kind == "f"]
+        dates = [name for name, kind in kinds.items() if kind.kind == "M"]
+        texts = [name for name, kind in kinds.items() if isinstance(kind, pd.StringDtype)]
+        return cls(numbers, [name for name in numbers if _is_calendar(name, table)], dates, texts, levels)
+
+    @classmethod
+    def reading(cls, data: DataView) -> tuple[Self, FeatureArrays]:
+        table = data.table()
+        layout = cls.of(table)
+        return layout, layout.read(table)
+
+    def with_all_levels(self, data: DataView) -> Self:
+        """For rows that come in parts. A level that no training row has is still treated as unseen."""
+        levels = {name: pd.Index(data.features[name].chunk(0).dictionary.to_pandas()) for name in self.levels}
+        return replace(self, levels=levels)
+
+    def owners(self) -> FeatureSources:
+        cycles = [name for name in self.dates for _ in range(3)]
+        numbers = [*self.numbers, *cycles, *self.dates, *self.dates, *self.texts]
+        names = (numbers, list(self.levels), [*cycles, *self.calendar], self.texts)
+        return FeatureSources(*(np.array(each, dtype=object) for each in names))
+
+    def read(self, table: pd.DataFrame) -> FeatureArrays:
+        dates = [table[name].dt for name in self.dates]
+        cycles = [part for date in dates for part in (date.hour, date.weekday, date.month)]
+        derived = [
+            *cycles,
+            *(date.day for date in dates),
+            *((table[name].dt.tz_localize(None) - pd.Timestamp(0)) / pd.Timedelta(days=1) for name in self.dates),
+            *(table[name].str.len() for name in self.texts),
+        ]
+        numbers = np.hstack([table[self.numbers].to_numpy(float), _stack(derived, len(table), float)])
+        calendar = _stack([*cycles, *(table[name] for name in self.calendar)], len(table), float)
+        return FeatureArrays(
+            numbers=np.where(np.isfinite(numbers), numbers, np.nan),
+            codes=_stack([_codes(table[name], levels) for name, levels in self.levels.items()], len(table), np.intp),
+            calendar=np.where((calendar >= 0) & (calendar <= LAST_CALENDAR_VALUE), calendar + 1, 0).astype(np.intp),
+            words=_words([table[name] for name in self.texts]) if self.texts else None,
+        )
+
+
+def _is_calendar(name: str, table: pd.DataFrame) -> bool:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return bool(CALENDAR_NAME.search(spaced)) and bool(table[name].dropna().between(0, LAST_CALENDAR_VALUE).all())
+
+
+def _codes(column: pd.Series, levels: pd.Index) -> Array:
+    known = levels.get_indexer(column.array.categories)
+    # A level that training never saw gets a code of its own, and pandas' -1 for missing picks the last entry.
+    recoded: Array = np.append(np.where(known < 0, len(levels), known) + 1, 0)[column.array.codes]
+    return recoded
+
+
+def _words(texts: list[pd.Series]) -> sparse.csr_array:
+    hasher = HashingVectorizer(n_features=WORD_BUCKETS, binary=True, norm=None, alternate_sign=False)
+    return sparse.csr_array(sparse.hstack([hasher.transform(text.fillna("")) for text in texts]))
+
+
+def _stack(columns: list[pd.Series] | list[Array], rows: int, dtype: type) -> Array:
+    return np.array(columns, dtype=dtype).reshape(len(columns), rows).T

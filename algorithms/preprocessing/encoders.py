@@ -1,0 +1,231 @@
+"""The parts that encodings are made of. Each is fitted on one fold's training rows, and gives some features."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from tierbench.algorithms.preprocessing.columns import FeatureArrays
+from tierbench.algorithms.scale import MOST_LEVELS, MOST_WORDS
+from tierbench.utils.arrays import Array
+
+PRIOR_ROWS = 10
+SKEWED = 1.0
+LARGEST = 1e30
+
+
+class FeatureEncoder(ABC):
+    """`target` has a column for a numeric or binary target, and one a class otherwise."""
+
+    @abstractmethod
+    def fit(self, columns: FeatureArrays, target: Array) -> None: ...
+
+    @abstractmethod
+    def transform(self, columns: FeatureArrays) -> Array: ...
+
+    def fit_transform(self, columns: FeatureArrays, target: Array) -> Array:
+        self.fit(columns, target)
+        return self.transform_own(columns)
+
+    def transform_own(self, columns: FeatureArrays) -> Array:
+        """Transform the very rows that it learned from."""
+        return self.transform(columns)
+
+
+class RawNumbers(FeatureEncoder):
+    """Numbers with their gaps, shifted so that float32 can still tell large ones apart."""
+
+    def fit(self, columns: FeatureArrays, target: Array) -> None:
+        self.median = _quartiles(columns.numbers)[1]
+
+    def transform(self, columns: FeatureArrays) -> Array:
+        return _shifted(columns.numbers, self.median)
+
+
+class ScaledNumbers(FeatureEncoder):
+    """Numbers with gaps filled and flagged, long tails pulled in, and a typical departure from the median of 1."""
+
+    def fit(self, columns: FeatureArrays, target: Array) -> None:
+        lower, self.median, upper = _quartiles(columns.numbers)
+        self.gappy = np.isnan(columns.numbers).any(axis=0)
+        filled = self._fill(columns.numbers)
+        deviation = _nonzero(filled.std(axis=0))
+        standard = (filled - filled.mean(axis=0)) / deviation
+        self.skewed = np.abs((standard * standard * standard).mean(axis=0)) > SKEWED
+        self.spread = np.where(upper > lower, (upper - lower) / 2, deviation)
+        shaped = self._shape(filled)
+        self.mean = shaped.mean(axis=0)
+        # Only rows that leave the median count. A rare flag's tiny variance would let it outweigh every other column.
+        self.deviation = _nonzero(np.sqrt((shaped**2).sum(axis=0) / _nonzero(np.count_nonzero(shaped, axis=0))))
+        # A new value may lie a little beyond those seen, as the next date does, but a wild one must not decide.
+        lowest, highest = shaped.min(axis=0), shaped.max(axis=0)
+        self.bounds = lowest - (highest - lowest) / 2, highest + (highest - lowest) / 2
+
+    def transform(self, columns: FeatureArrays) -> Array:
+        shaped = np.clip(self._shape(self._fill(columns.numbers)), *self.bounds)
+        return np.hstack([(shaped - self.mean) / self.deviation, np.isnan(columns.numbers[:, self.gappy])])
+
+    def _fill(self, numbers: Array) -> Array:
+        return np.nan_to_num(_shifted(numbers, self.median), copy=False)
+
+    def _compress(self, filled: Array) -> Array:
+        compressed: Array = np.arcsinh(filled[:, self.skewed] / self.spread[self.skewed])
+        return compressed
+
+    def _shape(self, filled: Array) -> Array:
+        shaped = filled.copy()
+        shaped[:, self.skewed] = self._compress(filled)
+        return shaped
+
+
+class LinearNumbers(ScaledNumbers):
+    """A linear model cannot undo a transformation, so it gets a skewed number both as it is and pulled in."""
+
+    def fit(self, columns: FeatureArrays, target: Array) -> None:
+        numbers = columns.numbers
+        self.graded = ((numbers > np.fmin.reduce(numbers)) & (numbers < np.fmax.reduce(numbers))).any(axis=0)
+        super().fit(columns, target)
+
+    def _shape(self, filled: Array) -> Array:
+        return np.hstack([filled, self._compress(filled)[:, self.graded[self.skewed]]])
+
+
+class OneHot(FeatureEncoder):
+    """A 0/1 column for each of the commonest levels of categories, hours, weekdays and months."""
+
+    most_levels = MOST_LEVELS
+
+    def fit(self, columns: FeatureArrays, target: Array) -> None:
+        self.levels = []
+        for codes in (*columns.codes.T, *columns.calendar.T):
+            counts = np.bincount(codes)
+            self.levels.append(np.argsort(-counts, kind="stable")[: min(self.most_levels, np.count_nonzero(counts))])
+
+    def transform(self, columns: FeatureArrays) -> Array:
+        pairs = zip((*columns.codes.T, *columns.calendar.T), self.levels, strict=True)
+        return _join([codes[:, None] == levels for codes, levels in pairs], len(columns))
+
+
+class LevelNumbers(FeatureEncoder):
+    """A number for each of the commonest levels of all categories, for an embedding. The other levels share 0."""
+
+    most = 2048
+
+    def fit(self, columns: FeatureArrays, target: Array) -> None:
+        counts = [np.append(np.bincount(codes), 0) for codes in (*columns.codes.T, *columns.calendar.T)]
+        joined = np.concatenate([*counts, [0]])
+        # An embedding would learn a rare level's few targets by heart.
+        common = np.argsort(-joined, kind="stable")[: min(self.most - 1, np.count_nonzero(joined >= PRIOR_ROWS))]
+        numbers = np.zeros(len(joined))
+        numbers[common] = 1 + np.arange(len(common))
+        self.numbers = np.split(numbers, np.cumsum([len(each) for each in counts], dtype=int))[:-1]
+
+    def transform(self, columns: FeatureArrays) -> Array:
+        pairs = zip((*columns.codes.T, *columns.calendar.T), self.numbers, strict=True)
+        return _join([numbers.take(codes[:, None], mode="clip") for codes, numbers in pairs], len(columns))
+
+
+class LevelMeans(FeatureEncoder):
+    """Each level's mean target, shrunk towards the overall mean, for categories with few levels.
+
+    Trees need only the order that this gives, in which a single split finds the best division of the levels.
+    """
+
+    cross_fits = 1
+
+    def applies(self, levels: int) -> bool:
+        return levels <= MOST_LEVELS
+
+    def fit(self, columns: FeatureArrays, target: Array) -> None:
+        self.centre, self.spread = target.mean(axis=0), _nonzero(target.std(axis=0))
+        # For each cross-fit and level: the sums of the target's columns, and last the count of rows.
+        self.totals = {
+            index: np.zeros((self.cross_fits, 0, target.shape[1] + 1))
+            for index, codes in enumerate(columns.codes.T)
+            if self.applies(int(np.count_nonzero(np.bincount(codes))))
+        }
+        self.absorb(columns, target)
+
+    def absorb(self, columns: FeatureArrays, target: Array) -> None:
+        """Add further training rows to the means."""
+        addends = [*((target - self.centre) / self.spread).T, None]
+        parts = self._parts(len(columns))
+        for index, earlier in self.totals.items():
+            codes = columns.codes[:, index]
+            # The last level stays empty, for any higher code.
+            size = max(codes.max() + 2, earlier.shape[1])
+            sums = [np.bincount(parts * size + codes, each, self.cross_fits * size) for each in addends]
+            self.totals[index] = np.stack(sums, axis=1).reshape(self.cross_fits, size, -1)
+            self.totals[index][:, : earlier.shape[1]] += earlier
+        self.overall = {index: totals.sum(axis=0) for index, totals in self.totals.items()}
+
+    def transform(self, columns: FeatureArrays) -> Array:
+        found = [totals.take(columns.codes[:, index], axis=0, mode="clip") for index, totals in self.overall.items()]
+        return _join([_shrunk(totals) for totals in found], len(columns))
+
+    def _parts(self, rows: int) -> Array:
+        return np.zeros(rows, dtype=np.intp)
+
+
+class CrossFittedMeans(LevelMeans):
+    """The same for categories with many levels, where a training row's own target would give itself away."""
+
+    cross_fits = 5
+
+    def applies(self, levels: int) -> bool:
+        return levels > MOST_LEVELS
+
+    def transform_own(self, columns: FeatureArrays) -> Array:
+        parts, codes = self._parts(len(columns)), columns.codes.T
+        found = [self.overall[index][codes[index]] - own[parts, codes[index]] for index, own in self.totals.items()]
+        return _join([_shrunk(totals) for totals in found], len(columns))
+
+    def _parts(self, rows: int) -> Array:
+        return np.random.default_rng(0).permutation(rows if self.totals else 0) % self.cross_fits
+
+
+class EveryMean(CrossFittedMeans):
+    """The same for all categories."""
+
+    def applies(self, levels: int) -> bool:
+        return True
+
+
+class Words(FeatureEncoder):
+    """A 0/1 column for each of the words that say most about the target."""
+
+    def fit(self, columns: FeatureArrays, target: Array) -> None:
+        self.kept = np.empty(0, dtype=np.intp)
+        if columns.words is not None:
+            counts = columns.words.sum(axis=0)
+            excess = columns.words.T @ (target - target.mean(axis=0))
+            strength = (excess**2).sum(axis=1) / (counts + PRIOR_ROWS) * (counts >= PRIOR_ROWS)
+            self.kept = np.argsort(-strength, kind="stable")[: min(MOST_WORDS, np.count_nonzero(strength))]
+
+    def transform(self, columns: FeatureArrays) -> Array:
+        return _join([] if columns.words is None else [columns.words[:, self.kept].toarray()], len(columns))
+
+
+def _shrunk(totals: Array) -> Array:
+    means: Array = totals[:, :-1] / (totals[:, -1:] + PRIOR_ROWS)
+    return means
+
+
+def _quartiles(numbers: Array) -> Array:
+    # One sort for all columns: np.nanquantile loops over them in Python.
+    last_present = np.maximum((~np.isnan(numbers)).sum(axis=0) - 1, 0)
+    positions = np.outer([1, 2, 3], last_present) // 4
+    quartiles: Array = np.nan_to_num(np.take_along_axis(np.sort(numbers, axis=0), positions, axis=0))
+    return quartiles
+
+
+def _shifted(numbers: Array, median: Array) -> Array:
+    shifted: Array = np.clip(numbers - median, -LARGEST, LARGEST)
+    return shifted
+
+
+def _nonzero(scale: Array) -> Array:
+    return np.where(scale > 0, scale, 1.0)
+
+
+def _join(parts: list[Array], rows: int) -> Array:
+    return np.hstack(parts) if parts else np.empty((rows, 0))

@@ -1,0 +1,61 @@
+"""All that is learned from training rows before a model is: the features to keep, and how to encode them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tierbench.algorithms.base import Algorithm
+from tierbench.algorithms.data import TargetCoding, TrainingData
+from tierbench.algorithms.method import TrainingMethod
+from tierbench.algorithms.preprocessing.columns import ColumnKinds, FeatureArrays
+from tierbench.algorithms.preprocessing.encoding import SCALED, Encoder, target_columns
+from tierbench.algorithms.warmup import warming_up
+from tierbench.utils.arrays import Array
+
+
+class Preprocessor:
+    """Fitted inside a fold, or for the refit. `kept` names the features that a selection kept."""
+
+    def __init__(
+        self, algorithm: Algorithm, layout: ColumnKinds, target: Array, n_classes: int, method: TrainingMethod
+    ) -> None:
+        self.layout, self.method = layout, method
+        self.coding = TargetCoding.fit(target, n_classes, algorithm.centres_target)
+        # Components need filled and scaled inputs, whatever the model that reads them.
+        self.encoder = Encoder(SCALED if method.features == "pca" else algorithm.encoding)
+        self.kept: Sequence[str] = ()
+
+    def fit(self, columns: FeatureArrays, target: Array, seed: int) -> TrainingData:
+        y, classes = self.coding.encode(target), len(self.coding.present)
+        if features := self.method.features:
+            with warming_up():
+                from tierbench.algorithms.preprocessing.selection import principal_components, select
+            if features != "pca":
+                self.kept = select(features, columns, self.layout.owners(), target_columns(y, classes), seed)
+        x = self.encoder.fit_transform(self._selected(columns), y, classes)
+        if features == "pca":
+            self.centre, self.axes = principal_components(x, self.method.variance)
+            self.kept = [f"component {number + 1}" for number in range(len(self.axes))]
+        return TrainingData(self._projected(x), y, classes, self.encoder.n_codes)
+
+    def absorb(self, columns: FeatureArrays, target: Array) -> None:
+        """Learn from further training rows what one part is too small to show."""
+        self.encoder.absorb(self._selected(columns), self.coding.encode(target))
+
+    def sample(self, columns: FeatureArrays, target: Array) -> TrainingData:
+        """Encode training rows that were fitted or absorbed together."""
+        x = self.encoder.transform_own(self._selected(columns))
+        return TrainingData(
+            self._projected(x), self.coding.encode(target), len(self.coding.present), self.encoder.n_codes
+        )
+
+    def transform(self, columns: FeatureArrays) -> Array:
+        """Encode rows that nothing was learned from."""
+        return self._projected(self.encoder.transform(self._selected(columns)))
+
+    def _selected(self, columns: FeatureArrays) -> FeatureArrays:
+        selects = self.kept and self.method.features != "pca"
+        return columns.select(self.layout.owners(), self.kept) if selects else columns
+
+    def _projected(self, x: Array) -> Array:
+        return np.ascontiguousarray((x - self.centre) @ self.axes.T) if self.method.features == "pca" else x

@@ -1,0 +1,1 @@
+"""Tuning an algorithm on folds, refitting it, and combining fitted models."""

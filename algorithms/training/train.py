@@ -1,0 +1,137 @@
+"""An algorithm's whole pipeline: encode, tune on the folds, and refit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+
+from tierbench.algorithms.base import Algorithm, FitContext, Params, centre, edges
+from tierbench.algorithms.data import LaterParts, Predictor, TrainingData
+from tierbench.algorithms.errors import Skip
+from tierbench.algorithms.method import TrainingMethod
+from tierbench.algorithms.preprocessing.columns import ColumnKinds, FeatureArrays
+from tierbench.algorithms.preprocessing.pipeline import Preprocessor
+from tierbench.algorithms.scale import DataScale
+from tierbench.algorithms.training.validation import CrossValidation, varies
+from tierbench.analysis.metrics import metric_for
+from tierbench.datasets.sampling.view import DataView
+from tierbench.utils.arrays import Array, Rows
+
+CELLS_A_PREDICTION = 10**7
+MOST_ROWS_A_PREDICTION = 50_000
+
+RUNS_A_PART = 64
+
+ROWS = 40
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    """A refitted model, with all that was learned to encode rows for it."""
+
+    preprocessing: Preprocessor
+    predictor: Predictor
+    batch: int
+
+    def predict(self, data: DataView) -> Array:
+        learned = self.preprocessing
+        encoded = (learned.transform(learned.layout.read(batch.table())) for batch in data.batches(self.batch))
+        return np.concatenate([learned.coding.decode(self.predictor(x), len(x)) for x in encoded])
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    """A model and how it was chosen. `cv_score` is AUC or NMSE, or None if no fold could be scored."""
+
+    model: FittedModel
+    params: Params
+    cv_score: float | None
+    rows_used: int
+    settings: int
+    candidates: int
+    edges: list[str]
+
+
+def train(
+    data: DataView, validation: CrossValidation, scale: DataScale, params: Params | None = None
+) -> TrainingResult:
+    """Tune on the rows of `validation`, which are `data` or a sample of them, unless `params` are given."""
+    if not varies(data.target):
+        raise Skip("The target has one value in these training rows.")
+    algorithm = validation.algorithm
+    space = algorithm.space(data)
+    cv_score, candidates, at_edge = None, 0, []
+    if params is None and (tuned := validation.tune(space)):
+        metric = metric_for(data.n_classes)
+        cv_score = metric.chance + tuned.best.skill * (metric.perfect - metric.chance)
+        params, candidates, at_edge = tuned.best.params, tuned.candidates, edges(space, tuned.best.params)
+    params = centre(space) if params is None else params
+
+    bound = algorithm.most_rows(scale)
+    if (rows_used := scale.bounded(len(data), bound)) < len(data):
+        data = data.sample(rows_used, validation.seed)
+    preprocessing, sample = _encode(data, validation, min(scale.parts(bound), len(data)))
+    batch = min(CELLS_A_PREDICTION // sample.x.shape[1], MOST_ROWS_A_PREDICTION)
+    model = FittedModel(preprocessing, algorithm.fit(sample, params, FitContext(validation.seed)), batch)
+    settings = sum(name not in space or len(list(space[name])) > 1 for name in params)
+    return TrainingResult(model, params, cv_score, len(data), settings, candidates, at_edge)
+
+
+def _encode(data: DataView, validation: CrossValidation, parts: int) -> tuple[Preprocessor, TrainingData]:
+    def preprocessing(layout: ColumnKinds) -> Preprocessor:
+        return Preprocessor(validation.algorithm, layout, data.target, data.n_classes, validation.method)
+
+    if parts > 1:
+        learned = preprocessing(validation.read[0].with_all_levels(data))
+        return learned, stream(data, parts, learned, validation.seed)
+    layout, columns = validation.read if data is validation.data else ColumnKinds.reading(data)
+    learned = preprocessing(layout)
+    return learned, learned.fit(columns, data.target, validation.seed)
+
+
+def stream(data: DataView, count: int, preprocessing: Preprocessor, seed: int) -> TrainingData:
+    """Fit the preprocessing, and give the first of `count` parts, which leads to the others."""
+    parts = deal_runs(data, count)
+
+    def read(part: Rows) -> tuple[FeatureArrays, Array]:
+        view = data.take(part)
+        return preprocessing.layout.read(view.table()), view.target
+
+    def others() -> Iterator[TrainingData]:
+        return (preprocessing.sample(*read(part)) for part in parts[1:])
+
+    first = preprocessing.fit(*read(parts[0]), seed)
+    if preprocessing.encoder.absorbs:
+        for part in parts[1:]:
+            preprocessing.absorb(*read(part))
+        first = preprocessing.sample(*read(parts[0]))
+    return replace(first, rest=LaterParts(count - 1, sum(map(len, parts[1:])), others))
+
+
+def deal_runs(data: DataView, count: int) -> list[Rows]:
+    """Positions in `data`, in parts that each resemble the whole and hold every class.
+
+    A part is made of runs of neighbouring rows, which are quick to read, from all over a file that may be sorted.
+    """
+    pieces: list[list[Rows]] = [[] for _ in range(count)]
+    classes = (np.flatnonzero(data.target == label) for label in range(data.n_classes))
+    for rows in classes if data.n_classes else [np.arange(len(data))]:
+        if len(rows):
+            runs = np.array_split(np.resize(rows, count) if len(rows) < count else rows, count * RUNS_A_PART)
+            for number, piece in enumerate(pieces):
+                piece.append(np.concatenate(runs[number::count]))
+    return [np.sort(np.concatenate(pieces.pop(0))) for _ in range(count)]
+
+
+@cache
+def rehearse(kind: type[Algorithm], n_classes: int) -> None:
+    rows = np.arange(ROWS)
+    levels = pa.array(np.array(["a", "b", "c"])[rows % 3]).dictionary_encode()
+    data = DataView(
+        pa.table({"number": np.exp(rows / 5), "category": levels}), rows, rows % (n_classes or 7), n_classes
+    )
+    halves = [(rows[: ROWS // 2], rows[ROWS // 2 :])]
+    validation = CrossValidation(kind(), data, lambda *_: halves, TrainingMethod(), seed=0)
+    train(data, validation, DataScale(ROWS, 1, ROWS)).model.predict(data)

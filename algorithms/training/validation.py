@@ -1,0 +1,93 @@
+"""Tuning an algorithm on held-out rows, and estimating how good the result is."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tierbench.algorithms.base import Algorithm, FitContext, Params, Space, Trial, centre
+from tierbench.algorithms.data import Fold
+from tierbench.algorithms.method import REPETITIONS, TrainingMethod
+from tierbench.algorithms.preprocessing.columns import ColumnKinds, FeatureArrays
+from tierbench.algorithms.preprocessing.pipeline import Preprocessor
+from tierbench.algorithms.training.tuning import TuningResult, tune
+from tierbench.datasets.sampling.view import DataView
+from tierbench.utils.arrays import Array, Rows
+
+Cuts = Sequence[tuple[Rows, Rows]]
+#: For some rows, a number of folds and a repetition: each fold's positions to fit on and to score on.
+Folding = Callable[[DataView, int, int], Cuts]
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """An algorithm, and the rows that it is tuned on."""
+
+    algorithm: Algorithm
+    data: DataView
+    folding: Folding
+    method: TrainingMethod
+    seed: int
+
+    @cached_property
+    def read(self) -> tuple[ColumnKinds, FeatureArrays]:
+        return ColumnKinds.reading(self.data)
+
+    def tune(self, space: Space) -> TuningResult | None:
+        """None if no fold can be scored."""
+        tuned = self._tune(space, np.arange(len(self.data)))
+        if tuned is None or self.method.validation != "nested":
+            return tuned
+        # Each outer fold scores a choice that was made without it.
+        skills = []
+        for fit_on, _, fold in self._outer_folds():
+            inner = self._tune(space, fit_on)
+            skills.append(fold.skill(self._predict(fold, inner.best.params if inner else centre(space))))
+        return replace(tuned, best=Trial(tuned.best.params, float(np.mean(skills)))) if skills else None
+
+    def held_out_predictions(self, params: Params) -> tuple[Rows, Array]:
+        """Positions in the rows, and for each the prediction of a model that was fitted without it."""
+        found = [(rows, fold.decode(self._predict(fold, params))) for _, rows, fold in self._outer_folds()]
+        if not found:
+            return np.empty(0, dtype=np.intp), np.empty(0)
+        rows, predicted = zip(*found, strict=True)
+        return np.concatenate(rows), np.concatenate(predicted)
+
+    def _tune(self, space: Space, rows: Rows) -> TuningResult | None:
+        data, method = self.data.take(rows), self.method
+        repetitions = range(REPETITIONS if method.validation == "repeated" else 1)
+        # Rows in time are cut alike in every repetition, and a fold counts once.
+        distinct = {b.tobytes(): (a, b) for each in repetitions for a, b in self.folding(data, method.folds, each)}
+        cuts = [(rows[a], rows[b]) for a, b in distinct.values()]
+        cuts = [cut for cut in cuts if self._can_score(cut)][-method.folds_held :]
+        if not (folds := [self._fold(*cut) for cut in cuts]):
+            return None
+
+        def evaluate(candidates: Sequence[Params], budget: float, share: float) -> list[Trial]:
+            used = folds if share == 1 else [fold.thinned(share, self.seed) for fold in folds]
+            return self.algorithm.evaluate(used, candidates, FitContext(self.seed, budget))
+
+        return tune(space, evaluate, self.algorithm.screening_budget, method, self.seed)
+
+    def _outer_folds(self) -> Iterator[tuple[Rows, Rows, Fold]]:
+        cuts = self.folding(self.data, self.method.folds, 0)
+        return ((*cut, self._fold(*cut)) for cut in cuts if self._can_score(cut))
+
+    def _can_score(self, cut: tuple[Rows, Rows]) -> bool:
+        return all(varies(self.data.target[rows]) for rows in cut)
+
+    def _fold(self, fit_on: Rows, held_out: Rows) -> Fold:
+        (layout, columns), target = self.read, self.data.target
+        preprocessing = Preprocessor(self.algorithm, layout, target[fit_on], self.data.n_classes, self.method)
+        sample = preprocessing.fit(columns.take(fit_on), target[fit_on], self.seed)
+        x = preprocessing.transform(columns.take(held_out))
+        x.flags.writeable = False
+        return Fold(sample, x, target[held_out], preprocessing.coding)
+
+    def _predict(self, fold: Fold, params: Params) -> Array:
+        return self.algorithm.fit(fold.train, params, FitContext(self.seed))(fold.held_out)
+
+
+def varies(target: Array) -> bool:
+    return len(target) > 1 and bool(target.min() < target.max())

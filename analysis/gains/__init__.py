@@ -1,0 +1,1 @@
+"""Everything that asks whether one thing beats another."""

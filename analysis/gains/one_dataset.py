@@ -1,0 +1,86 @@
+"""What one dataset's saved test predictions say about the fitted models."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from tierbench.analysis.gains.paired import Arm, resampled_gain
+from tierbench.analysis.inputs.results import TASK_METRICS, log_seconds
+from tierbench.analysis.metrics import Metric
+from tierbench.analysis.scores.prediction_scan import JOB, BusinessUnit, Measured
+from tierbench.analysis.scores.tiers import TierScore, representatives
+from tierbench.analysis.stats import bootstrap as boot
+from tierbench.analysis.stats.estimate import Estimate
+from tierbench.utils.arrays import Array
+
+_ALWAYS_SHOWN = ("glm", "xgboost")
+_NETS = ("mlp", "deep_mlp", "gru", "lstm")
+
+
+@dataclass(frozen=True)
+class Model:
+    """One algorithm's fitted models, a split each, by the study's measure and in business units."""
+
+    algorithm: str
+    tier: str
+    best_net: bool
+    score: Estimate
+    business: Estimate
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """A dataset's bootstrap. `gains` are in goodness, keyed by (higher tier, lower tier)."""
+
+    dataset: str
+    metric: Metric
+    unit: BusinessUnit
+    test_rows: int
+    splits: int
+    gains: Mapping[tuple[str, str], Estimate]
+    models: tuple[Model, ...]
+
+
+def resample_dataset(jobs: pd.DataFrame, rule: TierScore, measured: Measured) -> Resampled | None:
+    """Bootstrap one dataset's main jobs, or return None if the predictions that it needs were not saved."""
+    finished = jobs[~jobs["failed"]]
+    nets = finished[finished["algorithm"].isin(_NETS)].groupby("algorithm")["cv_skill"].mean()
+    best_net = list(nets.nlargest(1).index)
+    winners = representatives(jobs, TierScore.BEST)["algorithm"]
+    shown = finished[finished["algorithm"].isin([*_ALWAYS_SHOWN, *best_net, *winners])]
+    if shown.empty or not all(tuple(job) in measured.draws for job in shown[JOB].to_numpy()):
+        return None
+    tiers = {tier: Arm(own, own, measured) for tier, own in representatives(jobs, rule).groupby("tier", sort=False)}
+    pairs, gains = list(combinations(tiers, 2)), {}
+    for low, high in pairs:
+        if (gain := resampled_gain(tiers[low], tiers[high], len(pairs))) is None:
+            return None
+        gains[high, low] = gain
+    first = measured.draws[tuple(shown[JOB].iloc[0])]
+    return Resampled(
+        dataset=jobs["dataset"].iloc[0],
+        metric=TASK_METRICS[jobs["task"].iloc[0]],
+        unit=first.unit,
+        test_rows=first.test_rows,
+        splits=jobs["split"].nunique(),
+        gains=gains,
+        models=tuple(
+            _model(own, name in best_net, measured) for (_, name), own in shown.groupby(["tier_rank", "algorithm"])
+        ),
+    )
+
+
+def _model(splits: pd.DataFrame, best_net: bool, measured: Measured) -> Model:
+    draws = [measured.draws[tuple(job)] for job in splits[JOB].to_numpy()]
+    score, business = _interval([each.score for each in draws]), _interval([each.business for each in draws])
+    seconds = math.exp(log_seconds(splits["seconds"]).mean())
+    return Model(splits["algorithm"].iloc[0], splits["tier"].iloc[0], best_net, score, business, seconds)
+
+
+def _interval(splits: list[Array]) -> Estimate:
+    return boot.percentile_interval(boot.over_splits(np.array(splits)))

@@ -1,0 +1,118 @@
+"""The difference between two sets of jobs on the same datasets and splits."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+import pandas as pd
+
+from tierbench.analysis.inputs.results import log_seconds
+from tierbench.analysis.metrics import METRICS, Metric
+from tierbench.analysis.scores.prediction_scan import JOB, Measured
+from tierbench.analysis.stats import bootstrap as boot
+from tierbench.analysis.stats.estimate import ALPHA, Estimate
+from tierbench.analysis.stats.results import FEWEST_FOR_TESTS
+from tierbench.utils.arrays import Array
+
+SPLIT = ["dataset", "split"]
+
+
+class Outcome(StrEnum):
+    """What a gain's interval shows."""
+
+    BETTER = "better"
+    WORSE = "worse"
+    SAME = "negligible"
+    UNCLEAR = "unclear"
+    UNTESTED = "no interval"
+
+
+@dataclass(frozen=True)
+class Arm:
+    """On each split it scores the mean goodness of its `standing` jobs, and costs the time of all the `charged`."""
+
+    standing: pd.DataFrame
+    charged: pd.DataFrame
+    measured: Measured
+
+    def on(self, splits: pd.DataFrame) -> "Arm":
+        """Only on the datasets and splits that `splits` has."""
+        keys = splits[SPLIT].drop_duplicates()
+        return Arm(self.standing.merge(keys), self.charged.merge(keys), self.measured)
+
+    @property
+    def goodness(self) -> pd.Series:
+        """By dataset."""
+        return self.standing.groupby(SPLIT)["goodness"].mean().groupby("dataset").mean()
+
+    @property
+    def seconds(self) -> float:
+        return math.exp(log_seconds(self.charged.groupby(SPLIT)["seconds"].sum()).groupby("dataset").mean().mean())
+
+    def draws(self) -> dict[str, Array] | None:
+        """For each dataset, a row of draws of goodness for each split. None if any predictions are missing."""
+        splits: dict[str, dict[str, list[Array]]] = {}
+        for dataset, algorithm, split, name, failed in self.standing[[*JOB, "metric", "failed"]].to_numpy():
+            metric, found = METRICS[name], self.measured.draws.get((dataset, algorithm, split))
+            if not found and not failed:
+                return None
+            scores = found.score if found else np.full(boot.DRAWS + 1, metric.chance)
+            skill = (scores - metric.chance) / (metric.perfect - metric.chance)
+            # As in the tier scores, one wild model must not decide a mean.
+            floored = skill.clip(min=0) if len(self.standing) > 1 else skill
+            splits.setdefault(dataset, {}).setdefault(split, []).append(floored)
+        return {name: np.array([np.mean(own[key], axis=0) for key in sorted(own)]) for name, own in splits.items()}
+
+
+@dataclass(frozen=True)
+class Change:
+    """From one arm to another: the gain in goodness, and the geometric mean seconds of each."""
+
+    datasets: int
+    metric: Metric | None
+    gain: Estimate
+    seconds_before: float
+    seconds_after: float
+
+    @property
+    def time_ratio(self) -> float:
+        return self.seconds_after / self.seconds_before
+
+    def outcome(self, margin: float) -> Outcome:
+        gain = self.gain
+        if not gain.has_interval:
+            return Outcome.UNTESTED
+        if -margin <= gain.low and gain.high <= margin:
+            return Outcome.SAME
+        return Outcome.BETTER if gain.low > 0 else Outcome.WORSE if gain.high < 0 else Outcome.UNCLEAR
+
+
+def paired_change(before: Arm, after: Arm, comparisons: int = 1) -> Change:
+    """With an interval across datasets if there are enough, or else from their test rows, if those were saved.
+
+    Intervals have Bonferroni's correction for so many `comparisons`.
+    """
+    before, after = before.on(after.standing), after.on(before.standing)
+    gains, metrics = (after.goodness - before.goodness).to_numpy(), before.standing["metric"].unique()
+    if len(gains) >= FEWEST_FOR_TESTS:
+        gain = _across_datasets(gains, comparisons)
+    else:
+        gain = resampled_gain(before, after, comparisons) or Estimate(float(gains.mean()))
+    return Change(len(gains), METRICS[metrics[0]] if len(metrics) == 1 else None, gain, before.seconds, after.seconds)
+
+
+def resampled_gain(before: Arm, after: Arm, comparisons: int) -> Estimate | None:
+    lower, upper = before.draws(), after.draws()
+    if lower is None or upper is None:
+        return None
+    datasets = [boot.over_splits(upper[name] - lower[name]) for name in lower]
+    return boot.percentile_interval(np.mean(datasets, axis=0), comparisons)
+
+
+def _across_datasets(gains: Array, comparisons: int) -> Estimate:
+    from scipy.special import stdtrit
+
+    mean, error = float(gains.mean()), float(gains.std(ddof=1)) / math.sqrt(len(gains))
+    reach = error * float(stdtrit(len(gains) - 1, 1 - ALPHA / (2 * comparisons)))
+    return Estimate(mean, mean - reach, mean + reach, significant=abs(mean) > reach)

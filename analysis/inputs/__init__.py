@@ -1,0 +1,1 @@
+"""What an analysis is given: results, predictions and facts about the study."""

@@ -1,0 +1,53 @@
+"""One job's saved test predictions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tierbench.utils.arrays import Array
+
+_CLASS_PREFIX = "prediction_"
+
+
+@dataclass(frozen=True)
+class SavedPredictions:
+    """`rows` are places in the source, and rows that share one of the `groups` are not independent.
+
+    With more than two classes `scores` has a column a class, and `actual` holds column numbers.
+    """
+
+    rows: Array
+    groups: Array
+    actual: Array
+    scores: Array
+    probabilities: bool
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, *, probabilities: bool = False) -> "SavedPredictions":
+        actual = frame["actual"]
+        if classes := [column for column in frame if column.startswith(_CLASS_PREFIX)]:
+            actual = pd.Index([column.removeprefix(_CLASS_PREFIX) for column in classes]).get_indexer(actual)
+        return cls(
+            frame["row"].to_numpy(np.int64),
+            frame.get("group", frame["row"]).to_numpy(np.int64),
+            np.asarray(actual, dtype=np.intp if classes else float),
+            frame[classes or "prediction"].to_numpy(float),
+            probabilities,
+        )
+
+    @property
+    def test_set(self) -> int:
+        """A hash of the rows and their targets, whatever their order."""
+        return int((pd.util.hash_array(self.rows) ^ pd.util.hash_array(self.actual)).sum())
+
+    def each_class(self) -> list[tuple[Array, Array]]:
+        """Which rows are positive, and their scores: once for two classes, or else for each class that rows hold."""
+        if self.scores.ndim == 1:
+            return [(self.actual == 1, self.scores)]
+        return [(self.actual == label, self.scores[:, label]) for label in np.flatnonzero(np.bincount(self.actual))]
+
+
+# By dataset, algorithm and split. None where nothing was saved.
+PredictionLoader = Callable[[str, str, int], SavedPredictions | None]

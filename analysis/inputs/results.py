@@ -1,0 +1,215 @@
+"""Check a results table, and give every job its goodness."""
+
+import csv
+import io
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tierbench.analysis.errors import AnalysisError
+from tierbench.analysis.inputs.context import ensemble_tier
+from tierbench.analysis.metrics import AUC, METRICS, NMSE
+from tierbench.utils.csv_safety import restore
+
+TASK_METRICS = {"classification": AUC, "regression": NMSE}
+FAILURES = ("failed", "timeout", "out_of_memory")
+AXES = ("full", "rows", "columns")
+SHORTEST_SECONDS = 0.001
+RESAMPLE = ["dataset", "split", "axis", "fraction", "repeat"]
+ROW_COUNTS = ["n_train", "rows_used", "n_test", "tuned_on"]
+NUMBER_COLUMNS = ["tier_rank", "fraction", "repeat", "score", "cv_score", "goodness", "seconds", *ROW_COUNTS]
+USUAL_TIERS = ("statistical", "classical", "advanced")
+
+_TEXT_DEFAULTS = {"size": "unknown", "split": "0", "axis": "full", "status": "ok"}
+_BLANK_TEXT = ("dataset", "task", "tier", "algorithm", "metric", "params", "kept", "machine", "error")
+
+_SEPARATORS = ",;\t|"
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """A checked table, a row a job. In a tier-level table each tier stands as its own only algorithm.
+
+    The `ensembles` are kept out of `rows`, and so out of every tier score and test.
+    """
+
+    rows: pd.DataFrame
+    ensembles: pd.DataFrame
+    tiers: tuple[str, ...]
+    tier_level: bool
+
+    @property
+    def with_ensembles(self) -> pd.DataFrame:
+        return pd.concat([self.rows, self.ensembles])
+
+
+def check_jobs(table: pd.DataFrame) -> Jobs:
+    """Accept a `results.csv` or a tier-level table, or say what is wrong with it."""
+    tier_level = "goodness" in table and "score" not in table
+    needed = ["dataset", "task", "tier", *(["goodness"] if tier_level else ["algorithm", "score"]), "seconds"]
+    if missing := [name for name in needed if name not in table]:
+        raise AnalysisError(
+            f"The table has no column {', '.join(map(repr, missing))}. It needs dataset, task, tier and seconds, "
+            "with either algorithm and score, or goodness."
+        )
+    if table.empty:
+        raise AnalysisError("The table has no results.")
+    rows = _typed(table.assign(algorithm=table["tier"]) if tier_level else table)
+    _check_labels(rows)
+    _check_numbers(rows)
+    _check_consistency(rows)
+    rows = rows.assign(ensemble=rows["algorithm"].map(ensemble_tier).notna())
+    _refuse(rows["algorithm"], ~rows["tier"].isin(rows.loc[~rows["ensemble"], "tier"]), "but its tier has no members")
+    tiers = _tier_order(rows)
+    rows = _with_goodness(rows.assign(tier_rank=rows["tier"].map(tiers.index)), tier_level)
+    rows = rows.sort_values([*RESAMPLE, "tier_rank", "algorithm"], ignore_index=True)
+    return Jobs(rows[~rows["ensemble"]], rows[rows["ensemble"]], tiers, tier_level)
+
+
+def as_numbers(column: pd.Series) -> pd.Series:
+    """The column as floats, with an error that quotes any cell that is neither a number nor empty."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.astype(float)
+    numbers = []
+    for label, cell in column.items():
+        try:
+            numbers.append(
+                math.nan if pd.isna(cell) or cell in ("", "NA", "n/a", "N/A", "#N/A", "NULL") else float(cell)
+            )
+        except (TypeError, ValueError):
+            raise AnalysisError(f"{_place(column, label)}: {column.name} is {cell!r}, which is no number.") from None
+    return pd.Series(numbers, index=column.index, dtype=float)
+
+
+def _typed(table: pd.DataFrame) -> pd.DataFrame:
+    defaults = dict.fromkeys(_BLANK_TEXT, "") | _TEXT_DEFAULTS
+    given = table.reindex(columns=[*defaults, *NUMBER_COLUMNS])
+    text = {name: given[name].astype("str").replace("", None).fillna(blank) for name, blank in defaults.items()}
+    text |= {name: text[name].str.lower() for name in ("task", "size", "axis", "status", "metric")}
+    rows = pd.DataFrame(text | {name: as_numbers(given[name]) for name in NUMBER_COLUMNS})
+    return rows.assign(fraction=rows["fraction"].where(rows["axis"] != "full", 1.0), repeat=rows["repeat"].fillna(0))
+
+
+def _check_labels(rows: pd.DataFrame) -> None:
+    for name in ("dataset", "tier", "algorithm"):
+        _refuse(rows[name], rows[name] == "", "but every row needs one")
+    allowed: dict[str, Collection[str]] = {"task": TASK_METRICS, "axis": AXES, "status": ("ok", *FAILURES, "skipped")}
+    for name, labels in allowed.items():
+        _refuse(rows[name], ~rows[name].isin(list(labels)), f"but must be one of {', '.join(labels)}")
+    fitting = rows["task"].map(lambda task: TASK_METRICS[task].name)
+    wrong = (rows["metric"] != "") & (rows["metric"] != fitting)
+    _refuse(rows["metric"], wrong, "but must be auc for classification and nmse for regression")
+
+
+def _check_numbers(rows: pd.DataFrame) -> None:
+    seconds, goodness = rows["seconds"], rows["goodness"]
+    scored = (rows["status"] == "ok") & (rows["score"].notna() | goodness.notna())
+    _refuse(seconds, (seconds < 0) | np.isinf(seconds) | (scored & seconds.isna()), "but must be 0 or more")
+    _refuse(rows["fraction"], ~rows["fraction"].between(0, 1, inclusive="right"), "but must be a share, such as 0.2")
+    _refuse(goodness, (goodness > 1) | np.isinf(goodness), "but must be a Gini or an R², which is at most 1")
+    for name in ("score", "cv_score"):
+        impossible = (rows[name] < 0) | ((rows["task"] == "classification") & (rows[name] > 1))
+        _refuse(rows[name], impossible, "but an AUC lies between 0 and 1, and an NMSE is never negative")
+
+
+def _check_consistency(rows: pd.DataFrame) -> None:
+    for owner, name in (("dataset", "task"), ("dataset", "size"), ("algorithm", "tier"), ("tier", "tier_rank")):
+        differs = rows[name].notna() & (rows[name] != rows.groupby(owner)[name].transform("first"))
+        _refuse(rows[name], differs, f"but an earlier row gives this {owner} another")
+    repeated = rows.duplicated([*RESAMPLE, "algorithm"])
+    _refuse(rows["algorithm"], repeated, "which already has a result for this dataset and variant")
+
+
+def _refuse(column: pd.Series, wrong: pd.Series, reason: str) -> None:
+    if wrong.any():
+        label, cell = next(iter(column[wrong].items()))
+        shown = "empty" if pd.isna(cell) or cell == "" else repr(cell)
+        raise AnalysisError(f"{_place(column, label)}: {column.name} is {shown}, {reason}.")
+
+
+def _place(column: pd.Series, label: object) -> str:
+    return f"{'Line' if column.index.name == 'line' else 'Row'} {label}"
+
+
+def _tier_order(rows: pd.DataFrame) -> tuple[str, ...]:
+    """By `tier_rank`. Without it, the usual tiers come first and any others follow from fastest to slowest."""
+    tiers = rows[~rows["ensemble"]].groupby("tier").agg(rank=("tier_rank", "first"), seconds=("seconds", "median"))
+    tiers["usual"] = tiers.index.str.lower().map({tier: place for place, tier in enumerate(USUAL_TIERS)})
+    return tuple(tiers.sort_values(["rank", "usual", "seconds"]).index)
+
+
+def _with_goodness(rows: pd.DataFrame, tier_level: bool) -> pd.DataFrame:
+    rows = rows.reset_index(drop=True)
+    ok, failed = rows["status"] == "ok", rows["status"].isin(FAILURES)
+    metric = rows["task"].map(lambda task: TASK_METRICS[task].name)
+
+    def skill(name: str) -> pd.Series:
+        return pd.concat([scale.skill(rows.loc[metric == key, name]) for key, scale in METRICS.items()]).sort_index()
+
+    goodness = (rows["goodness"] if tier_level else skill("score").clip(lower=0)).where(ok).mask(failed, 0.0)
+    return rows.assign(
+        metric=metric,
+        score=rows["score"].where(ok),
+        goodness=goodness,
+        cv_skill=skill("cv_score"),
+        failed=failed,
+        counts=goodness.notna(),
+        seconds=rows["seconds"].fillna(0.0),
+    )
+
+
+def log_seconds(seconds: pd.Series) -> pd.Series:
+    """The time response. The floor keeps an instant job from deciding a test."""
+    return np.log(seconds.clip(lower=SHORTEST_SECONDS))
+
+
+def read_table(path: str | Path) -> pd.DataFrame:
+    """The table in a CSV file, indexed by line number. Names stay text, so "NA" and "007" are dataset names."""
+    try:
+        table = _cells(Path(path).read_bytes().decode("utf-8-sig"))
+    except OSError as error:
+        raise AnalysisError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise AnalysisError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from error
+    except (csv.Error, AnalysisError) as error:
+        raise AnalysisError(f"Cannot read {path}: {error}.") from error
+    return table.assign(**_numbers(table[table.columns.intersection(NUMBER_COLUMNS)]))
+
+
+def _numbers(text: pd.DataFrame) -> dict[str, pd.Series]:
+    """A comma is the decimal mark only where no measure has a point. A measure with the other mark is refused."""
+    measures = text.columns.difference(ROW_COUNTS)
+    has_point = any(text[name].str.contains(".", regex=False).any() for name in measures)
+    decimal, thousands = (".", "[, \xa0\u202f]") if has_point else (",", "[. \xa0\u202f]")
+    counts = {
+        name: text[name].str.replace(thousands + r"(\d{3})", r"\1", regex=True) for name in text if name in ROW_COUNTS
+    }
+    return {name: as_numbers(cells.str.replace(decimal, ".")) for name, cells in text.assign(**counts).items()}
+
+
+def _cells(text: str) -> pd.DataFrame:
+    """Every cell as text. Titles above the header, empty rows and unnamed columns are passed over."""
+    for separator in _SEPARATORS:
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+        names = ([cell.strip().lower().replace(" ", "_") for cell in row] for row in reader)
+        if header := next((row for row in names if "dataset" in row), None):
+            return _frame(header, [(reader.line_num, row) for row in reader if "".join(row).strip()])
+    raise AnalysisError('it has no header with a "dataset" column')
+
+
+def _frame(header: list[str], lines: list[tuple[int, list[str]]]) -> pd.DataFrame:
+    if repeated := [name for name in header if name and header.count(name) > 1]:
+        raise AnalysisError(f"it has two columns named {repeated[0]!r}")
+    for line, row in lines:
+        if "".join(row[len(header) :]).strip():
+            raise AnalysisError(f"line {line} has {len(row)} cells, but the header has {len(header)}")
+    columns = {
+        name: [restore(row[place].strip()) if place < len(row) else "" for _, row in lines]
+        for place, name in enumerate(header)
+        if name
+    }
+    return pd.DataFrame(columns, index=pd.Index([line for line, _ in lines], name="line"), dtype="str")

@@ -1,0 +1,101 @@
+"""The look that all figures share, and their export."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from tierbench.analysis.inputs.results import USUAL_TIERS
+from tierbench.analysis.metrics import Metric
+from tierbench.analysis.report.document import Chart
+from tierbench.analysis.text.formatting import measure_name, unit_of
+from tierbench.utils.formatting import printable, shortened
+
+INK, MUTED, FAINT = "#1c2430", "#5b6573", "#e4e8ed"
+WIDTH = 5.4
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers. Shapes tell the tiers apart in grey.
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#000000")
+_MARKERS = "osD^vPX"
+_USUAL_PLACES = {tier: place for place, tier in enumerate(USUAL_TIERS)}
+
+_STYLE: dict[str, Any] = {
+    "font.size": 10,
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "text.parse_math": False,
+    "text.color": INK,
+    "axes.labelcolor": MUTED,
+    "axes.edgecolor": "#b9c1cc",
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": FAINT,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+}
+_NO_METADATA = {"svg": dict.fromkeys(["Creator", "Date", "Format", "Type"]), "pdf": {"CreationDate": None}}
+
+
+class Palette:
+    """One colour and shape for each tier. The usual three keep theirs whichever tiers a study has."""
+
+    def __init__(self, tiers: Sequence[str]) -> None:
+        spare = iter(sorted(set(range(len(tiers) + 3)) - {_USUAL_PLACES.get(tier) for tier in tiers}))
+        self._places = {tier: _USUAL_PLACES[tier] if tier in _USUAL_PLACES else next(spare) for tier in tiers}
+
+    def colour(self, tier: str) -> str:
+        return _COLOURS[self._places[tier] % len(_COLOURS)]
+
+    def style(self, tier: str) -> dict[str, Any]:
+        return {"color": self.colour(tier), "marker": _MARKERS[self._places[tier] % len(_MARKERS)]}
+
+    def add_legend(self, figure: Figure, tiers: Sequence[str]) -> None:
+        handles = [Line2D([], [], linestyle="", **self.style(tier)) for tier in tiers]
+        names = [label(tier, 14) for tier in tiers]
+        figure.legend(handles, names, loc="outside upper center", ncols=min(len(tiers), 4), handletextpad=0.1)
+
+
+def new_figure(height: float, width: float = WIDTH) -> Figure:
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def goodness_axis(axes: Axes, metric: Metric | None) -> None:
+    """Label a vertical axis of goodness in the datasets' own measure, if they share one. Up stays better."""
+    chance = metric.chance if metric else 0.0
+    axes.yaxis.set_major_formatter(lambda goodness, _: number_tick(chance + unit_of(metric) * goodness))
+    name = measure_name(metric) if metric else "Goodness"
+    axes.set_ylabel(f"{name} (higher is better)" if unit_of(metric) > 0 else f"{name}, capped at 1 (smaller is better)")
+
+
+def number_tick(value: float) -> str:
+    return f"{round(value, 6):zg}".replace("-", "−")
+
+
+def label(name: str, length: int = 22) -> str:
+    return shortened(printable(name), length)
+
+
+def export(chart: Chart, kinds: Sequence[str]) -> dict[str, bytes]:
+    """Draw the chart, untouched by the user's Matplotlib settings, and give the same bytes every time."""
+    files = {}
+    with matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": chart.name}]), warnings.catch_warnings():
+        # SVG keeps names as text, so the reader's own fonts supply the letters that Matplotlib's lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+        figure = chart.draw()
+        for kind in kinds:
+            stream = io.BytesIO()
+            figure.savefig(stream, format=kind, metadata=_NO_METADATA[kind])
+            files[kind] = stream.getvalue()
+    return files

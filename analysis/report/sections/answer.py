@@ -1,0 +1,115 @@
+"""The report's opening: the tiers at a glance, the models side by side, and where the choice changes."""
+
+from collections.abc import Callable, Iterator
+
+from tierbench.analysis.findings import Evidence, Findings
+from tierbench.analysis.gains.one_dataset import Resampled
+from tierbench.analysis.gains.tiers import Comparison
+from tierbench.analysis.inputs.results import TASK_METRICS
+from tierbench.analysis.report.document import Block, Cell, Table, TierCard
+from tierbench.analysis.report.figures.style import Palette
+from tierbench.analysis.report.sections import cells
+from tierbench.analysis.scores.prediction_scan import BusinessUnit
+from tierbench.analysis.scores.tiers import TierScore, representatives
+from tierbench.analysis.text.formatting import measure_name
+from tierbench.utils.formatting import count, duration, listing, number, rounded
+
+
+def tier_cards(findings: Findings, evidence: Evidence, palette: Palette, chosen: str | None) -> Iterator[TierCard]:
+    scores, overall = evidence.scores.main.rows, evidence.overall
+    for tier in overall.tiers:
+        means = scores[scores["tier"] == tier].groupby("task")["score"].mean().dropna()
+        facts = [Cell(number(mean), detail=measure_name(TASK_METRICS[task])) for task, mean in means.items()]
+        if len(facts) != 1 and (overall.metric is None or not facts):
+            facts.insert(0, Cell(number(overall.goodness[tier]), detail="goodness"))
+        facts.append(Cell(duration(overall.seconds[tier], short=True), detail="time"))
+        yield TierCard(tier, palette.colour(tier), tier == chosen, _members(findings, tier), facts)
+
+
+def _members(findings: Findings, tier: str) -> str:
+    if findings.jobs.tier_level:
+        return ""
+    jobs = findings.sample.main[findings.sample.main["tier"] == tier]
+    if jobs["failed"].all():
+        return "every job failed"
+    names, winners = list(jobs["algorithm"].unique()), representatives(jobs, findings.rule)["algorithm"].unique()
+    if len(findings.sample.datasets) == 1 and len(winners) == 1 < len(names):
+        return f"{winners[0]}, best of {len(names)}"
+    return ", ".join(names)
+
+
+def key_to_measures(findings: Findings) -> str:
+    tasks = set(findings.sample.rows["task"])
+    meanings = {
+        "classification": "AUC runs from 0.5 for a guess to 1 for a perfect ranking.",
+        "regression": "NMSE runs from 1 for a guess to 0 for no error.",
+    }
+    parts = [meaning for task, meaning in meanings.items() if task in tasks]
+    if len(tasks) > 1 or findings.jobs.tier_level:
+        parts.append("Goodness is 2·AUC − 1 or 1 − NMSE: 0 for a guess, and 1 when perfect.")
+    if not findings.jobs.tier_level:
+        whose = "all of a tier's algorithms" if findings.rule is TierScore.BEST else "a tier's average algorithm"
+        parts.append(f"Time is what it takes to tune and fit {whose} on one dataset.")
+    return " ".join(parts)
+
+
+def side_by_side(findings: Findings, evidence: Evidence, palette: Palette) -> Iterator[Block]:
+    for dataset in evidence.resampled:
+        heading, meaning, text = _business_terms(findings, dataset)
+        rows = [
+            [
+                Cell(model.algorithm, detail="best net" if model.best_net else "", colour=palette.colour(model.tier)),
+                cells.with_interval(model.business, text),
+                cells.with_interval(model.score, number),
+                cells.time(model.seconds),
+            ]
+            for model in dataset.models
+        ]
+        sentence = f"{meaning} Ranges are 95% intervals, from {count(dataset.test_rows, 'test row')}"
+        sentence += f" in each of {dataset.splits} splits." if dataset.splits > 1 else "."
+        title = dataset.dataset if evidence.datasets else ""
+        yield Table(title, sentence, ["Model", heading, measure_name(dataset.metric), "Time"], rows)
+
+
+def _business_terms(findings: Findings, dataset: Resampled) -> tuple[str, str, Callable[[float], str]]:
+    top = findings.measured.top
+    info, heading = findings.info(dataset.dataset), dataset.unit.value.format(top=top)
+    if dataset.unit is BusinessUnit.ERROR:
+        target = f"“{info.target}”" if info else "the target"
+        return heading, f"The typical error is the mean miss in the units of {target}. Lower is better.", rounded
+    if dataset.unit is BusinessUnit.CORRECT:
+        return heading, "How often the class with the highest score is the true one.", "{:.1%}".format
+    cases = f"cases in which “{info.target}” is “{info.classes[-1]}”" if info and info.classes else "positive cases"
+    places = top.of(dataset.test_rows)
+    meaning = f"Act on the {count(places, 'row')} that a model scores highest, and you reach this share of all {cases}."
+    return heading, f"{meaning} Picking at random reaches {places / dataset.test_rows:.1%}.", "{:.1%}".format
+
+
+def situations(evidence: Evidence, palette: Palette) -> Iterator[Block]:
+    overall = evidence.overall
+    others = (*evidence.situations, *(rerun.comparison for rerun in evidence.reruns))
+    if len(overall.tiers) < 2 or not others:
+        return
+    first, *higher = overall.tiers
+    rows = [_situation(each, palette, overall.choice) for each in (overall, *others)]
+    sentence = (
+        f"The change from the {first} tier to {listing(higher)}, and the multiple of its time. "
+        "Higher is better for AUC and goodness, and lower for NMSE."
+    )
+    if any(each.has_intervals for each in (overall, *others)):
+        sentence += " Ranges are 95% intervals."
+    if not all(each.has_intervals for each in (overall, *others)):
+        sentence += " A row with no range rests on averages alone, so take its choice as a hint."
+    yield Table("", sentence, ["Situation", "Choice", *(name for tier in higher for name in (tier, "Time"))], rows)
+
+
+def _situation(each: Comparison, palette: Palette, usual_choice: str) -> list[Cell]:
+    first, *higher = each.tiers
+    doubt = "for now" if each.threat else ""
+    row = [
+        Cell(each.label, detail=count(each.datasets, "dataset") if each.datasets > 1 else ""),
+        Cell(each.choice, detail=doubt, colour=palette.colour(each.choice), strong=each.choice != usual_choice),
+    ]
+    for tier in higher:
+        row += [cells.gain(each.gain(tier, first), each.metric), cells.multiple(each.time_ratio(tier, first))]
+    return row

@@ -1,0 +1,80 @@
+"""What should make a reader careful with the results."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from tierbench.analysis.findings import Findings
+from tierbench.analysis.inputs.results import RESAMPLE
+from tierbench.analysis.report.document import Block, Bullets, Cell, Paragraph, data_table
+from tierbench.analysis.scores.tiers import TierScore, representatives
+from tierbench.utils.formatting import count, listing
+
+
+def cautions(findings: Findings) -> Iterator[Block]:
+    if general := [*findings.sample.notes, *_general_cautions(findings)]:
+        yield Bullets(general)
+    notes = (
+        [(info.name, note) for info in findings.context.datasets for note in info.cautions] if findings.context else []
+    )
+    notes += [*_samples(findings), *_edges(findings)]
+    if notes:
+        yield notes_by_dataset(findings, "By dataset", "Caution", notes)
+    elif not general:
+        yield Paragraph("The results table gives no cause for caution.")
+
+
+def notes_by_dataset(findings: Findings, title: str, heading: str, notes: list[tuple[str, str]]) -> Block:
+    if len({*findings.jobs.rows["dataset"].unique(), *(name for name, _ in notes)}) == 1:
+        return Bullets([note for _, note in notes])
+    names, texts = zip(*sorted(notes, key=lambda note: note[0]), strict=True)
+    return data_table(title, "", {"Dataset": map(Cell, names), heading: map(Cell, texts)})
+
+
+def machines(findings: Findings) -> list[str]:
+    return sorted(set(findings.jobs.rows["machine"]) - {""})
+
+
+def _general_cautions(findings: Findings) -> Iterator[str]:
+    if len(names := machines(findings)) > 1:
+        yield f"The jobs ran on {len(names)} types of machine, so their times may not compare: {listing(names)}."
+    if missing := findings.measured.missing:
+        yield f"The predictions of {count(missing, 'job')} are missing, and so are the measures that need them."
+    main = findings.sample.main
+    standing = representatives(main[~main["failed"]], TierScore.BEST)
+    unranked = standing[standing.duplicated([*RESAMPLE, "tier"])]["dataset"].nunique()
+    if findings.rule is TierScore.BEST and unranked:
+        yield (
+            f"On {count(unranked, 'dataset')} a tier has no cross-validation scores to pick its best algorithm by, "
+            "so it scores the mean of those that finished. Picking by test score would flatter it."
+        )
+    if findings.evidence and findings.evidence.overall.metric is None:
+        yield "Goodness is Gini for classification and R² for regression. Gaps between the tasks are descriptive."
+
+
+def _samples(findings: Findings) -> Iterator[tuple[str, str]]:
+    """Wherever fewer rows were used than there are. Of several splits, the first speaks for all."""
+    jobs = findings.sample.main
+    jobs = jobs[~jobs["failed"]].drop_duplicates(["dataset", "algorithm"])
+    sentences = {
+        "rows_used": "Only {:,.0f} of the {:,.0f} training rows were used by {}.",
+        "tuned_on": "A sample of {:,.0f} of the {:,.0f} training rows was used to tune {}.",
+    }
+    for column, sentence in sentences.items():
+        for (dataset, used, available), group in jobs[jobs[column] < jobs["n_train"]].groupby(
+            ["dataset", column, "n_train"]
+        ):
+            yield dataset, sentence.format(used, available, listing(list(group["algorithm"])))
+    for job in jobs[jobs["axis"] == "full"].drop_duplicates("dataset").itertuples():
+        if (info := findings.info(job.dataset)) and job.n_test < (held_out := info.rows - job.n_train):
+            yield (
+                job.dataset,
+                f"Every algorithm was scored on one sample of {job.n_test:,.0f} of the {held_out:,.0f} test rows.",
+            )
+
+
+def _edges(findings: Findings) -> Iterator[tuple[str, str]]:
+    edges = pd.DataFrame(findings.context.edges if findings.context else [], columns=["dataset", "algorithm", "name"])
+    for dataset, group in edges.groupby("dataset"):
+        settings = [f"{algorithm} ({', '.join(names)})" for algorithm, names in group.groupby("algorithm")["name"]]
+        yield dataset, f"Tuned to the edge of the range, so a wider one might do better: {listing(settings)}."

@@ -1,0 +1,155 @@
+"""How the results were made: pipelines, sources, the method, and how to make them again."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from tierbench.analysis.findings import Findings
+from tierbench.analysis.report.document import Block, Bullets, Cell, Command, Paragraph, Table, data_table
+from tierbench.analysis.report.figures.style import Palette
+from tierbench.analysis.report.sections import cells
+from tierbench.analysis.report.sections.cautions import machines, notes_by_dataset
+from tierbench.analysis.report.sections.results import dataset_column
+from tierbench.analysis.scores.algorithms import kept_features
+from tierbench.analysis.scores.tiers import TierScore
+from tierbench.analysis.stats.bootstrap import DRAWS
+from tierbench.utils.formatting import count, listing
+
+_MOST_FEATURES = 30
+_TIER_RULES = {
+    TierScore.BEST: "A tier scores the test goodness of its algorithm with the best cross-validation score, and is "
+    "charged the time of all its algorithms, which is what finding that one cost.",
+    TierScore.MEAN: "A tier scores the mean goodness and the mean time of its algorithms.",
+}
+
+
+def pipelines(findings: Findings, palette: Palette) -> Iterator[Block]:
+    algorithms = findings.context.algorithms if findings.context else ()
+    effort = [
+        f"{sum(info.settings for info in algorithms if info.tier == tier)} for {tier}"
+        for tier in dict.fromkeys(info.tier for info in algorithms)
+    ]
+    rows = [
+        [
+            Cell(info.name, colour=palette.colour(info.tier)),
+            *(Cell(info.pipeline), cells.figure(info.settings, 0), cells.figure(info.candidates, 0)),
+        ]
+        for info in algorithms
+    ]
+    sentence = f"The settings that need tuning are the effort that a tier asks of a person: {listing(effort)}."
+    yield Table("", sentence, ["Algorithm", "Before and after fitting", "Settings", "Candidates"], rows)
+    if not (kept := kept_features(findings.sample.main)).empty:
+        yield _kept(kept, findings)
+
+
+def _kept(kept: pd.DataFrame, findings: Findings) -> Table:
+    """Algorithms that kept the same features share a row."""
+    splits = kept["kept_in"].map(" ({})".format).where(kept["kept_in"] < kept["splits"], "")
+    lists = (kept["feature"] + splits).groupby([kept["dataset"], kept["algorithm"]], sort=False).agg(tuple)
+    rows = (
+        lists.reset_index(name="names")
+        .groupby(["dataset", "names"], sort=False)["algorithm"]
+        .agg(", ".join)
+        .reset_index()
+    )
+    columns = {
+        **dataset_column(rows, findings.shown),
+        "Algorithms": map(Cell, rows["algorithm"]),
+        "Kept": [cells.figure(len(names), 0) for names in rows["names"]],
+        "Features": [Cell(_first_names(names)) for names in rows["names"]],
+    }
+    sentence = "What feature selection kept when it was fitted on all the training rows."
+    if splits.any():
+        sentence += " A feature that only some splits kept has their number in brackets."
+    return data_table("Kept features", sentence, columns)
+
+
+def _first_names(names: tuple[str, ...]) -> str:
+    rest = (
+        f", and {len(names) - _MOST_FEATURES:,} more in tables/kept_features.csv" if len(names) > _MOST_FEATURES else ""
+    )
+    return ", ".join(names[:_MOST_FEATURES]) + rest
+
+
+def sources(findings: Findings) -> Iterator[Block]:
+    rows = [
+        [
+            Cell(info.name, detail=info.description),
+            Cell(info.target, detail=f"{len(info.classes)} classes" if info.classes else "a number"),
+            *(cells.figure(info.rows, 0), Cell(info.source, detail=info.credit)),
+        ]
+        for info in (findings.context.datasets if findings.context else ())
+    ]
+    yield Table("", "", ["Dataset", "Target", "Rows", "Source"], rows, sortable=True)
+    if findings.context and (notes := [(info.name, note) for info in findings.context.datasets for note in info.notes]):
+        yield notes_by_dataset(findings, "How they were read", "Note", notes)
+
+
+def method(findings: Findings) -> Iterator[Block]:
+    yield Bullets(list(_steps(findings)))
+    context = findings.context
+    if names := machines(findings):
+        yield Paragraph(f"Machine: {'; '.join(names)}.")
+    if context:
+        yield Paragraph(f"Versions: {', '.join(f'{name} {version}' for name, version in context.versions.items())}.")
+        yield Paragraph(f"This command runs the study again, with seed {context.seed}:")
+        yield Command(context.command)
+    yield Paragraph("This one repeats the analysis:")
+    top = f" --top {findings.measured.top}" if context else ""
+    source = "report FOLDER" if context else "analyze TABLE.csv --out FOLDER"
+    yield Command(f"bench {source} --tier-score {findings.rule} --margin {findings.margin:g}{top}")
+
+
+def _steps(findings: Findings) -> Iterator[str]:
+    context, evidence = findings.context, findings.evidence
+    if context:
+        yield (
+            "Every algorithm gets the same training and test rows. It is tuned on the training "
+            "rows, with its own preprocessing fitted inside each fold, and is then refitted and scored once."
+        )
+        yield from _methods(context.settings)
+    if (splits := findings.sample.main["split"].nunique()) > 1:
+        yield f"All of it is repeated on up to {splits} splits, which are averaged within a dataset before any test."
+    if context and context.repeats:
+        limits = context.settings.get("repeat_limits", {})
+        fewer = f" Some datasets have fewer: {listing([f'{name} {limits[name]}' for name in limits])}." * bool(limits)
+        yield f"That is repeated on {count(context.repeats, 'draw')} each of 20% and 80% of rows and columns.{fewer}"
+    if not findings.jobs.tier_level:
+        yield "Goodness is 2·AUC − 1 or 1 − NMSE, and never less than 0. A job that fails scores 0."
+        yield _TIER_RULES[findings.rule]
+    yield (
+        f"One tier beats another when it gains more than {findings.margin:g} in goodness, and the gain's interval, if "
+        "it has one, is above zero. The choice is the fastest tier that none beats. Near ties go to the simpler tier."
+    )
+    if evidence and evidence.tests:
+        yield (
+            "The dataset is the unit of every test: algorithms and draws are averaged or selected away first. The "
+            "MANOVA repeats goodness and log time over the tiers, with Type III tests. Each task and size in its model "
+            "weighs the same in a gain, however many datasets it has."
+        )
+    if evidence and evidence.resampled:
+        yield (
+            f"Intervals come from {DRAWS:,} paired bootstrap draws of the test rows, stratified by class, and those "
+            "between tiers have Bonferroni's correction. They speak for these fitted models on new, independent rows. "
+            "Draws of the training data share one test set, so they get no intervals."
+        )
+    if evidence and any(each.splits > 1 for each in evidence.resampled):
+        yield (
+            "Splits overlap, so a row is drawn for all of them at once. An interval is then widened by Nadeau and "
+            "Bengio's corrected variance of the splits, for the training rows that they share."
+        )
+    if evidence and evidence.resampled and (grouped := sorted(findings.measured.grouped)):
+        yield f"In {listing(grouped)}, the rows of a group, or a row and its copies, are drawn together."
+
+
+def _methods(settings: Mapping[str, Any]) -> Iterator[str]:
+    if "tuner" not in settings:
+        return
+    trials = f", with {count(settings['trials'], 'trial')}" if settings["tuner"] != "grid" else ""
+    folds = f", with {settings['folds']} folds" if settings["validation"] != "holdout" else ""
+    variance = f", keeping {settings['variance']:.0%} of the variance" if settings.get("features") == "pca" else ""
+    yield (
+        f"Tuner: {settings['tuner']}{trials}. Validation: {settings['validation']}{folds}. "
+        f"Feature selection: {settings.get('features') or 'none'}{variance}."
+    )

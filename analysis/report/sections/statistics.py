@@ -1,0 +1,213 @@
+"""The test tables, each with the sentence that it supports."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import pairwise
+
+from tierbench.analysis.findings import Evidence, Findings
+from tierbench.analysis.report.document import Block, Cell, Paragraph, Table
+from tierbench.analysis.report.sections import cells
+from tierbench.analysis.stats.estimate import ALPHA, Estimate
+from tierbench.analysis.stats.results import (
+    FEWEST_FOR_MARDIA,
+    FEWEST_FOR_TESTS,
+    GRAND_MEAN,
+    Contrast,
+    Manova,
+    RankTest,
+    Statistic,
+)
+from tierbench.analysis.text.formatting import RESPONSE_NAMES, difference, p_clause
+from tierbench.analysis.text.sentences import model_sentence, tier_sentence, why_no_manova
+from tierbench.utils.formatting import BLANK, listing
+
+_CHECKS = {"box_m": "Box's M", "mardia_skew": "Mardia's skewness", "mardia_kurtosis": "Mardia's kurtosis"}
+_PLANNED = {
+    "fraction": "the amount of data {} goodness or time",
+    "tier:fraction": "it {} the gap between tiers",
+    "tier:axis:fraction": "whether rows or columns are cut {} that",
+}
+
+
+def statistical_tests(findings: Findings) -> Iterator[Block]:
+    evidence = findings.evidence
+    if evidence is None or evidence.tests is None:
+        yield Paragraph(why_no_manova(findings))
+        return
+    tests, manova = evidence.tests, evidence.tests.manova
+    yield Paragraph(" ".join([model_sentence(manova), *manova.notes]))
+    yield from _manova_tables("MANOVA", f"{tier_sentence(manova)} {_interactions(manova)}", manova)
+    yield Table("Differences between tiers", _contrast_sentence(evidence), *_contrasts(tests.contrasts))
+    yield _ranks(tests.ranks)
+    yield _checks(manova)
+    if richness := tests.richness:
+        sentence = " ".join([_planned_sentence(richness), model_sentence(richness), *richness.notes])
+        yield from _manova_tables("Richness MANOVA", sentence, richness, folded=True)
+    else:
+        yield Paragraph(f"There is no richness MANOVA: it needs {FEWEST_FOR_TESTS} datasets with all their draws run.")
+    yield from _reruns(evidence, manova)
+
+
+def _manova_tables(title: str, sentence: str, manova: Manova, *, folded: bool = False) -> Iterator[Block]:
+    if not manova.effects:
+        yield Paragraph(sentence)
+        return
+    header = ["Effect", "Pillai", "F", "df", "Effect size", "p (Pillai)", "p (sign-flip)"]
+    planned = any(effect.p_holm is not None for effect in manova.effects)
+    rows = []
+    for effect in sorted(manova.effects, key=lambda effect: (effect.p_holm is None, "tier" not in effect.effect)):
+        row = manova.pillai(effect.effect)
+        rows.append(
+            [
+                Cell(effect.effect),
+                *(_statistic(row) if row else [Cell(BLANK)] * 3),
+                cells.figure(effect.effect_size, 2),
+                cells.probability(effect.p_pillai, decisive=effect.decided_by == "Pillai" and not planned),
+                cells.probability(effect.p_sign_flip, decisive=effect.decided_by != "Pillai" and not planned),
+                *([cells.probability(effect.p_holm, decisive=True)] if planned else []),
+            ]
+        )
+    yield Table(title, sentence, header + ["p (Holm)"] * planned, rows, folded=folded)
+    yield Table(
+        f"{title}: all four statistics",
+        "They share R's F approximations. Roy's p is a lower bound.",
+        ["Effect", "Test", "Statistic", "F", "df", "p"],
+        [
+            [Cell(row.effect), Cell(row.test), *_statistic(row), cells.probability(row.p)]
+            for row in manova.statistics
+            if row.effect != GRAND_MEAN
+        ],
+        folded=True,
+    )
+    yield _follow_ups(f"{title}: goodness and time apart", manova)
+
+
+def _statistic(row: Statistic) -> list[Cell]:
+    return [cells.figure(row.statistic), cells.figure(row.approx_f, 2), cells.degrees(row.num_df, row.den_df)]
+
+
+def _interactions(manova: Manova) -> str:
+    tested = [factor for factor in ("task", "size") if manova.effect(f"{factor}:tier")]
+    if shown := [factor for factor in tested if manova.shows(f"{factor}:tier", "goodness")]:
+        return f"The gap in goodness depends on {listing(shown)}, so read each group's own row above."
+    return f"The gap in goodness is not shown to depend on {listing(tested, 'or')}." if tested else ""
+
+
+def _planned_sentence(richness: Manova) -> str:
+    parts = [
+        f"{claim.format('changes' if effect.significant else 'is not shown to change')} "
+        f"({p_clause(effect.p_holm)}{_only_in(richness, name)})"
+        for name, claim in _PLANNED.items()
+        if (effect := richness.effect(name)) and effect.p_holm is not None
+    ]
+    return f"In the planned tests, {'; '.join(parts)}. All other effects are exploratory." if parts else ""
+
+
+def _only_in(manova: Manova, effect: str) -> str:
+    """Time alone can make an effect significant, and a reader would take it for one on goodness."""
+    shown = [name for response, name in RESPONSE_NAMES.items() if manova.shows(effect, response)]
+    return f", shown only for {shown[0]}" if len(shown) == 1 else ""
+
+
+def _follow_ups(title: str, manova: Manova) -> Table:
+    rows = [
+        [
+            *(Cell(RESPONSE_NAMES[row.response]), Cell(row.effect), cells.figure(row.f, 2)),
+            *(cells.degrees(row.num_df, row.den_df), cells.figure(row.partial_eta2, 2), cells.figure(row.gg_eps, 2)),
+            cells.probability(row.corrected_p, decisive=manova.shows(row.effect, row.response)),
+            *(cells.probability(row.p_hf), cells.probability(row.mauchly_p)),
+        ]
+        for row in manova.univariate
+        if row.effect != GRAND_MEAN
+    ]
+    sentence = (
+        "A row counts only where its effect is significant in the MANOVA. Its p has the Greenhouse–Geisser correction "
+        "ε. Huynh–Feldt's p and Mauchly's test of sphericity are for information."
+    )
+    header = ["Response", "Effect", "F", "df", "Partial η²", "ε", "p", "p (H–F)", "p (Mauchly)"]
+    return Table(title, sentence, header, rows, folded=True)
+
+
+def _contrasts(contrasts: Sequence[Contrast]) -> tuple[list[str], list[list[Cell]]]:
+    rows = []
+    for row in contrasts:
+        is_ratio = row.response == "log_seconds" and " - " in row.contrast
+        text = (lambda value: cells.ratio(math.exp(value))) if is_ratio else partial(difference, signed=True)
+        rows.append(
+            [
+                Cell(RESPONSE_NAMES[row.response]),
+                Cell(row.contrast if " - " in row.contrast else f"{row.contrast} trend"),
+                cells.with_interval(Estimate(row.estimate, row.ci_low, row.ci_high), text),
+                *(cells.figure(row.t, 2), cells.figure(row.df, 0), cells.figure(row.dz, 2)),
+                *(cells.probability(row.p), cells.probability(row.p_holm, decisive=True)),
+            ]
+        )
+    return ["Response", "Contrast", "Estimate, 95% interval", "t", "df", "dz", "p", "p (Holm)"], rows
+
+
+def _contrast_sentence(evidence: Evidence) -> str:
+    overall = evidence.overall
+    steps = {(high, low): overall.gain(high, low) for low, high in pairwise(overall.tiers)}
+    if len(steps) > 1 and all(gain.significant and gain.value > 0 for gain in steps.values()):
+        return "Goodness rises with each tier."
+    parts = []
+    for (high, low), gain in steps.items():
+        if -overall.margin <= gain.low and gain.high <= overall.margin:
+            parts.append(f"there is no practical difference between {low} and {high}")
+        elif gain.significant:
+            parts.append(f"{high} is {'better' if gain.value > 0 else 'worse'} than {low}")
+        else:
+            parts.append(f"{high} is shown neither to differ from {low} nor to equal it")
+    return f"In goodness, {'; '.join(parts)}."
+
+
+def _ranks(tests: Sequence[RankTest]) -> Block:
+    if not tests:
+        return Paragraph("There are no rank tests: with so few datasets, no result could be significant.")
+    goodness = [row for row in tests if row.response == "goodness"]
+    omnibus = all(row.p < ALPHA for row in goodness if row.test == "friedman")
+    apart = [str(row.contrast) for row in goodness if omnibus and row.p_holm is not None and row.p_holm < ALPHA]
+    found = f"goodness differs for {listing(apart)}" if apart else "no pair of tiers is shown to differ in goodness"
+    rows = [
+        [
+            *(Cell(RESPONSE_NAMES[row.response]), Cell(row.test.title()), Cell(row.contrast or "all tiers")),
+            *(cells.figure(row.statistic, 1), cells.probability(row.p), cells.probability(row.p_holm, decisive=True)),
+        ]
+        for row in tests
+    ]
+    header = ["Response", "Test", "Contrast", "Statistic", "p", "p (Holm)"]
+    return Table("Rank tests", f"By ranks, which no outlier can sway, {found}.", header, rows, folded=True)
+
+
+def _checks(manova: Manova) -> Block:
+    needs = (
+        f"Box's M needs two cells or more with 5 datasets in each, and Mardia's tests need {FEWEST_FOR_MARDIA} in all."
+    )
+    if not manova.binding:
+        return Paragraph(f"The assumptions could not be checked. {needs}")
+    failed = [_CHECKS[check.check] for check in manova.binding if check.failed]
+    sentence = f"Failed: {listing(failed)}." if failed else "No check fails, at α = 0.001 for Box and 0.01 for Mardia."
+    rows = [
+        [Cell(_CHECKS[row.check]), cells.figure(row.statistic, 2), cells.figure(row.df, 0), cells.probability(row.p)]
+        for row in manova.binding
+    ]
+    sentence += f" {needs}" if len(rows) < len(_CHECKS) else ""
+    return Table("Assumptions", sentence, ["Check", "Statistic", "df", "p"], rows, folded=True)
+
+
+def _reruns(evidence: Evidence, main: Manova) -> Iterator[Table]:
+    runs = {"as above": main} | {rerun.comparison.label: rerun.manova for rerun in evidence.reruns if rerun.manova}
+    if len(runs) == 1:
+        return
+    rows = []
+    for label, manova in runs.items():
+        effect, goodness = manova.effect("tier"), manova.follow_up("tier", "goodness")
+        p_values = [effect.p if effect else None, goodness.corrected_p if goodness else None]
+        rows.append([Cell(label), cells.figure(manova.datasets, 0), *map(cells.probability, p_values)])
+    agree = len({manova.shows("tier", "goodness") for manova in runs.values()}) == 1
+    sentence = (
+        f"The analyses {'agree' if agree else 'disagree'} on whether goodness differs. Scoring a tier by its best "
+        "algorithm favours tiers with more of them, so only the mean speaks for the typical algorithm."
+    )
+    yield Table("Under other rules", sentence, ["Analysis", "Datasets", "p (tier)", "p (goodness alone)"], rows)

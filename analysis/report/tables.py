@@ -1,0 +1,119 @@
+"""The findings as tables of plain numbers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tierbench.analysis.findings import Evidence, Findings, Tests
+from tierbench.analysis.gains.ensembles import Ensemble
+from tierbench.analysis.gains.one_dataset import Resampled
+from tierbench.analysis.gains.tiers import Comparison
+from tierbench.analysis.scores.algorithms import kept_features, standings
+from tierbench.analysis.stats.estimate import Estimate
+from tierbench.analysis.stats.results import Check, Contrast, Effect, Manova, RankTest, Statistic, Univariate
+from tierbench.analysis.text.formatting import measure_name, unit_of
+
+# Every table that an analysis can write. One that a later analysis lacks is stale, and is removed.
+TABLE_NAMES = (
+    *("manova", "effects", "univariate", "contrasts", "ranks", "checks"),
+    *("richness_manova", "richness_effects", "richness_univariate"),
+    *("tier_scores", "algorithm_scores", "tier_gains", "side_by_side"),
+    *("measures", "consistency", "ensembles", "kept_features"),
+)
+
+
+def build_tables(findings: Findings) -> dict[str, pd.DataFrame]:
+    evidence = findings.evidence
+    if evidence is None:
+        return {}
+    tables = {"tier_scores": _tier_scores(evidence), "tier_gains": _gains((evidence.overall, *evidence.situations))}
+    if not findings.jobs.tier_level:
+        tables["algorithm_scores"] = standings(findings.shown)
+    if evidence.resampled:
+        tables["side_by_side"] = _models(evidence.resampled)
+    optional = {
+        "measures": findings.measured.table,
+        "consistency": findings.consistency,
+        "ensembles": _ensembles(findings.ensembles),
+        "kept_features": kept_features(findings.sample.main),
+    }
+    tables |= {name: table for name, table in optional.items() if not table.empty}
+    return tables | (_test_tables(evidence.tests) if evidence.tests else {})
+
+
+def _test_tables(tests: Tests) -> dict[str, pd.DataFrame]:
+    return {
+        **_manova_tables("", tests.manova),
+        "contrasts": _frame(Contrast, tests.contrasts),
+        "ranks": _frame(RankTest, tests.ranks),
+        "checks": _frame(Check, tests.manova.checks),
+        **(_manova_tables("richness_", tests.richness) if tests.richness else {}),
+    }
+
+
+def _manova_tables(prefix: str, manova: Manova) -> dict[str, pd.DataFrame]:
+    return {
+        f"{prefix}manova": _frame(Statistic, manova.statistics),
+        f"{prefix}effects": _frame(Effect, manova.effects),
+        f"{prefix}univariate": _frame(Univariate, manova.univariate),
+    }
+
+
+def _frame(record: type[Any], rows: Iterable[Any]) -> pd.DataFrame:
+    cells = [[np.nan if cell is None else cell for cell in astuple(row)] for row in rows]
+    return pd.DataFrame(cells, columns=[field.name for field in fields(record)])
+
+
+def _tier_scores(evidence: Evidence) -> pd.DataFrame:
+    """Itself a tier-level table, which `bench analyze` accepts."""
+    scores = evidence.scores.conditions
+    columns = ["dataset", "task", "size", "tier", "tier_rank", "axis", "fraction", "goodness"]
+    return scores[columns].assign(seconds=np.exp(scores["log_seconds"]))
+
+
+def bounds(estimate: Estimate) -> list[float]:
+    return [estimate.value, *((estimate.low, estimate.high) if estimate.has_interval else (np.nan, np.nan))]
+
+
+def _gains(comparisons: Sequence[Comparison]) -> pd.DataFrame:
+    rows = [
+        [
+            *(each.label, each.datasets, each.choice, *pair, measure_name(each.metric).lower()),
+            *bounds(gain.scaled(unit_of(each.metric))),
+            each.time_ratio(*pair),
+        ]
+        for each in comparisons
+        for pair, gain in each.gains.items()
+    ]
+    columns = ["situation", "datasets", "choice", "tier", "against", "measure", "difference", "ci_low", "ci_high"]
+    return pd.DataFrame(rows, columns=[*columns, "time_ratio"])
+
+
+def _ensembles(ensembles: Sequence[Ensemble]) -> pd.DataFrame:
+    rows = [
+        [
+            *(each.tier, each.name, change.datasets, measure_name(change.metric).lower()),
+            *bounds(change.gain.scaled(unit_of(change.metric))),
+            *(change.seconds_after, change.seconds_before, each.tier_seconds),
+        ]
+        for each in ensembles
+        for change in [each.change]
+    ]
+    columns = ["tier", "ensemble", "datasets", "measure", "difference", "ci_low", "ci_high"]
+    return pd.DataFrame(rows, columns=[*columns, "seconds", "best_member_seconds", "tier_seconds"])
+
+
+def _models(datasets: Sequence[Resampled]) -> pd.DataFrame:
+    rows = [
+        [
+            *(each.dataset, model.tier, model.algorithm, each.metric.name, *bounds(model.score)),
+            *(each.unit.name.lower(), *bounds(model.business), model.seconds),
+        ]
+        for each in datasets
+        for model in each.models
+    ]
+    columns = ["dataset", "tier", "algorithm", "metric", "score", "score_low", "score_high"]
+    return pd.DataFrame(rows, columns=[*columns, "unit", "value", "value_low", "value_high", "seconds"])

@@ -1,0 +1,1 @@
+"""From jobs to the scores of algorithms and tiers."""

@@ -1,0 +1,97 @@
+"""How the single algorithms did."""
+
+import json
+import math
+
+import numpy as np
+import pandas as pd
+
+from tierbench.analysis.errors import AnalysisError
+from tierbench.analysis.gains.paired import SPLIT
+from tierbench.analysis.inputs.results import log_seconds
+from tierbench.analysis.metrics import METRICS
+from tierbench.analysis.scores.prediction_scan import Measured
+
+_ALGORITHM = ["tier_rank", "tier", "ensemble", "algorithm"]
+
+
+def by_dataset(jobs: pd.DataFrame) -> pd.DataFrame:
+    """A row for each dataset and algorithm, with splits and draws averaged."""
+    scored = jobs[jobs["counts"]]
+    groups = scored.assign(log_seconds=log_seconds(scored["seconds"])).groupby(["dataset", "metric", *_ALGORITHM])
+    return (
+        groups[["score", "cv_score", "goodness", "log_seconds", "failed", "rows_used", "n_train"]].mean().reset_index()
+    )
+
+
+def standings(jobs: pd.DataFrame) -> pd.DataFrame:
+    """A row an algorithm: mean `auc`, `nmse` and `goodness`, geometric mean `seconds`, and `failures`.
+
+    A failure counts as chance, or failing on hard datasets would look good. With no score at all, the mean is empty.
+    """
+    results = by_dataset(jobs)
+    algorithms = results.groupby(_ALGORITHM)
+    table = algorithms.agg(datasets=("dataset", "size"), goodness=("goodness", "mean"))
+    for name, metric in METRICS.items():
+        own = results[results["metric"] == name]
+        groups = own.assign(charged=own["score"].fillna(metric.chance)).groupby(_ALGORITHM)
+        table[name] = groups["charged"].mean().where(groups["score"].count() > 0)
+    table["seconds"] = np.exp(algorithms["log_seconds"].mean())
+    table["failures"] = jobs.groupby(_ALGORITHM)["failed"].sum()
+    return table.reset_index().drop(columns="tier_rank")
+
+
+def goodness_grid(jobs: pd.DataFrame) -> pd.DataFrame:
+    """Datasets down, algorithms across in tier order. A skipped job leaves a gap."""
+    grid = by_dataset(jobs).pivot(index="dataset", columns=["tier_rank", "algorithm"], values="goodness")
+    return grid.sort_index(axis="columns").droplevel("tier_rank", axis="columns")
+
+
+def win_rates(grid: pd.DataFrame) -> pd.DataFrame:
+    """The share of shared datasets on which the row's algorithm beats the column's. A tie is half a win."""
+    rates = {rival: (np.sign(grid.sub(grid[rival], axis="index")).mean() + 1) / 2 for rival in grid}
+    return pd.DataFrame(rates).mask(np.eye(grid.shape[1], dtype=bool))
+
+
+def consistency(jobs: pd.DataFrame, measured: Measured) -> pd.DataFrame:
+    """A row for each algorithm on each dataset that has several splits. A failure scores as chance, and never wins.
+
+    `wins` counts the splits on which it has the best test score, and those that tie for it share the win.
+    """
+    jobs = jobs[(jobs["axis"] == "full") & (jobs.groupby("dataset")["split"].transform("nunique") > 1)]
+    if jobs.empty:
+        return pd.DataFrame()
+    chance = jobs["metric"].map({name: metric.chance for name, metric in METRICS.items()})
+    direction = jobs["metric"].map({name: 1 if metric.higher_is_better else -1 for name, metric in METRICS.items()})
+    jobs = jobs.assign(merit=jobs["score"] * direction, score=jobs["score"].fillna(chance))
+    jobs = jobs.assign(won=jobs["merit"] == jobs.groupby(SPLIT)["merit"].transform("max"))
+    jobs = jobs.assign(won=jobs["won"] / jobs.groupby(SPLIT)["won"].transform("sum"))
+    table = jobs.groupby(["dataset", "tier_rank", "tier", "algorithm", "metric"], as_index=False).agg(
+        splits=("split", "size"),
+        mean=("score", "mean"),
+        sd=("score", "std"),
+        lowest=("score", "min"),
+        highest=("score", "max"),
+        wins=("won", "sum"),
+    )
+    models = zip(table["dataset"], table["algorithm"], strict=True)
+    variation = [measured.variation.get(model, (math.nan, math.nan)) for model in models]
+    return table.drop(columns="tier_rank").join(pd.DataFrame(variation, columns=["row_sd", "row_sd_share"]))
+
+
+def kept_features(jobs: pd.DataFrame) -> pd.DataFrame:
+    """A row for each dataset, algorithm and feature: of how many `splits` it was `kept_in`."""
+    jobs = jobs[(jobs["axis"] == "full") & (jobs["kept"] != "")]
+    if jobs.empty:
+        return pd.DataFrame()
+    splits = jobs.groupby(["dataset", "algorithm"])["split"].transform("size")
+    features = jobs[["dataset", "algorithm"]].assign(splits=splits, feature=jobs["kept"].map(_names)).explode("feature")
+    counts = features.groupby(["dataset", "algorithm", "feature", "splits"], sort=False).size()
+    return counts.reset_index(name="kept_in")
+
+
+def _names(kept: str) -> list[str]:
+    try:
+        return [str(name) for name in json.loads(kept)]
+    except (ValueError, TypeError, RecursionError):
+        raise AnalysisError(f'kept is {kept!r}, but must be a list such as ["age", "plan"].') from None

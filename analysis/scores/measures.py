@@ -1,0 +1,95 @@
+"""Measures beside AUC and NMSE."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from tierbench.analysis.errors import AnalysisError
+from tierbench.analysis.inputs.predictions import SavedPredictions
+from tierbench.utils.arrays import Array
+
+AT_TOP = ("precision_at_k", "recall_at_k", "hit_rate_at_k", "lift_at_k")
+CLASSIFICATION = ("accuracy", "log_loss", "k", *AT_TOP)
+REGRESSION = ("rmse", "mae", "mae_percent_of_range")
+
+_LEAST_PROBABILITY = float(np.finfo(float).eps)
+
+
+@dataclass(frozen=True)
+class Top:
+    """How many of the highest scored test rows are acted on: a share of them if under 1, and otherwise a count."""
+
+    size: float = 0.1
+
+    @classmethod
+    def parse(cls, given: str | float) -> "Top":
+        if match := re.fullmatch(r"(\d*\.?\d+) ?(%?)", str(given).strip()):
+            size = float(match[1]) / (100 if match[2] else 1)
+            if 0 < size < 1 or (size >= 1 and size.is_integer() and not match[2]):
+                return cls(size)
+        raise AnalysisError(
+            f"Top cannot be {given!r}: give a number of rows, as in 100, or a share under 100%, as in 5%."
+        )
+
+    def of(self, rows: int) -> int:
+        return max(1, round(self.size * rows)) if self.size < 1 else min(rows, int(self.size))
+
+    def __str__(self) -> str:
+        return f"{100 * self.size:g}%" if self.size < 1 else f"{self.size:.0f}"
+
+
+def regression_measures(test: SavedPredictions) -> dict[str, float]:
+    errors, span = abs(test.actual - test.scores), np.ptp(test.actual)
+    values = (math.sqrt(np.mean(errors**2)), errors.mean(), 100 * errors.mean() / span if span else math.nan)
+    return dict(zip(REGRESSION, values, strict=True))
+
+
+def classification_measures(test: SavedPredictions, top: Top) -> dict[str, float]:
+    """Those that are defined. With several classes, a measure at the top is the mean of each against the rest."""
+    places = top.of(len(test.actual))
+    found: dict[str, float] = {"k": places}
+    if at_top := [_at_top(positive, scores, places) for positive, scores in test.each_class() if positive.any()]:
+        found |= zip(AT_TOP, np.mean(at_top, axis=0), strict=True)
+    # A single score that is no probability has no threshold that we know of.
+    if test.probabilities or test.scores.ndim > 1:
+        found["accuracy"] = correct(test).mean()
+    if test.probabilities:
+        found["log_loss"] = -np.log(_chance_of_actual(test).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)).mean()
+    return found
+
+
+def correct(test: SavedPredictions) -> Array:
+    right: Array = (test.scores > 0.5 if test.scores.ndim == 1 else test.scores.argmax(axis=1)) == test.actual
+    return right
+
+
+def chance_in_top(scores: Array, places: int) -> Array:
+    """1 above the cut and 0 below it. Rows tied at the cut share the places left, so their order is of no account."""
+    cut = np.partition(scores, -places)[-places]
+    above, tied = scores > cut, scores == cut
+    chances: Array = above + tied * ((places - above.sum()) / tied.sum())
+    return chances
+
+
+def _at_top(positive: Array, scores: Array, places: int) -> tuple[float, float, float, float]:
+    chances = chance_in_top(scores, places)
+    found = chances[positive].sum()
+    return found / places, found / positive.sum(), _any_hit(positive, chances), found / places / positive.mean()
+
+
+def _any_hit(positive: Array, chances: Array) -> float:
+    """The chance that the top holds a positive row, when ties at the cut are broken at random."""
+    if (chances[positive] == 1).any():
+        return 1.0
+    tied = (chances > 0) & (chances < 1)
+    taken = np.arange(round(chances[tied].sum()))
+    return float(1 - np.prod(((tied & ~positive).sum() - taken).clip(min=0) / (tied.sum() - taken)))
+
+
+def _chance_of_actual(test: SavedPredictions) -> Array:
+    if test.scores.ndim == 1:
+        return np.where(test.actual == 1, test.scores, 1 - test.scores)
+    chances: Array = test.scores[np.arange(len(test.actual)), test.actual]
+    return chances

@@ -1,0 +1,145 @@
+"""One pass over a study's saved predictions, which holds a single job's in memory at a time."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tierbench.analysis.errors import AnalysisError
+from tierbench.analysis.inputs.predictions import PredictionLoader, SavedPredictions
+from tierbench.analysis.metrics import AUC
+from tierbench.analysis.scores import measures
+from tierbench.analysis.scores.measures import Top
+from tierbench.analysis.stats import bootstrap as boot
+from tierbench.utils.arrays import Array
+
+JOB = ["dataset", "algorithm", "split"]
+_ROWS_FOLLOWED = 50_000
+_FEWEST_GROUPS, _MANY_GROUPS = 5, 100
+
+
+class BusinessUnit(Enum):
+    CAUGHT = "Positive cases caught in the top {top}"
+    CORRECT = "Rows given the right class"
+    ERROR = "Typical error"
+
+
+@dataclass(frozen=True)
+class Draws:
+    """A job's bootstrap: of its AUC or NMSE, and of its result in business units."""
+
+    score: Array
+    business: Array
+    unit: BusinessUnit
+    test_rows: int
+
+
+@dataclass
+class Measured:
+    """What the predictions gave. `variation` is by dataset and algorithm, and `test_sets` by dataset and split.
+
+    `grouped` are the datasets whose rows were drawn in whole groups, and `missing` counts jobs without predictions.
+    """
+
+    top: Top
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    draws: dict[tuple[str, str, str], Draws] = field(default_factory=dict)
+    variation: dict[tuple[str, str], tuple[float, float]] = field(default_factory=dict)
+    test_sets: dict[tuple[str, str], int] = field(default_factory=dict)
+    grouped: set[str] = field(default_factory=set)
+    missing: int = 0
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row a job, with the measures that any of them has."""
+        columns = ["dataset", "task", "tier", "algorithm", "split", *measures.CLASSIFICATION, *measures.REGRESSION]
+        return pd.DataFrame(self.rows, columns=columns).dropna(axis="columns", how="all")
+
+
+def measure_jobs(jobs: pd.DataFrame, predictions: PredictionLoader | None, top: Top, *, resample: bool) -> Measured:
+    """Measure the full variants that finished. With `resample`, bootstrap them too."""
+    found = Measured(top)
+    if predictions is None:
+        return found
+    finished = jobs[(jobs["axis"] == "full") & jobs["counts"] & ~jobs["failed"]]
+    models: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    ordered = finished.sort_values(["dataset", "tier_rank", "ensemble", "algorithm"], kind="stable")
+    for job in ordered[[*JOB, "task", "tier", "metric"]].to_dict("records"):
+        models.setdefault((job["dataset"], job["algorithm"]), []).append(job)
+    for model, splits in models.items():
+        followed = _Followed()
+        for job in splits:
+            test = predictions(*model, int(job["split"]))
+            if test is None or not np.isfinite(test.scores).all():
+                found.missing += 1
+                continue
+            _add(found, job, test, resample)
+            if len(splits) > 1:
+                followed.add(test)
+        if followed.splits > 1:
+            found.variation[model] = followed.variation()
+    return found
+
+
+def _add(found: Measured, job: Mapping[str, Any], test: SavedPredictions, resample: bool) -> None:
+    dataset, classifies, test_set = job["dataset"], job["metric"] == AUC.name, test.test_set
+    if found.test_sets.setdefault((dataset, job["split"]), test_set) != test_set:
+        raise AnalysisError(f"The predictions for {dataset!r} are not all for the same test rows.")
+    values = measures.classification_measures(test, found.top) if classifies else measures.regression_measures(test)
+    found.rows.append({**job, **values})
+    if not resample or not np.ptp(test.actual):
+        return
+    groups = 0 if np.array_equal(test.groups, test.rows) else len(pd.unique(test.groups))
+    if groups >= _FEWEST_GROUPS:
+        found.grouped.add(dataset)
+    draws = _draws(test if groups >= _FEWEST_GROUPS else replace(test, groups=test.rows), classifies, found.top)
+    if _FEWEST_GROUPS <= groups < _MANY_GROUPS:
+        most = 1 if classifies else math.inf
+        score, business = (boot.for_few_groups(each, groups).clip(0, most) for each in (draws.score, draws.business))
+        draws = replace(draws, score=score, business=business)
+    found.draws[dataset, job["algorithm"], job["split"]] = draws
+
+
+def _draws(test: SavedPredictions, classifies: bool, top: Top) -> Draws:
+    rows = len(test.actual)
+    if not classifies:
+        unit, business = BusinessUnit.ERROR, boot.mean_draws(test, abs(test.actual - test.scores))
+    elif test.scores.ndim == 1:
+        unit, business = BusinessUnit.CAUGHT, boot.recall_draws(test, top.of(rows))
+    else:
+        unit, business = BusinessUnit.CORRECT, boot.accuracy_draws(test, measures.correct(test))
+    return Draws(boot.auc_draws(test) if classifies else boot.nmse_draws(test), business, unit, rows)
+
+
+class _Followed:
+    """One algorithm's predictions over the splits. Of a large table it follows the same sample of rows in each."""
+
+    def __init__(self) -> None:
+        self.splits, self._blocks = 0, 0.0
+        self._moments = pd.DataFrame()
+        self._between_rows = 0.0
+        self._origin: Array | float = 0.0
+
+    def add(self, test: SavedPredictions) -> None:
+        scores = test.scores.reshape(len(test.rows), -1)
+        if not self.splits:
+            self._blocks, self._origin = boot.BLOCKS * _ROWS_FOLLOWED / len(scores), scores.mean(axis=0)
+        kept = boot.blocks_of(test.rows) < self._blocks
+        centred = scores[kept] - self._origin
+        moments = pd.DataFrame(np.c_[np.ones(len(centred)), (centred**2).sum(axis=1), centred], test.rows[kept])
+        self._moments = self._moments.add(moments, fill_value=0) if self.splits else moments
+        self._between_rows += (scores - scores[0]).var(axis=0).mean()
+        self.splits += 1
+
+    def variation(self) -> tuple[float, float]:
+        """The standard deviation of one row's predictions, and that as a share of the one between rows."""
+        moments = self._moments.to_numpy()
+        tested, squares, sums = moments[:, 0], moments[:, 1], moments[:, 2:]
+        if not (repeats := (tested - 1).sum() * sums.shape[1]):
+            return math.nan, math.nan
+        within = math.sqrt(max(0, (squares - (sums**2).sum(axis=1) / tested).sum()) / repeats)
+        return within, within / math.sqrt(self._between_rows / self.splits) if self._between_rows else math.nan

@@ -1,0 +1,138 @@
+"""What the tests find. Where a record is a table's row, its fields are the columns, and None does not apply."""
+
+from dataclasses import dataclass
+
+from tierbench.analysis.stats.estimate import ALPHA
+
+FEWEST_FOR_TESTS = 6
+FEWEST_FOR_RANKS = 7
+FEWEST_FOR_MARDIA = 20
+GRAND_MEAN = "(Intercept)"
+
+
+@dataclass(frozen=True)
+class Statistic:
+    effect: str
+    test: str
+    statistic: float
+    approx_f: float
+    num_df: float
+    den_df: float
+    p: float
+
+
+@dataclass(frozen=True)
+class Effect:
+    """The decision on one effect: `p` is the one that counts, and comes from the test in `decided_by`."""
+
+    effect: str
+    effect_size: float | None
+    p_pillai: float | None
+    p_sign_flip: float
+    decided_by: str
+    p: float
+    p_holm: float | None = None
+
+    @property
+    def significant(self) -> bool:
+        return (self.p if self.p_holm is None else self.p_holm) < ALPHA
+
+
+@dataclass(frozen=True)
+class Univariate:
+    response: str
+    effect: str
+    ss: float
+    num_df: int
+    error_ss: float
+    den_df: int
+    f: float
+    p: float
+    partial_eta2: float
+    gg_eps: float | None = None
+    p_gg: float | None = None
+    hf_eps: float | None = None
+    p_hf: float | None = None
+    mauchly_w: float | None = None
+    mauchly_p: float | None = None
+
+    @property
+    def corrected_p(self) -> float:
+        return self.p if self.p_gg is None else self.p_gg
+
+
+@dataclass(frozen=True)
+class Contrast:
+    response: str
+    contrast: str
+    estimate: float
+    se: float
+    t: float | None
+    df: int
+    p: float | None
+    p_holm: float | None
+    ci_low: float
+    ci_high: float
+    dz: float | None
+
+
+@dataclass(frozen=True)
+class RankTest:
+    response: str
+    test: str
+    contrast: str | None
+    statistic: float
+    p: float
+    p_holm: float | None
+
+
+@dataclass(frozen=True)
+class Check:
+    check: str
+    statistic: float
+    df: float | None
+    p: float
+
+    @property
+    def failed(self) -> bool:
+        return self.p < (0.001 if self.check == "box_m" else 0.01)
+
+
+@dataclass(frozen=True)
+class Manova:
+    """One repeated-measures MANOVA. `checks` holds all that could be computed, and `binding` those that count."""
+
+    datasets: int
+    model: str
+    model_reason: str
+    decision_reason: str
+    statistics: tuple[Statistic, ...]
+    effects: tuple[Effect, ...]
+    univariate: tuple[Univariate, ...]
+    checks: tuple[Check, ...]
+    binding: tuple[Check, ...]
+    notes: tuple[str, ...]
+
+    def effect(self, name: str) -> Effect | None:
+        return next((effect for effect in self.effects if effect.effect == name), None)
+
+    def pillai(self, name: str) -> Statistic | None:
+        return next((row for row in self.statistics if (row.effect, row.test) == (name, "Pillai")), None)
+
+    def follow_up(self, name: str, response: str) -> Univariate | None:
+        return next((row for row in self.univariate if (row.effect, row.response) == (name, response)), None)
+
+    def shows(self, name: str, response: str) -> bool:
+        """Whether the effect is significant for this response, which is asked only after a significant omnibus."""
+        omnibus, row = self.effect(name), self.follow_up(name, response)
+        return bool(omnibus and omnibus.significant and row and row.corrected_p < ALPHA)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Algorithms by mean rank, best first. `groups` are the runs in that order with no significant pair."""
+
+    datasets: int
+    mean_ranks: dict[str, float]
+    friedman_p: float | None
+    groups: tuple[tuple[str, ...], ...]

@@ -1,0 +1,133 @@
+"""Who may do what: the instance, the schedule that ends it at its deadline, and the user who launches it."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from tierbench.ec2.aws import client, code_of, ignoring
+from tierbench.ec2.bucket import PREFIX
+from tierbench.errors import TierbenchError
+
+RUN_TAG, BUCKET_TAG = "tierbench:run", "tierbench:bucket"
+KAGGLE_TOKEN = "/tierbench/kaggle-token"
+TOKEN_ARN = f"arn:aws:ssm:*:*:parameter{KAGGLE_TOKEN}"
+ONLY_OURS = {"Null": {f"aws:ResourceTag/{RUN_TAG}": "false"}}
+
+Policy = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    trust: Policy
+    policy: Policy
+
+
+def instance_role(bucket: str) -> Role:
+    # A role's name has 64 characters at most, and a bucket's has 63.
+    name = f"tierbench-{bucket[:40]}-{sha256(bucket.encode()).hexdigest()[:8]}"
+    return Role(name, _trusting("ec2"), _policy(*_own_prefix(bucket), _allow(["ssm:GetParameter"], TOKEN_ARN)))
+
+
+def deadline_role() -> Role:
+    return Role("tierbench-deadline", _trusting("scheduler"), _policy(_terminating()))
+
+
+def user_policy(bucket: str) -> Policy:
+    """What every `bench ec2` command but `setup` needs."""
+    roles = [f"arn:aws:iam::*:role/{role.name}" for role in (instance_role(bucket), deadline_role())]
+    described = ("Images", "Instances", "InstanceTypes", "Regions", "SecurityGroups", "SpotPriceHistory", "Subnets")
+    return _policy(
+        _objects(bucket),
+        _allow(["s3:ListBucket"], f"arn:aws:s3:::{bucket}"),
+        _allow([*(f"ec2:Describe{each}" for each in (*described, "Vpcs")), "pricing:GetProducts"], "*"),
+        _allow(["ec2:RunInstances", "ec2:CreateSecurityGroup"], "*"),
+        _allow(["ec2:CreateTags"], "*", {"StringEquals": {"ec2:CreateAction": "RunInstances"}}),
+        _terminating(),
+        _allow(["iam:GetRole", "iam:PassRole"], roles),
+        _allow(["scheduler:CreateSchedule"], "arn:aws:scheduler:*:*:schedule/default/tierbench-*"),
+        _allow(["ssm:GetParameter"], ["arn:aws:ssm:*::parameter/aws/service/ami-amazon-linux-latest/*", TOKEN_ARN]),
+    )
+
+
+def for_administrator(bucket: str) -> str:
+    roles = (instance_role(bucket), deadline_role())
+    wanted = {
+        "roles": [vars(role) for role in roles],
+        "instance_profile": {"name": roles[0].name, "role": roles[0].name},
+        "service_linked_role": "spot.amazonaws.com",
+        "user_policy": user_policy(bucket),
+    }
+    return json.dumps(wanted, indent=2)
+
+
+def create_roles(bucket: str) -> list[str]:
+    """Make what is missing, and bring the policies up to date."""
+    iam, roles = client("iam"), (instance_role(bucket), deadline_role())
+    profile = {"InstanceProfileName": roles[0].name}
+    try:
+        for role in roles:
+            with ignoring("EntityAlreadyExists"):
+                iam.create_role(RoleName=role.name, AssumeRolePolicyDocument=json.dumps(role.trust))
+            iam.put_role_policy(RoleName=role.name, PolicyName="tierbench", PolicyDocument=json.dumps(role.policy))
+        with ignoring("EntityAlreadyExists"):
+            iam.create_instance_profile(**profile)
+        if not iam.get_instance_profile(**profile)["InstanceProfile"]["Roles"]:
+            iam.add_role_to_instance_profile(**profile, RoleName=roles[0].name)
+    except ClientError as error:
+        if code_of(error) == "AccessDenied":
+            raise TierbenchError("You may not create roles. Add --print, and give that to an administrator.") from None
+        raise
+    # Only spot instances need it, and most accounts have it.
+    with suppress(ClientError):
+        iam.create_service_linked_role(AWSServiceName="spot.amazonaws.com")
+    return [role.name for role in roles]
+
+
+def arn_of(role: Role, bucket: str) -> str:
+    with ignoring("NoSuchEntity"):
+        return str(client("iam").get_role(RoleName=role.name)["Role"]["Arn"])
+    raise TierbenchError(f"The role {role.name} does not exist yet. Run: bench ec2 setup --bucket {bucket}")
+
+
+def save_kaggle_token(token: str, region: str) -> None:
+    client("ssm", region).put_parameter(Name=KAGGLE_TOKEN, Value=token, Type="SecureString", Overwrite=True)
+
+
+def kaggle_token(region: str) -> str | None:
+    with ignoring("ParameterNotFound"):
+        return str(client("ssm", region).get_parameter(Name=KAGGLE_TOKEN, WithDecryption=True)["Parameter"]["Value"])
+    return None
+
+
+def _objects(bucket: str) -> Policy:
+    return _allow(["s3:GetObject", "s3:PutObject", "s3:AbortMultipartUpload"], f"arn:aws:s3:::{bucket}/{PREFIX}*")
+
+
+def _own_prefix(bucket: str) -> list[Policy]:
+    listing = _allow(["s3:ListBucket"], f"arn:aws:s3:::{bucket}", {"StringLike": {"s3:prefix": f"{PREFIX}*"}})
+    return [_objects(bucket), listing]
+
+
+def _terminating() -> Policy:
+    return _allow(["ec2:TerminateInstances"], "arn:aws:ec2:*:*:instance/*", ONLY_OURS)
+
+
+def _trusting(service: str) -> Policy:
+    return _policy(
+        {"Effect": "Allow", "Principal": {"Service": f"{service}.amazonaws.com"}, "Action": "sts:AssumeRole"}
+    )
+
+
+def _allow(actions: list[str], resource: str | list[str], condition: Policy | None = None) -> Policy:
+    return {"Effect": "Allow", "Action": actions, "Resource": resource} | (
+        {"Condition": condition} if condition else {}
+    )
+
+
+def _policy(*statements: Policy) -> Policy:
+    return {"Version": "2012-10-17", "Statement": list(statements)}

@@ -1,0 +1,198 @@
+"""Launching and resuming a run: check all that can be checked, state the cost, ask, and only then spend."""
+
+import math
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tierbench.ec2 import hardware, iam, instances
+from tierbench.ec2.bucket import Ec2Run, RunFolder, region_of
+from tierbench.ec2.instances import network_of
+from tierbench.ec2.payload import payload_of
+from tierbench.ec2.status import ending_of, stop
+from tierbench.errors import TierbenchError
+from tierbench.estimating.cost import estimate_study
+from tierbench.estimating.plan import Plan, money
+from tierbench.estimating.prices import Price
+from tierbench.runner.progress import Display
+from tierbench.study.command import StudyRequest
+from tierbench.utils.formatting import format_bytes
+
+FEWEST_HOURS, MOST_HOURS = 0.25, 720
+# Estimates are good to a factor of two, on a machine of unknown speed.
+DEADLINE_FACTOR = 3
+
+
+@dataclass(frozen=True)
+class LaunchOptions:
+    """What the user chose about the instance. The rest follows from the plan."""
+
+    instance_type: str | None = None
+    spot: bool | None = None
+    max_hours: float | None = None
+    disk_gb: int | None = None
+    subnet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_hours is not None and not FEWEST_HOURS <= self.max_hours <= MOST_HOURS:
+            raise TierbenchError(f"Max hours cannot be {self.max_hours:g}: give {FEWEST_HOURS} to {MOST_HOURS}.")
+
+    def over(self, run: Ec2Run) -> Ec2Run:
+        minutes = self.max_hours and round(60 * self.max_hours)
+        chosen = {"spot": self.spot, "minutes": minutes, "disk_gb": self.disk_gb, "subnet": self.subnet}
+        return _changed(run, **{name: value for name, value in chosen.items() if value is not None})
+
+
+def launch(
+    request: StudyRequest, bucket: str, launch_options: LaunchOptions, agrees: Callable[[], bool], display: Display
+) -> None:
+    region, folder = region_of(bucket), request.resuming.folder
+    chosen = hardware.describe(launch_options.instance_type, region) if launch_options.instance_type else None
+    payload = payload_of(request.settings)
+    remote = RunFolder(bucket, payload.run_name(folder), region)
+    if (earlier := remote.run()) and _is_under_way(remote, earlier, display):
+        return
+    _refuse_a_second(remote, earlier)
+    estimate = estimate_study(request, display, afresh=True)
+    machine = chosen or hardware.describe(Plan.fitting(estimate).instance.name, region)
+    on_demand = hardware.price_of(machine.name, region)
+    plan = Plan.on(
+        estimate, machine, hardware.spot_price(machine.name, region, on_demand) if launch_options.spot else on_demand
+    )
+    if not plan.has_the_memory:
+        raise TierbenchError(
+            f"A job needs about {format_bytes(estimate.memory(1))}, which {machine.name} cannot give it."
+        )
+    run = launch_options.over(
+        Ec2Run(
+            name=remote.name,
+            folder_name=folder.resolve().name,
+            options=_options(request),
+            python=f"python3.{sys.version_info.minor}",
+            region=region,
+            subnet=None,
+            instance_type=machine.name,
+            image=hardware.latest_image(machine.name, region),
+            disk_gb=plan.disk_gb,
+            spot=False,
+            minutes=60 * min(math.ceil(DEADLINE_FACTOR * plan.instance_seconds / 3600), MOST_HOURS),
+            needs_kaggle=any(card.source.startswith("kaggle:") for card in request.settings.datasets),
+        )
+    )
+    upload = {"Upload": f"{len(payload.files):,} files, {format_bytes(payload.size)}, to {remote}"}
+    display.facts(replace(plan, disk_gb=run.disk_gb).facts() | upload | _limits(run, on_demand))
+    if plan.instance_seconds > 60 * run.minutes:
+        display.say("The deadline is likely to come first. `bench ec2 resume` then continues the study.")
+    _check_account(run, bucket)
+    if agrees():
+        payload.upload(remote)
+        _start(remote, run, display)
+
+
+def resume(
+    remote: RunFolder,
+    run: Ec2Run,
+    launch_options: LaunchOptions,
+    options: list[str],
+    agrees: Callable[[], bool],
+    display: Display,
+) -> None:
+    if _is_under_way(remote, run, display):
+        return
+    ending = ending_of(remote, run)
+    if ending == "finished" and "--retry-failed" not in options:
+        raise TierbenchError(f"{run.name} has finished. `bench ec2 pull` brings it here.")
+    # An attempt that EC2 did not confirm keeps its number, and so its token, in case it did start.
+    attempt = run.attempt + (ending != "not started")
+    run = _changed(
+        launch_options.over(run), attempt=attempt, instance=None, options=(*dict.fromkeys([*run.options, *options]),)
+    )
+    instance = f"{run.instance_type}{', spot' if run.spot else ''}, with the image {run.image}"
+    display.facts({"Instance": instance} | _limits(run, hardware.price_of(run.instance_type, run.region)))
+    _check_account(run, remote.bucket)
+    if agrees():
+        _start(remote, run, display)
+
+
+def _is_under_way(remote: RunFolder, run: Ec2Run, display: Display) -> bool:
+    for instance in instances.billed_for(remote):
+        if instance.state not in ("pending", "running"):
+            raise TierbenchError(f"The instance of {run.name} is {instance.state}. Wait, or use `bench ec2 stop`.")
+        if not run.instance:
+            _confirm(remote, run, instance)
+        display.say(f"{run.name} is already running, on {instance.id}. No other instance was started.")
+        return True
+    return False
+
+
+def _refuse_a_second(remote: RunFolder, earlier: Ec2Run | None) -> None:
+    if earlier and ((ending := ending_of(remote, earlier)) != "not started" or earlier.attempt > 1):
+        raise TierbenchError(
+            f"This study was launched as {remote.name}, whose state is: {ending}. "
+            "Use `bench ec2 pull` or `bench ec2 resume`, or launch it anew with another --out."
+        )
+    # The code or the data may have changed since a first try.
+    for each in instances.billed_in(remote.region):
+        if each.state != "shutting-down" and each.run.rpartition("-")[0] == remote.name.rpartition("-")[0]:
+            raise TierbenchError(f"{each.run} is running for the same folder. Stop it, or choose another --out.")
+
+
+def _check_account(run: Ec2Run, bucket: str) -> None:
+    hardware.cpu_options(run.instance_type, run.region)
+    network_of(run.region, run.subnet)
+    for role in (iam.instance_role(bucket), iam.deadline_role()):
+        iam.arn_of(role, bucket)
+    if run.needs_kaggle and not iam.kaggle_token(run.region):
+        raise TierbenchError(f"The instance needs a Kaggle token. Run: bench ec2 setup --bucket {bucket} --kaggle")
+
+
+def _start(remote: RunFolder, run: Ec2Run, display: Display) -> None:
+    remote.save(run)
+    with _holding_signals() as held:
+        instance = instances.start(remote, run)
+        _confirm(remote, run, instance)
+        if signal.SIGINT in held:
+            stop(instance)
+            raise TierbenchError(f"Interrupted, so {instance.id} was terminated. To go on: bench ec2 resume {run.name}")
+    if instance.state not in ("pending", "running"):
+        raise TierbenchError(f"This attempt's instance has already ended. Use: bench ec2 resume {run.name}")
+    display.facts({"Run": run.name, "Started": instance.id})
+    display.say(f"This machine is no longer needed. Follow the run with: bench ec2 status --bucket {remote.bucket}")
+
+
+@contextmanager
+def _holding_signals() -> Iterator[list[int]]:
+    """Gives those that came. Ctrl-C, or a terminal that closes, must not leave an instance without its deadline."""
+    held: list[int] = []
+    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    earlier = {each: signal.signal(each, lambda number, _: held.append(number)) for each in endings}
+    try:
+        yield held
+    finally:
+        for each, handler in earlier.items():
+            signal.signal(each, handler)
+
+
+def _confirm(remote: RunFolder, run: Ec2Run, instance: instances.Instance) -> None:
+    instances.enforce_deadline(instance, run.minutes)
+    remote.save(_changed(run, instance=instance.id))
+
+
+def _limits(run: Ec2Run, price: Price) -> dict[str, str]:
+    most = price.of(60 * (run.minutes + instances.GRACE_MINUTES + 1), run.disk_gb)
+    return {
+        "Deadline": f"the instance terminates after {run.minutes / 60:g} h at the latest",
+        "At most": f"{money(most)}, besides S3 and tax, at ${price.hourly:.4f} an hour {price.source}",
+    }
+
+
+def _options(request: StudyRequest) -> tuple[str, ...]:
+    flags = [f"--{name.replace('_', '-')}" for name, value in vars(request.resuming).items() if value is True]
+    return (*flags, *([f"--jobs={request.workers}"] if request.workers else []))
+
+
+def _changed(run: Ec2Run, **fields: Any) -> Ec2Run:
+    return run.model_copy(update=fields)

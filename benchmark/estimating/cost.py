@@ -1,0 +1,117 @@
+"""What a study will take, before it is run."""
+
+from dataclasses import dataclass
+
+from tierbench.estimating.sizes import DatasetSizes, sizes_of
+from tierbench.estimating.timings import SECONDS_A_PROBE, Timings, calibrate, curve_of
+from tierbench.execution import limits as needs
+from tierbench.runner.progress import Display
+from tierbench.study.command import StudyRequest
+from tierbench.study.jobs import Job
+from tierbench.study.planning import batches_of
+from tierbench.study.study import study_in
+from tierbench.utils.formatting import count, quoted_list
+
+# Off a job's clock: drawing its rows and saving its record. Once a study: starting, and writing the report.
+SECONDS_A_JOB, SECONDS_A_STUDY = 0.05, 5
+# Assumed, for a download and the reading that follows it.
+SOURCE_BYTES_A_SECOND = 2 * 10**7
+# A worker with only built-in algorithms, and none of these.
+LIGHT_WORKER_BYTES, ON_TENSORFLOW = 4 * 10**8, ("gru", "lstm", "deep_mlp")
+
+
+@dataclass(frozen=True)
+class JobEstimate:
+    seconds: float
+    memory: int
+    disk: int
+
+
+@dataclass(frozen=True)
+class StudyEstimate:
+    """`left` has the jobs that are still to run, out of `planned`. `basis` says what their times come from."""
+
+    sizes: DatasetSizes
+    planned: int
+    left: list[JobEstimate]
+    warmup: float
+    most_workers: int | None
+    basis: str
+    caveats: list[str]
+
+    @property
+    def core_seconds(self) -> float:
+        return sum(job.seconds + SECONDS_A_JOB for job in self.left)
+
+    def workers(self, cores: int, memory: int) -> int:
+        return min(cores, self.most_workers or cores, needs.most_workers(memory), len(self.left) or 1)
+
+    def memory(self, workers: int) -> int:
+        """Bytes with which no job has to wait for another's memory."""
+        is_light = all(curve_of(name).streams and name not in ON_TENSORFLOW for name in self.sizes.manifest.algorithms)
+        worker = LIGHT_WORKER_BYTES if is_light else needs.WORKER_BYTES
+        return workers * worker + sum(sorted(job.memory for job in self.left)[-workers:])
+
+    def disk(self, workers: int) -> int:
+        """The sources, their typed tables, and scratch files: of the largest source, or of the running jobs."""
+        sources, scratch = self.sizes.sources.values(), sum(sorted(job.disk for job in self.left)[-workers:])
+        return sum(sources) + self.sizes.tables + max(2 * max(sources), scratch)
+
+    def seconds(self, cores: int, memory: int, cached: bool = True) -> float:
+        """Wall time. Jobs wait for a core or for memory, and the longest cannot be shared out."""
+        workers = self.workers(cores, memory)
+        for_jobs = needs.ResourceBudget(self.sizes.manifest, workers, memory).for_jobs
+        in_turns = sum(job.seconds * min(needs.SAFETY * job.memory / for_jobs, 1) for job in self.left)
+        running = max(self.core_seconds / workers, in_turns, *(job.seconds for job in self.left))
+        unread = sum(size for name, size in self.sizes.sources.items() if name in self.sizes.guessed or not cached)
+        return SECONDS_A_STUDY + unread / SOURCE_BYTES_A_SECOND + self.warmup + running
+
+
+def estimate_study(request: StudyRequest, display: Display, afresh: bool = False) -> StudyEstimate:
+    """With `afresh`, the jobs that the study's folder already holds are counted as well."""
+    sizes, pace, bases = sizes_of(request, display), Timings(), []
+    manifest = sizes.manifest
+    jobs = left = [job for batch in batches_of(manifest) for job in batch]
+    if earlier := study_in(request.resuming.folder):
+        if not afresh:
+            continuation = request.resuming.join(earlier, manifest, request.settings.model_fields_set)
+            jobs, left = continuation.jobs, [job for batch in continuation.left for job in batch]
+        stored = earlier.manifest.algorithms
+        alike = [
+            name for name, now in manifest.algorithms.items() if name in stored and stored[name].has_same_code(now)
+        ]
+        if earlier.manifest.method == manifest.method and (timed := pace.learn(earlier, alike)):
+            bases.append(count(timed, "finished job"))
+    algorithms = [name for name in manifest.algorithms if any(job.algorithm == name for job in left)]
+    if untimed := [name for name in algorithms if name not in pace.tallies]:
+        display.say("Timing the algorithms on two small tables, unless that was done before.")
+        pace.learn(calibrate(request, manifest, untimed), untimed, probing=True)
+        bases.append("a calibration on this machine")
+
+    def estimate(job: Job) -> JobEstimate:
+        data = manifest.datasets[job.dataset]
+        limit = request.settings.time_limit or needs.time_limit(job, data)
+        # Out-of-fold predictions fit the chosen candidate once more on each fold.
+        seconds = min(pace.seconds(job, data), limit) * (1.5 if job.holds_out else 1)
+        return JobEstimate(seconds, needs.memory_needed(job, data), needs.disk_needed(job, data))
+
+    warmup = sum(pace.warmups.get(name, 0) for name in algorithms)
+    caveats = _caveats(sizes, pace, algorithms)
+    return StudyEstimate(
+        sizes, len(jobs), [*map(estimate, left)], warmup, request.workers, " and ".join(bases), caveats
+    )
+
+
+def _caveats(sizes: DatasetSizes, pace: Timings, algorithms: list[str]) -> list[str]:
+    caveats = []
+    if sizes.guessed:
+        caveats.append(
+            f"{len(sizes.guessed)} of the datasets were not read, so the estimates rest on a guess at their shapes. "
+            "`bench fetch` brings Kaggle's here, and they are then read."
+        )
+    if failed := [name for name in algorithms if name not in pace.tallies]:
+        caveats.append(f"The calibration of {quoted_list(failed)} failed, so that time is a guess. Try `bench check`.")
+    if pace.cut_short:
+        names = quoted_list(sorted(pace.cut_short))
+        caveats.append(f"The calibration of {names} was stopped after {SECONDS_A_PROBE} s, so it will take longer.")
+    return caveats

@@ -1,0 +1,132 @@
+"""How fast each algorithm runs here: from a study's finished jobs, or else from a short calibration."""
+
+import tomllib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from hashlib import sha256
+from math import inf
+from pathlib import Path
+
+from tierbench.datasets.sampling.variants import Axis
+from tierbench.datasets.sources.lookup import catalogue
+from tierbench.datasets.storage.cache import CALIBRATION, cache_folder
+from tierbench.execution.limits import scale_of
+from tierbench.runner.progress import Display
+from tierbench.runner.runner import run_jobs
+from tierbench.study.command import StudyRequest
+from tierbench.study.jobs import Job, JobRecord, JobStatus
+from tierbench.study.manifest import DatasetFacts, StudyManifest
+from tierbench.study.planning import job_of
+from tierbench.study.resume import ResumePolicy
+from tierbench.study.study import Study
+from tierbench.utils.machine import machine_type
+
+CURVES = Path(__file__).with_name("curves.toml")
+USUAL_WIDTH = 50
+RELATIVES = {
+    "baseline": "naive_bayes",
+    "lasso": "glm",
+    "decision_tree": "random_forest",
+    "gradient_boosting": "xgboost",
+    "deep_mlp": "mlp",
+}
+
+PROBES = ("credit_scoring", "used_car_price")
+SECONDS_A_PROBE = 60
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Tuning is a power law in the rows that it sees. Any further rows are only refitted, which takes linear time.
+
+    The rates are seconds for a thousand rows. The defaults are for a plugin, whose refit holds a bounded number of
+    rows. `at_probes` is how far the calibration's tables lie above the curve.
+    """
+
+    fixed: float = 0.1
+    tuning_rate: float = 0.3
+    refit_rate: float = 0.05
+    row_power: float = 1.0
+    width_power: float = 0.6
+    class_power: float = 0.5
+    regression: float = 1.0
+    at_probes: float = 1.0
+    streams: bool = False
+
+    def seconds(self, job: Job, data: DatasetFacts) -> float:
+        scale = scale_of(job, data)
+        width = data.width * (job.variant.fraction if job.variant.axis is Axis.COLUMNS else 1)
+        tuned = min(scale.rows, scale.tuning_rows)
+        further = min(scale.rows, inf if self.streams else scale.held_rows) - tuned
+        task = (len(data.classes) - 1) ** self.class_power if data.classes else self.regression
+        breadth = task * (width / USUAL_WIDTH) ** self.width_power
+        tuning = self.fixed + breadth * self.tuning_rate * (tuned / 1000) ** self.row_power
+        return float(job.method.work * tuning + breadth * self.refit_rate * further / 1000)
+
+
+@cache
+def curve_of(algorithm: str) -> Curve:
+    fitted = tomllib.loads(CURVES.read_text(encoding="utf-8")).get(RELATIVES.get(algorithm, algorithm))
+    return Curve(**fitted, streams=True) if fitted else Curve()
+
+
+@dataclass
+class Tally:
+    measured: float = 0
+    expected: float = 0
+
+
+@dataclass
+class Timings:
+    """Measured against expected seconds, by algorithm and by algorithm and dataset, and what warming up takes."""
+
+    tallies: dict[object, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    warmups: dict[str, float] = field(default_factory=dict)
+    cut_short: set[str] = field(default_factory=set)
+
+    def learn(self, study: Study, algorithms: Sequence[str], probing: bool = False) -> int:
+        """Returns how many of the study's jobs were timed."""
+        timed = [
+            (job_of(study.manifest, job.dataset, job.algorithm, job.variant, job.split), job.record)
+            for job in study.jobs
+            if job.algorithm in algorithms and job.record and job.record.status in (JobStatus.OK, JobStatus.TIMEOUT)
+        ]
+        for job, record in timed:
+            curve, data = curve_of(job.algorithm), study.manifest.datasets[job.dataset]
+            for scope in (job.algorithm, *(() if probing else [(job.algorithm, data.content_hash)])):
+                self.tallies[scope].measured += worked_seconds(job.algorithm, record)
+                self.tallies[scope].expected += curve.seconds(job, data) * (curve.at_probes if probing else 1)
+            warmup = (record.warmup_seconds or 0) * _share_of_a_core(job.algorithm, record)
+            self.warmups[job.algorithm] = max(self.warmups.get(job.algorithm, 0), warmup)
+            if probing and record.status is JobStatus.TIMEOUT:
+                self.cut_short.add(job.algorithm)
+        return len(timed)
+
+    def seconds(self, job: Job, data: DatasetFacts) -> float:
+        tally = self.tallies.get((job.algorithm, data.content_hash)) or self.tallies.get(job.algorithm, Tally(1, 1))
+        return curve_of(job.algorithm).seconds(job, data) * tally.measured / tally.expected
+
+
+def calibrate(request: StudyRequest, manifest: StudyManifest, algorithms: Sequence[str]) -> Study:
+    """A study of two small tables with the request's own method. It stays in the cache, so it is run once."""
+    probing = {"seed": 0, "repeats": 0, "splits": 1, "only": (), "ensemble": (), "memory_limit": None}
+    probing |= {"time_limit": SECONDS_A_PROBE, "algorithms": tuple(algorithms)}
+    settings = request.settings.model_copy(update=probing | {"datasets": tuple(catalogue()[name] for name in PROBES)})
+    folder = cache_folder() / CALIBRATION / sha256(f"{machine_type()} {manifest.method}".encode()).hexdigest()[:32]
+    return run_jobs(
+        replace(request, settings=settings, resuming=ResumePolicy(folder, replace=True)), Display(quiet=True)
+    )
+
+
+def worked_seconds(algorithm: str, record: JobRecord) -> float:
+    """What the job would have taken with a core to itself."""
+    return ((record.seconds or 0) + (record.predict_seconds or 0)) * _share_of_a_core(algorithm, record)
+
+
+def _share_of_a_core(algorithm: str, record: JobRecord) -> float:
+    # A plugin may wait, or work in other processes, so only its wall time tells.
+    if curve_of(algorithm).streams and record.cpu_seconds and record.seconds:
+        return min(record.cpu_seconds / record.seconds, 1)
+    return 1

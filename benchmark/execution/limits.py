@@ -1,0 +1,86 @@
+"""What a job is expected to need, and the limits that it gets."""
+
+from dataclasses import dataclass, replace
+from math import ceil
+
+from tierbench.algorithms.costs import BOOSTERS, footprint
+from tierbench.algorithms.scale import DataScale
+from tierbench.datasets.sampling.splits import TEST_SHARE
+from tierbench.datasets.sampling.variants import Axis
+from tierbench.study.jobs import Job
+from tierbench.study.manifest import DatasetFacts, StudyManifest
+
+# With its libraries loaded and a few graphs compiled.
+WORKER_BYTES = 10**9
+SMALLEST_SHARE = 5 * 10**8
+# Targets, splits and row numbers, for every row of the table.
+BYTES_A_ROW = 50
+# A value as it is read, and the copies that encoding makes of it on the way.
+BYTES_A_CELL = 64
+SAFETY = 1.5
+HOUR = 3600
+CELLS_AN_HOUR = 5 * 10**8
+
+
+@dataclass(frozen=True)
+class JobLimits:
+    """What one job may use: seconds on its clock, and bytes of growth. `reserved` bytes are kept free for it."""
+
+    seconds: float
+    memory: int
+    reserved: int = 0
+
+
+def scale_of(job: Job, data: DatasetFacts) -> DataScale:
+    """The job's own rows and width, as far as they can be told without drawing them."""
+    full = DataScale.of(round((1 - TEST_SHARE) * data.rows), data.width, job.method)
+    share = job.variant.fraction
+    if job.variant.axis is Axis.ROWS:
+        return DataScale(ceil(share * full.rows), full.width, ceil(share * full.tuning_rows))
+    # A few columns may hold most of the width.
+    return replace(full, width=ceil(min(2 * share, 1) * full.width))
+
+
+def memory_needed(job: Job, data: DatasetFacts) -> int:
+    """Bytes, beyond the worker's own."""
+    scale = scale_of(job, data)
+    held, tuned = scale.rows // scale.parts(scale.rows), min(scale.rows, scale.tuning_rows)
+    reading = held * (BYTES_A_CELL * data.n_features + 12 * scale.width)
+    folds = 4 * tuned * scale.width * job.method.folds_held
+    return round(BYTES_A_ROW * data.rows + reading + folds + footprint(job.algorithm, scale, len(data.classes)))
+
+
+def disk_needed(job: Job, data: DatasetFacts) -> int:
+    """Bytes of scratch files. Only the boosters have any: about a byte a value, when its rows come in parts."""
+    scale = scale_of(job, data)
+    return 2 * scale.rows * data.n_features * (job.algorithm in BOOSTERS and scale.rows > scale.held_rows)
+
+
+def time_limit(job: Job, data: DatasetFacts) -> float:
+    """The default: whole hours, more for a large table or a costly way of tuning."""
+    return HOUR * (ceil(data.rows * data.width / CELLS_AN_HOUR) - 1 + ceil(job.method.work))
+
+
+def most_workers(memory: int) -> int:
+    return max(memory // (WORKER_BYTES + SMALLEST_SHARE), 1)
+
+
+@dataclass(frozen=True)
+class ResourceBudget:
+    """Shares the `memory` of one machine among its `workers`."""
+
+    manifest: StudyManifest
+    workers: int
+    memory: int
+
+    @property
+    def for_jobs(self) -> int:
+        return max(self.memory - self.workers * WORKER_BYTES, SMALLEST_SHARE)
+
+    def limits(self, job: Job) -> JobLimits:
+        """A job gets an even share, or more if it is expected to need more. By default it is held to that."""
+        data, settings = self.manifest.datasets[job.dataset], self.manifest.settings
+        expected = round(SAFETY * memory_needed(job, data))
+        reserved = min(max(self.for_jobs // self.workers, expected), self.for_jobs)
+        memory = settings.get("memory_limit", reserved)
+        return JobLimits(settings.get("time_limit") or time_limit(job, data), memory, min(reserved, memory))

@@ -1,0 +1,1 @@
+"""Explaining a model by its SHAP values."""

@@ -1,0 +1,1 @@
+"""Scoring new rows with a model."""

@@ -1,0 +1,119 @@
+"""Scoring new rows, batch by batch, and writing them as a submission."""
+
+import re
+import shutil
+from collections import UserString
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import reduce
+from itertools import chain
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tierbench.datasets.columns.replay import NewRowParser
+from tierbench.datasets.storage.cache import scratch_folder
+from tierbench.datasets.table.new_rows import NewRows, identifiers
+from tierbench.errors import TierbenchError
+from tierbench.model.prediction.drift import Drift, Reservoir, find_drift
+from tierbench.model.select import SelectedModel
+from tierbench.utils.csv_safety import defuse, write_csv
+from tierbench.utils.formatting import count
+from tierbench.utils.output_folder import replacing
+
+ROW = "row"
+FEW_ROWS = 30
+MOST_DRIFT_TOLD = 20
+# Such as base64 gives. With no bracket, bar or space, it can neither call a function nor open a link.
+SIGNED_CODE = re.compile(r"[-+][\w+/=.-]*")
+
+
+class BatchScorer:
+    """One pass over the new rows, after which `notes` and `drift` are known."""
+
+    def __init__(self, winner: SelectedModel, new: NewRows) -> None:
+        self._winner, self._new = winner, new
+        self._typist = NewRowParser(new, winner.needs, winner.table.features)
+        self._sample = Reservoir(len(new.features))
+        self.inputs = new.files
+        self.rows = self._defused = self._blank = 0
+        name = new.identifier or ROW
+        self._header = [f"{name}_" if name in winner.outputs else name, *winner.outputs]
+
+    def frame(self) -> pd.DataFrame:
+        parts = [pd.concat([ids.to_pandas(), pd.DataFrame(scores)], axis=1) for ids, scores in self._batches()]
+        return pd.concat(parts, ignore_index=True).set_axis(self._header, axis=1)
+
+    def write(self, stream: TextIO) -> None:
+        batches = (
+            zip(map(self._cell, ids.to_pylist()), *scores.T.tolist(), strict=True) for ids, scores in self._batches()
+        )
+        write_csv(stream, self._header, chain.from_iterable(batches))
+
+    def notes(self) -> list[str]:
+        notes = [*self._new.notes, *self._typist.notes()]
+        if self._new.identifier is None:
+            notes.append(f"No column is an identifier, so {self._header[0]!r} counts the rows from 0. --id names one.")
+        if self._blank:
+            notes.append(f"Scored {count(self._blank, 'row')} with no value in any of the model's columns.")
+        if self._defused:
+            notes.append(f"Put an apostrophe before {count(self._defused, 'identifier')} that a spreadsheet would run.")
+        return notes
+
+    def drift(self) -> list[Drift]:
+        training = self._winner.model.call("tierbench.model.refit:training_sample", self._sample.size)
+        return find_drift(training.select(list(self._new.features)), self._sample.rows)
+
+    def summary(self, drift: dict[str, str]) -> Iterator[str]:
+        yield f"Scored {count(self.rows, 'row')} with {self._winner.quantity}."
+        if not drift:
+            few = ", though so few rows would show only a great change" if self.rows < FEW_ROWS else ""
+            yield f"No column has drifted from the training data{few}."
+            return
+        yield f"{count(len(drift), 'column')} drifted from the training data, so the predictions may be less good:"
+        names = list(drift)
+        yield from (f"  {name}: {drift[name]}" for name in names[:MOST_DRIFT_TOLD])
+        if rest := names[MOST_DRIFT_TOLD:]:
+            yield f"  And also: {', '.join(rest)}"
+
+    def _batches(self) -> Iterator[tuple[pa.ChunkedArray, Any]]:
+        for batch in self._new.batches:
+            features = self._typist.type(batch)
+            self._sample.add(features)
+            self._blank += reduce(pc.and_, map(pc.is_null, features.columns)).to_numpy().sum()
+            scores = self._winner.model.call("tierbench.model.refit:predict", features).reshape(len(batch), -1)
+            if self._new.identifier:
+                yield identifiers(batch[self._new.identifier]), scores
+            else:
+                yield pa.chunked_array([self.rows + np.arange(len(batch))]), scores
+            self.rows += len(batch)
+
+    def _cell(self, identifier: object) -> object:
+        if not isinstance(identifier, str) or defuse(identifier) == identifier:
+            return identifier
+        if identifier.startswith("'") or SIGNED_CODE.fullmatch(identifier):
+            return UserString(identifier)  # which the writer leaves as it is
+        self._defused += 1
+        return identifier
+
+
+@contextmanager
+def submission(out: Path | TextIO, inputs: Iterable[Path]) -> Iterator[TextIO]:
+    if isinstance(out, Path):
+        out = out.expanduser()
+        if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+            raise TierbenchError(f"{out} is an input, and would be lost. Choose another --out.")
+        if out.exists() and not out.is_file():
+            raise TierbenchError(f"{out} is not a file. Give --out a file's name, or leave it out for standard output.")
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(out) as partial, partial.open("x", encoding="utf-8", newline="") as stream:
+            yield stream
+    else:
+        with scratch_folder() as folder, (folder / "rows").open("w+", encoding="utf-8", newline="") as stream:
+            yield stream
+            stream.seek(0)
+            shutil.copyfileobj(stream, out)

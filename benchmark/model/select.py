@@ -1,0 +1,205 @@
+"""Selecting one of a study's models, and starting its refit."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tierbench.algorithms.registry import PIPELINE_REVISION, AlgorithmEntry, load_registry
+from tierbench.analysis.inputs.context import ensemble_tier
+from tierbench.analysis.metrics import AUC, NMSE, Metric
+from tierbench.datasets.prepare import Dataset
+from tierbench.datasets.sampling.variants import Axis
+from tierbench.datasets.storage.cache import using_cache
+from tierbench.datasets.storage.typed_table import TypedTable, open_table
+from tierbench.errors import TierbenchError
+from tierbench.execution.plugin_transport import pickled
+from tierbench.model.process import ModelProcess, model_process
+from tierbench.model.training_data import find_training_data
+from tierbench.study import planning
+from tierbench.study.jobs import JobRecord, JobStatus, PlannedJob
+from tierbench.study.predictions import load_predictions
+from tierbench.study.study import Study
+from tierbench.utils.arrays import Array
+from tierbench.utils.formatting import count, number, quoted_list, unknown_name
+from tierbench.utils.machine import machine_type
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+HASH = re.compile(r"[0-9a-f]{32}")
+
+MOST_ROWS_COMPARED = 20_000
+
+
+@dataclass(frozen=True)
+class SelectedJob:
+    """An algorithm's finished job on all of a dataset's training rows. `reason` is why it is the one."""
+
+    study: Study
+    dataset: str
+    algorithm: str
+    key: str
+    record: JobRecord
+    metric: Metric
+    reason: str
+
+    def __str__(self) -> str:
+        scores = f"{number(self.record.cv_score)} in cross-validation, {number(self.record.score)} on the test rows"
+        return f"The model is {self.algorithm}, {self.reason} ({self.metric.name.upper()} {scores})."
+
+    def entry(self, plugins: Sequence[Path]) -> AlgorithmEntry:
+        """The algorithm, from what is installed or from the user's `plugins`: never from a file the study names."""
+        if entry := load_registry([path.expanduser().resolve() for path in plugins]).entries.get(self.algorithm):
+            return entry
+        named = self.study.manifest.settings["plugins"]
+        origin = f"The study names {quoted_list(named)}" if named else "It was registered from Python or by a package"
+        raise TierbenchError(
+            f"{self.algorithm!r} is not built in, and no code is loaded on a study's word. {origin}: "
+            "if you trust its file, pass it with --plugin. Or choose another --algorithm."
+        )
+
+
+def select_job(study: Study, dataset: str | None, algorithm: str | None) -> SelectedJob:
+    """The algorithm that is asked for, or else the best by cross-validation. The test scores play no part."""
+    dataset = _dataset(study, dataset)
+    facts = study.manifest.datasets[dataset]
+    metric = AUC if facts.classes else NMSE
+    jobs = [job for job in study.jobs if (job.dataset, job.variant.axis, job.split) == (dataset, Axis.FULL, 0)]
+    singles = {job.algorithm: job for job in jobs if not ensemble_tier(job.algorithm)}
+    if algorithm is None:
+        job, reason = _best(dataset, list(singles.values()), metric)
+    elif ensemble_tier(algorithm):
+        raise TierbenchError(
+            f"{algorithm!r} is an ensemble, and those are not refitted. Choose {quoted_list(singles)}."
+        )
+    elif algorithm not in singles:
+        raise TierbenchError(unknown_name("algorithm in this study named", algorithm, singles))
+    else:
+        job, reason = singles[algorithm], "as asked"
+    if job.record is None or job.record.status is not JobStatus.OK:
+        ending = f"its status is {job.record.status}" if job.record else "it has not run yet"
+        raise TierbenchError(f"{job.algorithm} has no model for {dataset}: {ending}.")
+    # Both become file names.
+    if not HASH.fullmatch(facts.content_hash) or not HASH.fullmatch(job.key):
+        raise TierbenchError(f"The store in {study.folder} is damaged: the hashes of {dataset} are not hashes.")
+    return SelectedJob(study, dataset, job.algorithm, job.key, job.record, metric, reason)
+
+
+def _dataset(study: Study, name: str | None) -> str:
+    names = list(study.manifest.datasets)
+    if name is None and len(names) > 1:
+        raise TierbenchError(f"The study has {len(names)} datasets. Name one with --dataset: {quoted_list(names)}.")
+    if name is not None and name not in names:
+        raise TierbenchError(unknown_name("dataset", name, names))
+    return name or names[0]
+
+
+def _best(dataset: str, jobs: list[PlannedJob], metric: Metric) -> tuple[PlannedJob, str]:
+    scored = [
+        (metric.skill(job.record.cv_score), job)
+        for job in jobs
+        if job.record and job.record.status is JobStatus.OK and job.record.cv_score is not None
+    ]
+    if not scored:
+        raise TierbenchError(f"No algorithm has a cross-validated score on {dataset}. `bench status` shows why.")
+    reason = f"the best of {len(scored)} by cross-validation" if len(scored) > 1 else "the only one with a score"
+    if pending := sum(job.record is None for job in jobs):
+        reason += f", with {count(pending, 'algorithm')} still to run"
+    # Jobs are in the order of their tiers, so a tie goes to the simpler.
+    return max(scored, key=lambda pair: pair[0])[1], reason
+
+
+@dataclass(frozen=True)
+class SelectedModel:
+    """`model` holds a `refit.Refitted`, and `notes` are what the user should know of the training data."""
+
+    choice: SelectedJob
+    data: Dataset
+    table: TypedTable
+    model: ModelProcess
+    notes: list[str]
+    is_revised: bool
+
+    @property
+    def target(self) -> str:
+        return next(column.name for column in self.data.columns if column.role == "target")
+
+    @property
+    def needs(self) -> Dataset:
+        """`data` without the features that a selection left out, which new rows need not have."""
+        kept = set(self.choice.record.kept)
+        if self.choice.study.manifest.settings.get("features") == "pca" or not kept or self.is_revised:
+            return self.data
+        columns = (
+            replace(each, role="dropped") if each.role == "feature" and each.name not in kept else each
+            for each in self.data.columns
+        )
+        return replace(self.data, columns=tuple(columns))
+
+    @property
+    def outputs(self) -> list[str]:
+        """A name for each number that is predicted for a row."""
+        return list(self.data.classes) if len(self.data.classes) > 2 else [self.target]
+
+    @property
+    def quantity(self) -> str:
+        """What the predictions are, as a phrase."""
+        if not (classes := self.data.classes):
+            return f"the predicted {self.target}"
+        return f"the probability that {self.target} is {'each class' if len(classes) > 2 else classes[1]}"
+
+
+@contextmanager
+def open_model(
+    study: Study,
+    dataset: str | None,
+    algorithm: str | None,
+    plugins: Sequence[Path],
+    data: "str | Path | pd.DataFrame | None",
+) -> Iterator[SelectedModel]:
+    """Start the refit, which goes on beside whatever the caller does before it first uses the model."""
+    choice = select_job(study, dataset, algorithm)
+    entry = choice.entry(plugins)
+    job, params = planning.job_of(study.manifest, choice.dataset, choice.algorithm), choice.record.params or "{}"
+    with using_cache():
+        training, notes = find_training_data(study, choice.dataset, data)
+        table = open_table(training.content_hash)
+        if is_revised := _is_revised(choice, entry):
+            notes.append(
+                f"tierbench has revised {choice.algorithm} since the study, so it was tuned and fitted again. "
+                "Its predictions and scores may differ from the study's."
+            )
+        saved = (
+            None
+            if is_revised
+            else (params, _test_predictions(choice, table, training.classes), _mismatch(choice, entry))
+        )
+        with model_process("tierbench.model.refit:refit", job, pickled(entry), saved) as model:
+            yield SelectedModel(choice, training, table, model, notes, is_revised)
+
+
+def _is_revised(choice: SelectedJob, entry: AlgorithmEntry) -> bool:
+    manifest = choice.study.manifest
+    has_new_revision = entry.revision is not None and manifest.algorithms[entry.name].revision != entry.revision
+    return has_new_revision or manifest.pipeline_revision != PIPELINE_REVISION
+
+
+def _test_predictions(choice: SelectedJob, table: TypedTable, classes: Sequence[str]) -> tuple[Array, Array]:
+    saved = load_predictions(choice.study.folder, choice.dataset, choice.key, classes, held_out=False)
+    return table.source_rows.searchsorted(saved.rows[:MOST_ROWS_COMPARED]), saved.predicted[:MOST_ROWS_COMPARED]
+
+
+def _mismatch(choice: SelectedJob, entry: AlgorithmEntry) -> str:
+    if not choice.study.manifest.algorithms[choice.algorithm].has_same_code(planning.algorithm_facts(entry)):
+        cause = "Its code or parameters have changed since the study"
+    elif choice.record.machine != machine_type():
+        cause = f"The study ran on {choice.record.machine}, whose arithmetic may differ"
+    else:
+        cause = "A library may have changed since the study, or the algorithm ignores its seed"
+    return (
+        f"Refitted, {choice.algorithm} does not give the test predictions that the study saved, so it is not the "
+        f"study's model. {cause}. Run the study again into another folder."
+    )

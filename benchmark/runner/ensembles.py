@@ -1,0 +1,97 @@
+"""Deriving a record for each tier's ensembles from its members' saved predictions."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tierbench.algorithms.method import EnsembleName
+from tierbench.analysis.metrics import AUC, NMSE
+from tierbench.study.jobs import JobRecord, PlannedJob, Predictions
+from tierbench.study.manifest import StudyManifest
+from tierbench.study.planning import job_of
+from tierbench.study.predictions import has_predictions, load_predictions, save_predictions
+from tierbench.study.store import Store
+
+FOLDS = 3
+
+
+def derive_ensembles(store: Store, manifest: StudyManifest, folder: Path) -> None:
+    """For each full variant and each tier in which two or more algorithms have out-of-fold predictions."""
+    tiers: dict[tuple[str, int, str], list[PlannedJob]] = defaultdict(list)
+    for each in store.planned():
+        if each.record and each.record.held_out_seconds is not None:
+            tiers[each.dataset, each.split, manifest.algorithms[each.algorithm].tier].append(each)
+    for (dataset, split, tier), members in tiers.items():
+        members.sort(key=lambda member: member.algorithm)
+        data, settings = manifest.datasets[dataset], manifest.settings
+        made_of = "+".join(f"{member.key}@{member.record and member.record.seconds}" for member in members)
+        for kind in settings["ensemble"] if len(members) > 1 else ():
+            name = f"{kind}:{tier}"
+            job = replace(
+                job_of(manifest, dataset, members[0].algorithm, split=split), algorithm=name, fingerprint=made_of
+            )
+            if not (store.record_of(job) and has_predictions(folder, job)):
+                record, predictions = _derive(kind, members, data.classes, folder)
+                save_predictions(folder, job, data.classes, predictions)
+                store.add(job, record)
+            store.include(job)
+
+
+def _derive(
+    kind: EnsembleName, members: list[PlannedJob], classes: Sequence[str], folder: Path
+) -> tuple[JobRecord, Predictions]:
+    from tierbench.algorithms.training.ensembles import fit_combiner
+
+    records = [member.record for member in members if member.record]
+    are_chances = [record.probabilities for record in records]
+    held_out, test = (_stacked(members, classes, folder, held_out) for held_out in (True, False))
+    metric = AUC if classes else NMSE
+
+    start = time.perf_counter()
+    ensemble = fit_combiner(kind, held_out.predicted, held_out.actual, len(classes), are_chances)
+    # The weights were learned on these rows, so their cv_score needs folds of its own.
+    parts, scores = np.argsort(held_out.actual, kind="stable").argsort() % FOLDS, []
+    for inside in (parts == part for part in range(FOLDS)):
+        if all(len(np.unique(held_out.actual[rows])) > 1 for rows in (inside, ~inside)):
+            fitted = fit_combiner(
+                kind, held_out.predicted[~inside], held_out.actual[~inside], len(classes), are_chances
+            )
+            scores.append(metric.measure(held_out.actual[inside], fitted.combine(held_out.predicted[inside])))
+    seconds = time.perf_counter() - start + sum(record.held_out_seconds or 0 for record in records)
+
+    def total(name: str) -> float:
+        return float(sum(getattr(record, name) for record in records))
+
+    predicted = ensemble.combine(test.predicted)
+    weights = {member.algorithm: float(weight) for member, weight in zip(members, ensemble.weights, strict=True)}
+    record = replace(
+        records[0],
+        score=metric.measure(test.actual, predicted),
+        cv_score=float(np.mean(np.array(scores, dtype=float))) if scores else None,
+        seconds=total("seconds") + seconds,
+        cpu_seconds=total("cpu_seconds") + seconds,
+        warmup_seconds=total("warmup_seconds"),
+        predict_seconds=total("predict_seconds"),
+        held_out_seconds=None,
+        peak_mb=max(record.peak_mb or 0 for record in records),
+        rows_used=min(record.rows_used or 0 for record in records),
+        params=json.dumps(weights),
+        probabilities=bool(classes),
+        pipeline="",
+        settings=0,
+        candidates=0,
+        edges=[],
+        kept=[],
+    )
+    return record, replace(test, predicted=predicted)
+
+
+def _stacked(members: list[PlannedJob], classes: Sequence[str], folder: Path, held_out: bool) -> Predictions:
+    """The members share their rows, so only their predictions differ."""
+    loaded = [load_predictions(folder, member.dataset, member.key, classes, held_out) for member in members]
+    return replace(loaded[0], predicted=np.stack([each.predicted for each in loaded], axis=-1))

@@ -1,0 +1,92 @@
+"""The conformance test that any plugin can be put through."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from tierbench.algorithms.registry import load_registry
+from tierbench.analysis.metrics import METRICS
+from tierbench.api import run
+from tierbench.errors import TierbenchError
+from tierbench.study.jobs import JobStatus
+
+ROWS = 600
+TIME_LIMIT = 120
+# The signal is so plain that a stump or a straight line passes with room to spare.
+LEAST_SKILL = 0.2
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    algorithm: str
+    check: str
+    verdict: str
+    detail: str = ""
+
+
+def check_plugin(path: Path) -> Iterator[CheckResult]:
+    """Run the file's algorithms as a study would, on every task, with gaps, rare levels and a rare class."""
+    path = path.expanduser().resolve()
+    names = [entry.name for entry in load_registry([path]).ordered() if entry.origin == str(path)]
+    if not names:
+        raise TierbenchError(f"{path} registers no algorithm. It should call tierbench.register().")
+    tables = _tables()
+    # The second run meets the jobs in another order, which shows what one leaves behind for the next.
+    first, second = (_run(order, path, names) for order in (tables, dict(reversed(tables.items()))))
+    for name in names:
+        ours, again = first.loc[name], second.loc[name]
+        for task in tables:
+            yield CheckResult(name, task, *_judge(ours.loc[task]))
+        if (ours["status"] == JobStatus.SKIPPED).all():
+            yield CheckResult(name, "applies", "failed", "It skipped every task.")
+        elif (ours["status"] == JobStatus.OK).any():
+            same = ours[["score", "cv_score"]].equals(again.loc[ours.index, ["score", "cv_score"]])
+            detail = "" if same else "A second run gave other scores. Take all randomness from effort.seed."
+            yield CheckResult(name, "repeatable", "ok" if same else "failed", detail)
+
+
+def _run(tables: dict[str, pd.DataFrame], path: Path, names: list[str]) -> pd.DataFrame:
+    with TemporaryDirectory() as folder:
+        study = run(
+            tables,
+            target="y",
+            plugin=path,
+            algorithm=names,
+            repeats=0,
+            time_limit=TIME_LIMIT,
+            jobs=1,
+            out=folder,
+            quiet=True,
+        )
+        return study.results.set_index(["algorithm", "dataset"])
+
+
+def _judge(job: pd.Series) -> tuple[str, str]:
+    if job["status"] != JobStatus.OK:
+        return "skipped" if job["status"] == JobStatus.SKIPPED else "failed", job["error"]
+    score = f"{job['metric'].upper()} {job['score']:.3f}"
+    if METRICS[job["metric"]].skill(job["score"]) < LEAST_SKILL:
+        return "failed", f"{score}: it did not find a plain signal. Are its scores in the order of the classes?"
+    return "ok", score
+
+
+def _tables() -> dict[str, pd.DataFrame]:
+    random = np.random.default_rng(0)
+    signal = random.normal(size=ROWS)
+    features = pd.DataFrame(
+        {
+            "signal": signal,
+            "gaps [%]": np.where(random.random(ROWS) < 0.2, np.nan, random.lognormal(size=ROWS)),
+            "colour": random.choice(["red", "green", "blue"], ROWS),
+            "shop": [f"shop {number}" for number in random.zipf(1.5, ROWS)],
+        }
+    )
+    latent = signal + random.normal(scale=0.5, size=ROWS)
+    grades = np.array(["low", "mid", "top"])[np.digitize(latent, [-0.5, 0.5])]
+    grades[0] = "odd"
+    targets = {"binary": np.where(latent > 0, "yes", "no"), "multiclass": grades, "regression": 100 + 10 * latent}
+    return {task: features.assign(y=target) for task, target in targets.items()}

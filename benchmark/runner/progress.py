@@ -1,0 +1,174 @@
+"""What a run shows: results on standard output, and progress and messages on standard error."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console, RenderableType
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from tierbench.datasets.sampling.variants import Axis
+from tierbench.study.folder import LOG, RESULTS
+from tierbench.study.jobs import Job, JobRecord, JobStatus
+from tierbench.study.manifest import StudyManifest
+from tierbench.study.study import PENDING, Study
+from tierbench.utils.formatting import count, printable
+
+if TYPE_CHECKING:
+    from tierbench.analysis.api import Analysis
+    from tierbench.datasets.cards import Card
+    from tierbench.datasets.prepare import Dataset
+
+MOST_FAILURES_SHOWN = 10
+SECONDS_BETWEEN_LOG_LINES = 30
+
+# A job's fixed costs, in rows.
+OVERHEAD_ROWS = 1000
+
+
+def plain_console(stderr: bool = False, quiet: bool = False) -> Console:
+    """Names come from users' files, so nothing printed is read as markup."""
+    return Console(stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False)
+
+
+def describe_status(study: Study) -> str:
+    counts = study.status
+    return ", ".join(f"{counts[name]:,} {name}" for name in (*JobStatus, PENDING) if counts[name])
+
+
+def aligned(facts: Mapping[str, str]) -> str:
+    width = max(map(len, facts)) + 2
+    return "\n".join(printable(f"{name}:".ljust(width) + fact) for name, fact in facts.items())
+
+
+class Display:
+    def __init__(self, quiet: bool = False) -> None:
+        self.results, self.messages = plain_console(quiet=quiet), plain_console(stderr=True, quiet=quiet)
+        self._bar: Progress | None = None
+
+    def say(self, message: str) -> None:
+        self.messages.print(printable(message), soft_wrap=True)
+
+    def facts(self, facts: Mapping[str, str]) -> None:
+        self.results.print(aligned(facts), soft_wrap=True)
+
+    @contextmanager
+    def preparing(self, card: "Card") -> Iterator[Callable[[str, float], None]]:
+        """Show progress. Call the result with each step and the share of it that is done."""
+        logged = time.monotonic()
+        with self.messages.status("Reading the data") as status:
+
+            def advance(step: str, share: float) -> None:
+                nonlocal logged
+                status.update(Text(line := printable(f"{card.name}: {step}, {share:.0%}")))
+                if not self.messages.is_terminal and time.monotonic() - logged > SECONDS_BETWEEN_LOG_LINES:
+                    self.say(line)
+                    logged = time.monotonic()
+
+            yield advance
+
+    def introduce(self, data: "Dataset") -> None:
+        self.say(f"{data.card.name}: {data.rows:,} rows, {data.n_features:,} features, {data.task}")
+        # A built-in card has settled what the notes would ask about. They are still in the report.
+        for note in () if data.card.suites else data.notes:
+            self.say(f"  {note}")
+
+    @contextmanager
+    def running(
+        self, jobs: Sequence[Job], manifest: StudyManifest, workers: int
+    ) -> Iterator[Callable[[Job, JobRecord], None]]:
+        """Show progress. Call the result as each job ends."""
+        forecast = RemainingTime(jobs, {name: facts.rows for name, facts in manifest.datasets.items()})
+        columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
+        live = self.messages.is_terminal or self.messages.is_jupyter
+        bar = Progress(
+            *columns,
+            console=self.messages,
+            transient=True,
+            refresh_per_second=2,
+            redirect_stdout=False,
+            disable=not live,
+        )
+        task = bar.add_task("starting workers", total=len(jobs))
+        logged, failures = time.monotonic(), 0
+
+        def advance(job: Job, record: JobRecord) -> None:
+            nonlocal logged, failures
+            forecast.finish(job, record.seconds or 0)
+            left = f"about {timedelta(seconds=round(forecast.seconds_left() / workers))} left"
+            bar.update(task, advance=1, description=left)
+            if record.status.is_failure and (failures := failures + 1) <= MOST_FAILURES_SHOWN:
+                self.say(f"{job}: {record.status}. {record.error}")
+            if not live and time.monotonic() - logged > SECONDS_BETWEEN_LOG_LINES:
+                self.say(f"{bar.tasks[0].completed:,.0f} of {len(jobs):,} jobs, {left}")
+                logged = time.monotonic()
+
+        self.say(f"Running {count(len(jobs), 'job')}, {workers} at a time." if jobs else "No job is left to run.")
+        self._bar = bar
+        try:
+            with bar:
+                yield advance
+        finally:
+            self._bar = None
+
+    def leaderboard(self, study: Study) -> None:
+        from tierbench.analysis.report.terminal import leaderboard
+
+        self._show(leaderboard(study.results))
+
+    def verdict(self, analysis: "Analysis") -> None:
+        from tierbench.analysis.report.terminal import summary
+
+        self._show(summary(analysis))
+
+    def conclude(self, study: Study, analysis: "Analysis", report: Path) -> None:
+        self.verdict(analysis)
+        self.say(f"Jobs:    {describe_status(study)}")
+        if study.failures:
+            self.say(f"         The causes are in the results and {study.folder / LOG}. --retry-failed reruns them.")
+        self.say(f"Results: {study.folder / RESULTS}")
+        self.say(f"Report:  {report}")
+
+    def _show(self, result: RenderableType) -> None:
+        # The two streams usually share a terminal, where the bar would draw over a table.
+        if self._bar:
+            self._bar.stop()
+        self.results.print("", result, "")
+        if self._bar:
+            self._bar.start()
+
+
+class RemainingTime:
+    """Learns each algorithm's seconds a row from the jobs that have ended."""
+
+    def __init__(self, jobs: Sequence[Job], rows: Mapping[str, int]) -> None:
+        self._rows = rows
+        self._left: Counter[tuple[str, str]] = Counter()
+        self._work: Counter[object] = Counter()
+        self._seconds: Counter[object] = Counter()
+        for job in jobs:
+            self._left[job.algorithm, job.dataset] += self._size(job)
+
+    def finish(self, job: Job, seconds: float) -> None:
+        pair = job.algorithm, job.dataset
+        self._left[pair] -= self._size(job)
+        for scope in (pair, job.algorithm, None):
+            self._work[scope] += self._size(job)
+            self._seconds[scope] += round(1000 * seconds) + 1
+
+    def seconds_left(self) -> float:
+        """Summed over the jobs still to run. At least one job must have ended."""
+        return sum(size * self._pace(pair) for pair, size in self._left.items())
+
+    def _pace(self, pair: tuple[str, str]) -> float:
+        scope = next(scope for scope in (pair, pair[0], None) if self._work[scope])
+        return self._seconds[scope] / self._work[scope] / 1000
+
+    def _size(self, job: Job) -> int:
+        share = job.variant.fraction if job.variant.axis is Axis.ROWS else (2 + job.variant.fraction) / 3
+        return OVERHEAD_ROWS + round(share * self._rows[job.dataset])

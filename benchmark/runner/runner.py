@@ -1,0 +1,159 @@
+"""Running a study: prepare the data, plan, run what is missing, and report."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import tomli_w
+
+from tierbench.datasets.errors import UnavailableError
+from tierbench.datasets.prepare import Dataset, prepare
+from tierbench.datasets.sampling.variants import Axis
+from tierbench.datasets.storage.cache import using_cache
+from tierbench.errors import TierbenchError
+from tierbench.execution.limits import ResourceBudget, most_workers
+from tierbench.execution.local import Executor, LocalExecutor
+from tierbench.execution.plugin_transport import pickled
+from tierbench.runner.ensembles import derive_ensembles
+from tierbench.runner.progress import Display
+from tierbench.study import planning
+from tierbench.study.command import StudyRequest
+from tierbench.study.folder import LOG, SETTINGS, STORE, claim, has_store, study_output
+from tierbench.study.jobs import Job, JobRecord, JobResult, JobStatus
+from tierbench.study.manifest import StudyManifest
+from tierbench.study.predictions import save_predictions
+from tierbench.study.resume import save_plan
+from tierbench.study.settings import Settings
+from tierbench.study.store import Store, open_store
+from tierbench.study.study import Study, study_in
+from tierbench.utils.machine import machine_type, physical_cores, usable_memory
+
+
+def run_study(request: StudyRequest, display: Display) -> Study:
+    with _ran(request, display) as study:
+        study.save_results()
+        analysis = study.analyze()
+        display.conclude(study, analysis, analysis.write(study.folder))
+    return study
+
+
+def run_jobs(request: StudyRequest, display: Display) -> Study:
+    """A study without its report."""
+    with _ran(request, display) as study:
+        return study
+
+
+@contextmanager
+def _ran(request: StudyRequest, display: Display) -> Iterator[Study]:
+    """The study once its jobs have ended, while its folder is still held."""
+    settings, registry, resuming = request.settings, request.registry, request.resuming
+    folder = resuming.folder
+    entries = {name: pickled(registry.entries[name]) for name in settings.algorithms}
+    with using_cache(), ExitStack() as stack:
+        manifest = planning.manifest_of(settings, prepare_datasets(settings, display), registry)
+        executor, machine = _executor(request, manifest, display, stack)
+        if not has_store(folder):
+            executor.check(entries)  # A broken installation leaves no folder behind.
+        stack.enter_context(claim(folder))
+        earlier = study_in(folder)
+        continuation = resuming.join(earlier, manifest, settings.model_fields_set)
+        if earlier:
+            resuming.check(earlier, continuation, machine)
+            executor.check({job.algorithm: entries[job.algorithm] for batch in continuation.left for job in batch})
+        store = stack.enter_context(open_store(folder / STORE))
+        manifest = save_plan(store, continuation)
+        study_output(folder).write({SETTINGS: tomli_w.dumps(manifest.settings).encode()})
+        try:
+            _execute(executor, continuation.left, entries, store, manifest, folder, display)
+        except (KeyboardInterrupt, TierbenchError):
+            with suppress(OSError):
+                Study(folder).save_results()
+            raise
+        yield Study(folder)
+
+
+def _executor(
+    request: StudyRequest, manifest: StudyManifest, display: Display, stack: ExitStack
+) -> tuple[Executor, str]:
+    """With the type of machine that it runs jobs on."""
+    log = request.resuming.folder / LOG
+    if request.scheduler:
+        client = stack.enter_context(request.scheduler.connected())
+        from tierbench.execution.dask.executor import DaskExecutor
+        from tierbench.execution.dask.slots import DaskSlots
+
+        slots = DaskSlots(client, request.workers, request.resuming.mix_machines)
+        slots.require_all()
+        return DaskExecutor(slots, manifest, log, display.say), slots.machine
+    cores = physical_cores()
+    if (wanted := request.workers or cores) > cores:
+        display.say(f"This machine has {cores} physical cores. More jobs at a time would slow each other's clocks.")
+    workers = min(wanted, cores, most_workers(usable_memory()))
+    executor = LocalExecutor(ResourceBudget(manifest, workers, usable_memory()), log)
+    return stack.enter_context(closing(executor)), machine_type()
+
+
+def prepare_datasets(settings: Settings, display: Display) -> list[Dataset]:
+    datasets = []
+    cards = settings.wanted_cards
+    for card in cards:
+        try:
+            with display.preparing(card) as progress:
+                dataset = prepare(card, settings.seed, settings.size_bounds, progress)
+        except UnavailableError as error:
+            if len(cards) == 1:
+                raise
+            display.say(f"Leaving out {card.name}. {error}")
+            continue
+        if settings.wants(dataset.task, dataset.size):
+            display.introduce(dataset)
+            datasets.append(dataset)
+    if not datasets:
+        raise TierbenchError(f"No dataset is {' and '.join(settings.only) or 'available'}.")
+    return datasets
+
+
+def _execute(
+    executor: Executor,
+    batches: list[list[Job]],
+    entries: dict[str, bytes],
+    store: Store,
+    manifest: StudyManifest,
+    folder: Path,
+    display: Display,
+) -> None:
+    jobs = [job for batch in batches for job in batch]
+    full_left = sum(job.variant.axis is Axis.FULL for job in jobs)
+
+    def conclude_full_variants() -> None:
+        derive_ensembles(store, manifest, folder)
+        display.leaderboard(Study(folder))
+
+    if not full_left:
+        conclude_full_variants()
+    with (
+        display.running(jobs, manifest, executor.workers) as advance,
+        closing(executor.run(batches, entries)) as finished,
+    ):
+        for job, outcome in finished:
+            outcome = _keeping_result(store.record_of(job), outcome)
+            if error := outcome.record.held_out_error:
+                display.say(f"{job} is left out of the ensembles, as its out-of-fold predictions failed. {error}")
+            # The record comes second, so that a job which has one has its predictions too.
+            classes = manifest.datasets[job.dataset].classes
+            if outcome.predictions:
+                save_predictions(folder, job, classes, outcome.predictions)
+            if outcome.held_out:
+                save_predictions(folder, job, classes, outcome.held_out, held_out=True)
+            store.add(job, outcome.record)
+            advance(job, outcome.record)
+            if job.variant.axis is Axis.FULL and not (full_left := full_left - 1):
+                conclude_full_variants()
+
+
+def _keeping_result(earlier: JobRecord | None, outcome: JobResult) -> JobResult:
+    """A job that runs again only for its predictions keeps its score and its time, even if it now passes a limit."""
+    if earlier and earlier.status is JobStatus.OK and outcome.record.score in (None, earlier.score):
+        return replace(outcome, record=earlier).with_held_out(outcome)
+    return outcome

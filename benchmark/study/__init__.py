@@ -1,0 +1,1 @@
+"""What a study is, and its folder. Nothing here runs a job."""

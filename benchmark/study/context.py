@@ -1,0 +1,106 @@
+"""What the analysis is told about a study, beyond its results."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tierbench.analysis.inputs.context import AlgorithmInfo, DatasetInfo, StudyContext, ensemble_tier
+from tierbench.study.folder import SETTINGS
+from tierbench.study.jobs import JobRecord, JobStatus, PlannedJob
+from tierbench.study.manifest import StudyManifest
+
+# Notes that only say how a table was read. Any other note, or one that suggests an option, is a caution.
+_HARMLESS = re.compile(
+    r"(?!.*pass --)(The task is|Left out the columns|Left out the last row|Read the sheet|Duplicate rows|Each of the"
+    r"|The test rows are|The query made|Rows of (dashes|subtotals)|Rows left out because all|.* levels that differ)"
+)
+# These name the study, say what it holds, or steer only its analysis.
+_NO_CHOICE = ("name", "datasets", "algorithms", "plugins", "repeats", "repeat_limits", "margin", "tier_score")
+
+
+def study_context(folder: Path, manifest: StudyManifest, full: Sequence[PlannedJob]) -> StudyContext:
+    """`full` are the jobs of the full variant."""
+    settings = manifest.settings
+    members = [job for job in full if not ensemble_tier(job.algorithm)]
+    records = [(job, job.record) for job in members if job.record and job.record.status is JobStatus.OK]
+    splits = {(job.dataset, job.split) for job in members}
+    ready = {name for name, _ in splits - {(job.dataset, job.split) for job in members if job.record is None}}
+    edges = ((job.dataset, job.algorithm, name) for job, record in records for name in record.edges)
+    place = Path(folder.name) if folder.is_absolute() else folder
+    return StudyContext(
+        name=settings["name"],
+        datasets=tuple(_dataset_info(manifest, card) for card in settings["datasets"]),
+        algorithms=tuple(
+            _algorithm_info(name, facts.tier, [record for job, record in records if job.algorithm == name])
+            for name, facts in manifest.algorithms.items()
+            if not ensemble_tier(name)
+        ),
+        repeats=settings["repeats"],
+        seed=settings["seed"],
+        edges=tuple(dict.fromkeys(edges)),
+        versions=manifest.versions,
+        command=shlex.join(["bench", "run", "--study", str(place / SETTINGS), "--out", "rerun"]),
+        unfinished=tuple(name for name in manifest.datasets if name not in ready),
+        settings=settings | vars(manifest.method),
+    )
+
+
+def choices(manifest: StudyManifest) -> dict[str, Any]:
+    """All that can move a score or a time, besides the data and the machine."""
+    settings = dict.fromkeys(["ensemble", "time_limit", "memory_limit"]) | manifest.settings | vars(manifest.method)
+    return {
+        **{name: _worded(value) for name, value in settings.items() if name not in _NO_CHOICE},
+        **{
+            f"the code of {name}": f"revision {facts.revision}" if facts.revision else facts.fingerprint[:7]
+            for name, facts in manifest.algorithms.items()
+        },
+        "the pipeline's revision": manifest.pipeline_revision,
+        **manifest.versions,
+    }
+
+
+def _worded(value: Any) -> Any:
+    if isinstance(value, list):
+        return ", ".join(map(str, value)) or "none"
+    return "none" if value is None else value
+
+
+def labels(folders: Sequence[Path]) -> list[str]:
+    """For each of these different folders, the shortest end of its path that tells it from the others."""
+    paths = [folder.resolve().parts for folder in folders]
+    ends = [
+        next(path[-n:] for n in range(1, len(path) + 1) if [other[-n:] for other in paths].count(path[-n:]) == 1)
+        for path in paths
+    ]
+    return [os.fsencode(Path(*end)).decode(errors="replace") for end in ends]
+
+
+def _dataset_info(manifest: StudyManifest, card: dict[str, Any]) -> DatasetInfo:
+    facts = manifest.datasets[card["name"]]
+    # A report is made to be sent on, so it does not show where a file lies.
+    source = Path(card["source"])
+    ties = {
+        "time": card.get("time_column"),
+        "groups": card.get("group_column"),
+        "copies": any("Copies stay on one side" in note for note in facts.notes),
+    }
+    return DatasetInfo(
+        name=card["name"],
+        source=source.name if source.is_absolute() else card["source"].partition("?")[0],
+        credit=card.get("credit", ""),
+        description=card.get("description", ""),
+        target=card.get("target", ""),
+        classes=tuple(facts.classes),
+        rows=facts.rows,
+        notes=tuple(note for note in facts.notes if _HARMLESS.match(note)),
+        cautions=tuple(note for note in facts.notes if not _HARMLESS.match(note)),
+        dependence=next((kind for kind, present in ties.items() if present), None),
+    )
+
+
+def _algorithm_info(name: str, tier: str, records: list[JobRecord]) -> AlgorithmInfo:
+    busiest = max(records, key=lambda record: record.candidates, default=JobRecord(JobStatus.SKIPPED))
+    return AlgorithmInfo(name, tier, busiest.pipeline, busiest.settings, busiest.candidates)

@@ -1,0 +1,77 @@
+"""From settings to jobs."""
+
+from collections.abc import Sequence
+
+from tierbench.algorithms.registry import PIPELINE_REVISION, AlgorithmEntry, Registry
+from tierbench.algorithms.scale import width_of
+from tierbench.datasets.prepare import Dataset
+from tierbench.datasets.sampling.variants import Axis, Variant, rounds
+from tierbench.datasets.storage.typed_table import open_table
+from tierbench.study.jobs import Job
+from tierbench.study.manifest import AlgorithmFacts, DatasetFacts, StudyManifest
+from tierbench.study.settings import Settings
+from tierbench.utils.machine import library_versions
+
+FULL = Variant()
+
+
+def manifest_of(settings: Settings, datasets: Sequence[Dataset], registry: Registry) -> StudyManifest:
+    entries = [registry.entries[name] for name in settings.algorithms]
+    return StudyManifest(
+        settings=settings.model_copy(update={"datasets": [data.card for data in datasets]}).fields(),
+        tiers=registry.tiers,
+        datasets={data.card.name: _facts(data) for data in datasets},
+        algorithms={entry.name: algorithm_facts(entry) for entry in entries},
+        versions=library_versions(),
+        pipeline_revision=PIPELINE_REVISION,
+    )
+
+
+def algorithm_facts(entry: AlgorithmEntry) -> AlgorithmFacts:
+    return AlgorithmFacts(entry.fingerprint, entry.tier, entry.revision)
+
+
+def batches_of(manifest: StudyManifest) -> list[list[Job]]:
+    """Every dataset's full variant on every split, then each repeat in turn, so that a study stopped early is balanced.
+
+    A batch begins with the highest tier, whose long jobs should not be left for last.
+    """
+    limits = manifest.settings["repeat_limits"]
+    return [
+        [
+            job_of(manifest, card["name"], algorithm, variant, split)
+            for algorithm in reversed(manifest.algorithms)
+            for variant in variants
+        ]
+        for repeats, variants in enumerate(rounds(manifest.settings["repeats"]))
+        for split in range(manifest.settings["splits"])
+        for card in manifest.settings["datasets"]
+        if repeats <= limits.get(card["name"], repeats)
+        # The latest rows are the same however often they are asked for.
+        if not (split and card.get("time_column"))
+    ]
+
+
+def job_of(manifest: StudyManifest, dataset: str, algorithm: str, variant: Variant = FULL, split: int = 0) -> Job:
+    """The job with the outline's data, code and settings."""
+    data, code, settings = manifest.datasets[dataset], manifest.algorithms[algorithm].fingerprint, manifest.settings
+    holds_out = bool(settings["ensemble"]) and variant.axis is Axis.FULL
+    return Job(
+        dataset,
+        algorithm,
+        variant,
+        data.content_hash,
+        code,
+        settings["seed"],
+        split,
+        manifest.method,
+        holds_out,
+        manifest.pipeline_revision,
+    )
+
+
+def _facts(data: Dataset) -> DatasetFacts:
+    width = width_of(open_table(data.content_hash).features)
+    return DatasetFacts(
+        data.content_hash, data.task, data.size, data.rows, [*data.classes], [*data.notes], data.n_features, width
+    )

@@ -1,0 +1,62 @@
+"""The full variants' test predictions, a Parquet file a job, and out-of-fold ones where an ensemble needs them."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from tierbench.errors import TierbenchError
+from tierbench.study.folder import PREDICTIONS, study_output
+from tierbench.study.jobs import Job, Predictions
+
+COMMON_COLUMNS = ("dataset", "algorithm", "row", "actual", "prediction")
+
+
+def save_predictions(
+    folder: Path, job: Job, classes: Sequence[str], predictions: Predictions, held_out: bool = False
+) -> None:
+    actual, scores = predictions.actual, {"prediction": predictions.predicted}
+    if len(classes) > 2:
+        actual = np.array(classes)[actual]
+        scores = dict(zip(class_columns(classes), predictions.predicted.T, strict=True))
+    names = {"dataset": pa.repeat(job.dataset, len(actual)), "algorithm": pa.repeat(job.algorithm, len(actual))}
+    groups = {} if predictions.groups is None else {"group": predictions.groups}
+    table = pa.table({**names, "row": predictions.rows, "actual": actual, **scores, **groups})
+    pq.write_table(table, content := pa.BufferOutputStream(), write_page_checksum=True)
+    study_output(folder).write({_name(job.dataset, job.key, held_out): content.getvalue().to_pybytes()})
+
+
+def has_predictions(folder: Path, job: Job, held_out: bool = False) -> bool:
+    return (folder / _name(job.dataset, job.key, held_out)).exists()
+
+
+def read_predictions(folder: Path, dataset: str, key: str, held_out: bool = False) -> pa.Table:
+    content = pa.py_buffer((path := folder / _name(dataset, key, held_out)).read_bytes())
+    try:
+        return pq.ParquetFile(content, page_checksum_verification=True).read()
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise TierbenchError(f"{path} is damaged. Delete it, and resuming the study makes it again.") from error
+
+
+def load_predictions(folder: Path, dataset: str, key: str, classes: Sequence[str], held_out: bool) -> Predictions:
+    """As they were before they were saved."""
+    table = read_predictions(folder, dataset, key, held_out)
+    actual = pc.index_in(table["actual"], pa.array(classes)) if len(classes) > 2 else table["actual"]
+    predicted = (
+        np.column_stack(table.select(class_columns(classes)).columns) if len(classes) > 2 else table["prediction"]
+    )
+    groups = table["group"].to_numpy() if "group" in table.column_names else None
+    return Predictions(table["row"].to_numpy(), actual.to_numpy(), np.asarray(predicted), groups)
+
+
+def class_columns(classes: Sequence[str]) -> list[str]:
+    return [f"prediction_{label}" for label in classes] if len(classes) > 2 else []
+
+
+def _name(dataset: str, key: str, held_out: bool) -> str:
+    # A dataset's name is the user's text, and no safe file name.
+    return f"{PREDICTIONS}/{sha256(dataset.encode()).hexdigest()[:8]}-{key}{'-held-out' * held_out}.parquet"

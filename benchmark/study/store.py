@@ -1,0 +1,139 @@
+"""The study's SQLite store: what is planned, and a record of every job that has ended."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from tierbench.datasets.sampling.variants import Axis, Variant
+from tierbench.errors import RETRY, TierbenchError
+from tierbench.study.folder import damaged_store
+from tierbench.study.jobs import Job, JobRecord, JobStatus, PlannedJob
+from tierbench.study.manifest import AlgorithmFacts, DatasetFacts, StudyManifest
+from tierbench.study.migrations import migrate
+
+FORMAT_VERSION = 2
+# SQLite's names for trouble with the disk or its permissions. Any other error means that the file is damaged.
+DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM", "SQLITE_BUSY")
+
+# Records are only ever added. The plan says which belong to the study now, and a job's last record is its result.
+SCHEMA = f"""
+BEGIN;
+CREATE TABLE outline (json TEXT NOT NULL);
+CREATE TABLE plan (
+    dataset TEXT, algorithm TEXT, axis TEXT, fraction REAL, repeat INTEGER, split INTEGER, key TEXT NOT NULL,
+    PRIMARY KEY (dataset, algorithm, axis, fraction, repeat, split)
+);
+CREATE TABLE records (
+    id INTEGER PRIMARY KEY, dataset TEXT NOT NULL, key TEXT NOT NULL, job TEXT NOT NULL, json TEXT NOT NULL
+);
+CREATE INDEX records_by_job ON records (dataset, key);
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+PLAN = "INSERT OR REPLACE INTO plan VALUES (?, ?, ?, ?, ?, ?, ?)"
+PLANNED = """
+SELECT dataset, algorithm, axis, fraction, repeat, split, key,
+    (SELECT json FROM records WHERE records.dataset = plan.dataset AND records.key = plan.key ORDER BY id DESC LIMIT 1)
+FROM plan
+"""
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    """SQLite does not look inside a cell, so damage there shows only when it is read."""
+    try:
+        yield
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        raise sqlite3.DatabaseError("a record cannot be read") from error
+
+
+class Store:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    @_decoding()
+    def manifest(self) -> StudyManifest | None:
+        if (row := self._connection.execute("SELECT json FROM outline").fetchone()) is None:
+            return None
+        fields = migrate(json.loads(row[0]), self._connection.execute("PRAGMA user_version").fetchone()[0])
+        fields["datasets"] = {name: DatasetFacts(**facts) for name, facts in fields["datasets"].items()}
+        fields["algorithms"] = {name: AlgorithmFacts(**facts) for name, facts in fields["algorithms"].items()}
+        return StudyManifest(**fields)
+
+    @_decoding()
+    def planned(self) -> list[PlannedJob]:
+        return [
+            PlannedJob(
+                dataset, algorithm, Variant(Axis(axis), fraction, repeat), split, key, record and _record(record)
+            )
+            for dataset, algorithm, axis, fraction, repeat, split, key, record in self._connection.execute(PLANNED)
+        ]
+
+    @_decoding()
+    def all_records(self) -> dict[tuple[str, str], JobRecord]:
+        """Return the last record of every job that ever ended, planned or not, by its dataset and key."""
+        rows = self._connection.execute("SELECT dataset, key, json FROM records ORDER BY id")
+        return {(dataset, key): _record(text) for dataset, key, text in rows}
+
+    def replan(self, manifest: StudyManifest, jobs: Iterable[Job]) -> None:
+        """Replace the outline and the plan. A store of an older format takes on today's in the same transaction."""
+        with self._connection as change:
+            change.execute("DELETE FROM outline")
+            change.execute("DELETE FROM plan")
+            change.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            change.execute("INSERT INTO outline VALUES (?)", [json.dumps(asdict(manifest))])
+            change.executemany(PLAN, map(_plan_row, jobs))
+
+    def include(self, job: Job) -> None:
+        with self._connection as change:
+            change.execute(PLAN, _plan_row(job))
+
+    @_decoding()
+    def record_of(self, job: Job) -> JobRecord | None:
+        query = "SELECT json FROM records WHERE dataset = ? AND key = ? ORDER BY id DESC"
+        row = self._connection.execute(query, (job.dataset, job.key)).fetchone()
+        return _record(row[0]) if row else None
+
+    def add(self, job: Job, record: JobRecord) -> None:
+        row = (job.dataset, job.key, json.dumps(asdict(job)), json.dumps(asdict(record)))
+        with self._connection as change:
+            change.execute("INSERT INTO records (dataset, key, job, json) VALUES (?, ?, ?, ?)", row)
+
+
+@contextmanager
+def open_store(path: Path) -> Iterator[Store]:
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as connection:
+            _make_or_check(connection, path)
+            yield Store(connection)
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorname", "").startswith(DISK_FAULTS):
+            raise TierbenchError(f"{path} cannot be used: {error}. {RETRY}") from error
+        raise damaged_store(path, str(error)) from error
+
+
+def _make_or_check(connection: sqlite3.Connection, path: Path) -> None:
+    def ask(pragma: str) -> Any:
+        return connection.execute(f"PRAGMA {pragma}").fetchone()[0]
+
+    if not ask("page_count"):
+        connection.executescript(SCHEMA)
+    elif (version := ask("user_version")) > FORMAT_VERSION:
+        raise TierbenchError(f"{path} has format {version}, and this tierbench reads {FORMAT_VERSION}. Upgrade it.")
+    elif not version or ask("integrity_check(1)") != "ok":
+        # A broken index would otherwise hide records, and their jobs would look as if they had not run.
+        raise sqlite3.DatabaseError("it is no whole store")
+
+
+def _plan_row(job: Job) -> tuple[object, ...]:
+    variant = job.variant
+    return job.dataset, job.algorithm, variant.axis, variant.fraction, variant.repeat, job.split, job.key
+
+
+def _record(text: str) -> JobRecord:
+    fields = json.loads(text)
+    return JobRecord(**fields | {"status": JobStatus(fields["status"])})

@@ -1,0 +1,237 @@
+"""A study folder, opened for reading."""
+
+import io
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from tierbench.analysis.inputs.context import StudyContext, ensemble_tier
+from tierbench.datasets.sampling.variants import Axis
+from tierbench.errors import TierbenchError, user_errors
+from tierbench.study.context import choices, labels, study_context
+from tierbench.study.folder import RESULTS, STORE, has_store, study_output
+from tierbench.study.jobs import JobRecord, JobStatus, PlannedJob
+from tierbench.study.store import open_store
+from tierbench.utils.csv_safety import write_csv
+from tierbench.utils.formatting import unknown_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+    from tierbench.analysis.api import Analysis
+    from tierbench.analysis.gains.studies import StudyComparison
+    from tierbench.analysis.inputs.predictions import PredictionLoader
+
+JOB_COLUMNS = (
+    *("dataset", "task", "size", "tier", "tier_rank", "algorithm"),
+    *("split", "axis", "fraction", "repeat", "status", "metric"),
+)
+MEASURES = ("score", "cv_score", "seconds", "cpu_seconds", "warmup_seconds", "predict_seconds", "peak_mb")
+COUNTS = ("n_train", "rows_used", "n_test", "n_features")
+RECORD_COLUMNS = (*MEASURES, *COUNTS, "params", "machine", "error")
+PENDING = "pending"
+
+
+class NoStudyError(TierbenchError):
+    """A folder in which no run has planned anything yet."""
+
+
+class Study:
+    """A study as it stood when it was opened. It may be unfinished, or still running."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = folder = Path(folder).expanduser()
+        manifest = None
+        if has_store(folder):
+            with open_store(folder / STORE) as store:
+                manifest, jobs = store.manifest(), store.planned()
+        if manifest is None:
+            raise NoStudyError(f"There is no study in {folder}.")
+        self.manifest = manifest
+        places = [
+            {name: place for place, name in enumerate(names)} for names in (manifest.datasets, manifest.algorithms)
+        ]
+        axes = list(Axis)
+        self.jobs = sorted(
+            jobs,
+            key=lambda job: (
+                *(places[0][job.dataset], job.split, job.variant.repeat),
+                *(axes.index(job.variant.axis), job.variant.fraction),
+                *(places[1].get(job.algorithm, len(places[1])), job.algorithm),
+            ),
+        )
+
+    def __repr__(self) -> str:
+        return f"<Study {str(self.folder)!r}: {', '.join(f'{count} {name}' for name, count in self.status.items())}>"
+
+    @property
+    def status(self) -> Counter[str]:
+        """How many jobs ended in each status, and how many are `pending`."""
+        return Counter(str(job.record.status) if job.record else PENDING for job in self.jobs)
+
+    @property
+    def failures(self) -> list[PlannedJob]:
+        """The jobs that raised, crashed or passed a limit."""
+        return [job for job in self.jobs if job.record and job.record.status.is_failure]
+
+    @cached_property
+    def results(self) -> "pd.DataFrame":
+        """A row for each job that has ended, as in results.csv."""
+        import pandas as pd
+
+        table = pd.DataFrame(self._rows(), columns=[*JOB_COLUMNS, *self._record_columns])
+        return table.astype(dict.fromkeys(MEASURES, float) | dict.fromkeys(COUNTS, "Int64"))
+
+    def predictions(self, dataset: str | None = None, algorithm: str | None = None) -> "pd.DataFrame":
+        """The full variants' predictions for the test rows: all of them, or one dataset's or algorithm's."""
+        import pandas as pd
+
+        for what, name, valid in (
+            ("dataset", dataset, self.manifest.datasets),
+            ("algorithm", algorithm, dict.fromkeys(job.algorithm for job in self.jobs)),
+        ):
+            if name is not None and name not in valid:
+                raise TierbenchError(unknown_name(what, name, valid))
+        jobs = [job for job in self._predicted if dataset in (None, job.dataset) and algorithm in (None, job.algorithm)]
+        with user_errors():
+            parts = [self._read(job).to_pandas() for job in jobs]
+        table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=self._prediction_columns)
+        return table[[name for name in self._prediction_columns if name in table]]
+
+    def analyze(
+        self, *, tier_score: str | None = None, margin: float | None = None, top: str | float = "10%"
+    ) -> "Analysis":
+        """The statistical analysis, by default with the study's own settings. `top` is k, as a count or a share."""
+        from tierbench.analysis.api import analyze
+
+        with user_errors():
+            rules = self._rules(tier_score, margin)
+            return analyze(self.results, predictions=self._saved(), context=self._context, top=top, **rules)
+
+    def compare(
+        self, *others: "Study", tier_score: str | None = None, margin: float | None = None
+    ) -> "StudyComparison":
+        """What each of the other studies changes against this one, on the data and test rows that they share."""
+        from tierbench.analysis.gains.pairing import ComparedStudy
+        from tierbench.analysis.gains.studies import compare_sides
+
+        studies = [self, *others]
+        if len({study.folder.resolve() for study in studies}) < max(2, len(studies)):
+            raise TierbenchError("A comparison needs two study folders or more, each given once.")
+        sides = [
+            ComparedStudy(
+                label,
+                study.results,
+                study._saved(),
+                {name: facts.content_hash for name, facts in study.manifest.datasets.items()},
+                choices(study.manifest),
+                study._context.datasets,
+            )
+            for study, label in zip(studies, labels([study.folder for study in studies]), strict=True)
+        ]
+        with user_errors():
+            return compare_sides(sides, **self._rules(tier_score, margin))
+
+    def all_records(self) -> dict[tuple[str, str], JobRecord]:
+        """Return the store's records by dataset and job key, with those that `--replace` has set aside."""
+        with open_store(self.folder / STORE) as store:
+            return store.all_records()
+
+    def save_results(self) -> None:
+        """Write results.csv in the study's folder."""
+        self.export_results(stream := io.StringIO(newline=""))
+        study_output(self.folder).write({RESULTS: stream.getvalue().encode()})
+
+    def export_results(self, stream: TextIO) -> None:
+        write_csv(stream, [*JOB_COLUMNS, *self._record_columns], self._rows())
+
+    def export_predictions(self, stream: TextIO) -> None:
+        def rows() -> Iterator[tuple[Any, ...]]:
+            for job in self._predicted:
+                for batch in self._read(job).to_batches(50_000):
+                    columns, blank = batch.to_pydict(), [None] * len(batch)
+                    yield from zip(*(columns.get(name, blank) for name in self._prediction_columns), strict=True)
+
+        write_csv(stream, self._prediction_columns, rows())
+
+    @cached_property
+    def _full(self) -> list[PlannedJob]:
+        return [job for job in self.jobs if job.variant.axis is Axis.FULL]
+
+    @cached_property
+    def _predicted(self) -> list[PlannedJob]:
+        return [job for job in self._full if job.record and job.record.status is JobStatus.OK]
+
+    @cached_property
+    def _context(self) -> StudyContext:
+        return study_context(self.folder, self.manifest, self._full)
+
+    @cached_property
+    def _record_columns(self) -> list[str]:
+        """The fixed columns, then those that only some studies need."""
+        records = [job.record for job in self.jobs if job.record]
+        needed = {
+            "tuned_on": any(record.tuned_on not in (None, record.n_train) for record in records),
+            "kept": any(record.kept for record in records),
+        }
+        return [*RECORD_COLUMNS, *(name for name in needed if needed[name])]
+
+    @cached_property
+    def _prediction_columns(self) -> list[str]:
+        from tierbench.study.predictions import COMMON_COLUMNS, class_columns
+
+        scores = (name for facts in self.manifest.datasets.values() for name in class_columns(facts.classes))
+        split = ["split"] if any(job.split for job in self.jobs) else []
+        return [*COMMON_COLUMNS[:2], *split, *COMMON_COLUMNS[2:], *dict.fromkeys(scores)]
+
+    def _read(self, job: PlannedJob) -> "pa.Table":
+        import pyarrow as pa
+
+        from tierbench.study.predictions import read_predictions
+
+        table = read_predictions(self.folder, job.dataset, job.key)
+        return table.append_column("split", pa.repeat(job.split, len(table)))
+
+    def _saved(self) -> "PredictionLoader":
+        from tierbench.analysis.inputs.predictions import SavedPredictions
+
+        jobs = {(job.dataset, job.algorithm, job.split): job for job in self._predicted}
+
+        def load(dataset: str, algorithm: str, split: int) -> SavedPredictions | None:
+            job = jobs[dataset, algorithm, split]
+            try:
+                frame = self._read(job).drop_columns(["dataset", "algorithm"]).to_pandas()
+            except FileNotFoundError:
+                # A study may be passed on without its predictions, which hold the targets.
+                return None
+            return SavedPredictions.from_frame(frame, probabilities=bool(job.record and job.record.probabilities))
+
+        return load
+
+    def _rules(self, tier_score: str | None, margin: float | None) -> dict[str, Any]:
+        own = self.manifest.settings
+        return {"tier_score": tier_score or own["tier_score"], "margin": own["margin"] if margin is None else margin}
+
+    def _rows(self) -> Iterator[tuple[Any, ...]]:
+        for job in self.jobs:
+            if record := job.record:
+                data = self.manifest.datasets[job.dataset]
+                tier = ensemble_tier(job.algorithm) or self.manifest.algorithms[job.algorithm].tier
+                kept = json.dumps(record.kept, ensure_ascii=False) if record.kept else None
+                yield (
+                    *(job.dataset, data.task, data.size, tier, self.manifest.tiers.index(tier) + 1, job.algorithm),
+                    *(job.split, str(job.variant.axis), job.variant.fraction, job.variant.repeat),
+                    *(str(record.status), "auc" if data.classes else "nmse"),
+                    *(kept if name == "kept" else getattr(record, name) for name in self._record_columns),
+                )
+
+
+def study_in(folder: Path) -> Study | None:
+    with suppress(NoStudyError):
+        return Study(folder)
+    return None

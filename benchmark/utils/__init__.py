@@ -1,0 +1,1 @@
+"""Helpers that every step may use: formatting, options, output folders and the machine."""

@@ -1,1 +1,0 @@
-"""Using a dataset's winning model: explaining it, and scoring new rows."""

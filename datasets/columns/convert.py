@@ -1,0 +1,54 @@
+"""Applies a schema: from columns as they were written to typed ones. Nothing is decided here."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tierbench.datasets.columns.cells import Cells, cleaned, label_key
+from tierbench.datasets.columns.dates import Dates
+from tierbench.datasets.columns.numbers import Numerals, clock_hours
+from tierbench.datasets.columns.schema import ColumnSchema
+
+INSTANT = pa.timestamp("us")
+
+
+def convert(column: ColumnSchema, written: pa.ChunkedArray) -> pa.Array:
+    """Finite floats or null, timestamps in UTC, a dictionary of sorted levels, or strings."""
+    if column.kind == "number" and is_numeric(written.type):
+        return _finite(written.cast(pa.float64(), safe=False).combine_chunks(), column.markers)
+    if column.kind == "date" and is_dated(written.type):
+        return written.cast(INSTANT, safe=False).combine_chunks()
+    if column.kind == "text":
+        return cleaned(written.combine_chunks(), column.markers)
+    cells = Cells.of(written, column.markers)
+    return cells.spread(convert_distinct(column, cells.values))
+
+
+def convert_distinct(column: ColumnSchema, cells: pa.Array) -> pa.Array:
+    """The number, date or level for each of some clean cells."""
+    if column.clock:
+        return _finite(pa.array(clock_hours(cells, column.clock)), ())
+    if column.kind == "number":
+        return _finite(pa.array(Numerals.of(cells).values(column.decimal or ".")), column.markers)
+    if column.kind == "date":
+        return pa.array(Dates.of(cells).values(column.date_format or "%Y-%m-%d", column.last_year))
+    if column.spellings:
+        cells = pa.array([column.spellings.get(label_key(label), label) for label in cells.to_pylist()], cells.type)
+    levels = cells.unique().sort()
+    return pa.DictionaryArray.from_arrays(pc.index_in(cells, levels), levels)
+
+
+def is_numeric(arrow_type: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(arrow_type) or pa.types.is_floating(arrow_type))
+
+
+def is_dated(arrow_type: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(arrow_type) or pa.types.is_date(arrow_type))
+
+
+def _finite(numbers: pa.Array, markers: tuple[str, ...]) -> pa.Array:
+    values = numbers.to_numpy(zero_copy_only=False) + 0.0  # which makes -0.0 zero
+    absent = ~np.isfinite(values)
+    if markers:
+        absent |= np.isin(values, Numerals.of(pa.array(markers)).values("."))
+    return pa.array(values, mask=absent)

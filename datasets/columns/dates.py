@@ -1,0 +1,102 @@
+"""Dates and times in their usual spellings."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from tierbench.datasets.columns.cells import matches
+from tierbench.utils.arrays import Mask
+
+# Formats are matched after every separator has become a dash, and every month's name its first three letters.
+BY_ORDER = {"dmy": ("%d-%m-%Y", "%d-%m-%y"), "mdy": ("%m-%d-%Y", "%m-%d-%y"), "ymd": ("%y-%m-%d",)}
+UNMISTAKABLE = (
+    *("%Y-%m-%d", "%Y%m%d", "%Y-%m", "%m-%Y"),
+    *("%d-%b-%Y", "%d-%b-%y", "%b-%d-%Y", "%b-%d-%y", "%Y-%b-%d", "%b-%Y", "%b-%y", "%Y-%b"),
+)
+SHAPES = {"%Y": r"(1[6-9]|2\d|99)\d\d", "%y": r"\d\d", "%m": r"\d\d?", "%d": r"\d\d?", "%b": "[a-z]{3}"}
+COMPACT = r"^(19|20)\d{6}$"
+MONTH = (
+    r"(?:(jan)(?:uary)?|(feb)(?:ruary)?|(mar)(?:ch)?|(apr)(?:il)?|(may)|(jun)e?|(jul)y?|(aug)(?:ust)?"
+    r"|(sep|oct|nov|dec)(?:t|tember|ober|ember)?)"
+)
+WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? "
+WRITTEN = (
+    r"^(?P<day>.{5,30}?)(?:(?:t|,? +| at |:)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
+    r" ?(?P<half>[ap]m)? ?(?:z|utc|[a-z]{2,3}t)? ?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
+)
+RESPELLINGS = {
+    WEEKDAY: "",
+    r"^(\d{8})[t ]?(\d\d)(\d\d)(\d\d)": r"\1 \2:\3:\4",
+    r"^(\S{6,} \d\d?)\.(\d\d)\.(\d\d)": r"\1:\2:\3",  # 25-mar-24 14.05.00
+    r"^([a-z]{3} +\d\d?) (\d\d:.*) (\d{4})$": r"\1 \3 \2",  # mar 25 14:05:00 utc 2024
+}
+
+
+def order_of(date_format: str | None) -> str | None:
+    """Such as "dmy", for a format in which the order could be mistaken."""
+    return next((order for order, formats in BY_ORDER.items() if date_format in formats), None)
+
+
+@dataclass(frozen=True)
+class Dates:
+    """Values taken apart into distinct `days`, each value's position among them, and its time of day in UTC."""
+
+    days: pa.Array
+    positions: NDArray[np.intp]
+    time_of_day: NDArray[np.timedelta64]
+
+    @classmethod
+    def of(cls, values: pa.Array) -> Self:
+        text = pc.utf8_lower(values)
+        for pattern, usual in RESPELLINGS.items():
+            text = pc.replace_substring_regex(text, pattern, usual)
+        found = pc.extract_regex(text, WRITTEN)
+        part = {name: array.fill_null("") for name, array in zip(found.type.names, found.flatten(), strict=True)}
+        written = part["day"].dictionary_encode()
+        days = pc.replace_substring_regex(written.dictionary, r"(\d)(st|nd|rd|th)\b", r"\1")
+        days = pc.replace_substring_regex(days, MONTH, r"-\1\2\3\4\5\6\7\8\9-")
+        days = pc.utf8_trim(pc.replace_substring_regex(days, "[-/., 年月日]+", "-"), "-")
+        return cls(days, written.indices.to_numpy(), _time_of_day(part))
+
+    def fits(self, date_format: str) -> Mask:
+        return ~np.isnat(self.values(date_format))
+
+    def years(self, date_format: str) -> NDArray[np.intp]:
+        """The different years, in order."""
+        return np.unique(pd.DatetimeIndex(self.values(date_format)).dropna().year)
+
+    def last_year(self, date_format: str) -> int | None:
+        """Two-digit years that run on from 68 to 69, as births do, are in one century. It ends in their widest gap."""
+        years = self.years(date_format)
+        if "%y" not in date_format or len(gaps := np.diff(years)) == 0:
+            return None
+        widest = gaps.argmax()
+        middle = int(years[widest] + gaps[widest] // 2)
+        return middle if gaps[widest] > years[0] + 100 - years[-1] else None
+
+    def values(self, date_format: str, last_year: int | None = None) -> NDArray[np.datetime64]:
+        """The instants, with NaT for whatever is none."""
+        shape = date_format
+        for directive, pattern in SHAPES.items():
+            shape = shape.replace(directive, pattern)
+        shaped = matches(self.days, COMPACT if date_format == "%Y%m%d" else f"^{shape}$")
+        days = np.full(len(self.days), "NaT", dtype="datetime64[us]")
+        if shaped.any():
+            read = pd.to_datetime(self.days.filter(shaped).to_pandas(), format=date_format, errors="coerce")
+            days[shaped] = read.mask(read.dt.year > last_year, read - pd.DateOffset(years=100)) if last_year else read
+        return np.asarray(days[self.positions] + self.time_of_day)
+
+
+def _time_of_day(part: dict[str, pa.Array]) -> NDArray[np.timedelta64]:
+    def number(name: str) -> NDArray[np.float64]:
+        return np.array(pc.utf8_lpad(part[name], 1, "0").cast(pa.float64()))
+
+    hour = np.where(matches(part["half"], "m"), number("hour") % 12 + 12 * matches(part["half"], "p"), number("hour"))
+    zone = np.where(matches(part["sign"], "-"), -1, 1) * (60 * number("zone_hour") + number("zone_minute"))
+    seconds = 60 * (60 * hour + number("minute") - zone) + number("second")
+    return np.asarray(np.round(seconds * 1e6), dtype="timedelta64[us]")

@@ -1,0 +1,1 @@
+"""From files to a table of cells as they were written."""

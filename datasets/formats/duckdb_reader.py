@@ -1,0 +1,37 @@
+"""DuckDB, kept from the network and from the terminal."""
+
+from collections.abc import Iterator
+
+import duckdb
+import pyarrow as pa
+
+from tierbench.datasets.progress import report_progress
+from tierbench.datasets.storage.spool import rows_to_read
+
+OFFLINE = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
+
+
+def connect(**settings: str | bool | int) -> duckdb.DuckDBPyConnection:
+    database = duckdb.connect(config={**OFFLINE, "arrow_large_buffer_size": True, "temp_directory": "", **settings})
+    database.execute("SET enable_progress_bar = false")
+    return database
+
+
+def batches_of(query: duckdb.DuckDBPyRelation, row_bytes: int, expected_rows: int = 0) -> Iterator[pa.Table]:
+    """The query's rows as they come, in at least one batch."""
+    reader, rows = query.to_arrow_reader(rows_to_read(row_bytes)), 0
+    while True:
+        try:
+            batch = reader.read_next_batch()
+        except StopIteration:
+            break
+        except (OSError, pa.ArrowException) as error:  # as which Arrow passes on a query's failure
+            raise duckdb.Error(str(error)) from None
+        yield pa.Table.from_batches([batch])
+        report_progress("reading", rows := rows + len(batch), expected_rows)
+    if not rows:
+        yield reader.schema.empty_table()

@@ -1,0 +1,174 @@
+"""Finds the table in a grid of cells: below any title, and under its header."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import pyarrow as pa
+
+from tierbench.datasets.cards import Card
+from tierbench.datasets.columns.cells import NO_VALUE, fold
+from tierbench.datasets.errors import DataError
+from tierbench.datasets.limits import MOST_COLUMNS
+
+HEAD_ROWS = 200
+MOST_HEADER_ROWS = 3
+MOST_TITLES = 20
+VALUE = re.compile(r"[-+−–( $€£¥₹.]*\d([\d.,:/'’ \u00a0\u202f)%$€£TZ+-]|[eE][-+]?\d)*( [^\W\d]+)?")
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """Columns as the file has them, with sentences on anything that was passed over."""
+
+    table: pa.Table
+    notes: tuple[str, ...] = ()
+    delimiter: str | None = None
+    text_bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class Line:
+    """A row that is not empty, with the number of its first line, from 1, and its cells without outer spaces."""
+
+    number: int
+    cells: tuple[str, ...]
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+
+@dataclass(frozen=True)
+class HeaderLayout:
+    """The columns' names, which are empty without a header, and the line on which the data start."""
+
+    names: tuple[str, ...]
+    start: int
+    notes: tuple[str, ...]
+
+
+def find_header(lines: Sequence[Line], card: Card) -> HeaderLayout:
+    """The layout that a table's first lines show."""
+    if not lines:
+        raise DataError(f"{card.name} has no data rows.")
+    if len(lines) == 1 and card.header is None and not any(map(VALUE.fullmatch, lines[0].cells)):
+        raise DataError(f"{card.name} has no data rows. If its one line is no header, pass --header 0.")
+    width = Counter(len(line.cells) for line in lines[len(lines) // 2 :]).most_common(1)[0][0]
+    check_width(card.name, width)
+    header, body = _named_header(lines, card.header) if card.header is not None else _find_header(lines, width, card)
+    if not body:
+        raise DataError(f"{card.name} has no data rows.")
+    notes = [] if header or card.header == 0 else ["There is no header, so the columns are column1, column2 and so on."]
+    if skipped := [line for line in lines if line.number < body[0].number and line is not header]:
+        numbers, example = ", ".join(str(line.number) for line in skipped), " ".join(skipped[0].cells).strip()[:40]
+        notes.append(
+            f"Passed over as titles, not data: line {numbers} ({example!r}). --header names the header's line."
+        )
+    start = body[0].number
+    if card.keep_empty_rows and header and not skipped and "\n" not in "".join(header.cells):
+        start = header.number + 1
+    return HeaderLayout(_names(header, body, width) if header else ("",) * width, start, tuple(notes))
+
+
+def check_width(name: str, width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise DataError(f"{name} has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
+
+
+def _named_header(lines: Sequence[Line], number: int) -> tuple[Line | None, Sequence[Line]]:
+    header = next((line for line in lines if line.number == number), None)
+    if number and not header:
+        raise DataError(f"Line {number} cannot be the header: it is empty, or not among the first {HEAD_ROWS} rows.")
+    return header, [line for line in lines if line.number > number]
+
+
+def _find_header(lines: Sequence[Line], width: int, card: Card) -> tuple[Line | None, Sequence[Line]]:
+    sample = _BodyRows([line for line in lines[len(lines) // 4 + 1 :] if len(line.cells) == width] or lines[-1:])
+    target = fold(card.target or "")
+
+    def names_target(line: Line) -> bool:
+        return bool(target) and target in map(fold, line.cells)
+
+    wide = [at for at, line in enumerate(lines) if sample.is_wide(line)] or [0]
+    # A title may be as wide as the table, but it does not name the target.
+    first = next((at for at in wide[:MOST_TITLES] if names_target(lines[at]) and sample.is_header(lines[at])), wide[0])
+    headers = [lines[first]] if sample.is_header(lines[first]) or names_target(lines[first]) else []
+    if not headers:
+        # Whatever is above may be a sparse row of data. Only a title that is alone on its line is passed over.
+        return None, lines[next(at for at, line in enumerate(lines) if at == first or line.filled > 1) :]
+    for line in lines[first + 1 : first + MOST_HEADER_ROWS]:
+        if not sample.is_only_words(line):
+            break
+        headers.append(line)
+    # Beside the names there may be a row of codes, groups or units. The names say the most.
+    header = max(headers, key=lambda line: (len(set(line.cells) - {""}), names_target(line), len("".join(line.cells))))
+    return header, lines[first + len(headers) :]
+
+
+class _BodyRows:
+    """Rows from well inside the table, with which the first lines are compared."""
+
+    def __init__(self, lines: Sequence[Line]) -> None:
+        self.lines = lines
+        self.columns = [Counter(filter(None, cells)) for cells in zip(*(line.cells for line in lines), strict=True)]
+        self.numeric = [_holds_values(column) for column in self.columns]
+
+    def is_wide(self, line: Line) -> bool:
+        return 2 * line.filled > sum(map(bool, self.columns)) and not (
+            line.cells[0].startswith("#") and len(line.cells) < len(self.columns) - 1
+        )
+
+    def is_header(self, line: Line) -> bool:
+        """Whether more of its cells are out of place in their columns than in place."""
+        numbers = [int(cell) for cell in line.cells if cell.isdecimal() and len(cell) < 5]
+        if len(numbers) > 2 and len(numbers) >= line.filled - 2 and all(b == a + 1 for a, b in pairwise(numbers)):
+            return all(line.cells != other.cells for other in self.lines)
+        repeats = self._repeats(line)
+        evidence = 0
+        for cell, column, numeric in zip(line.cells, self.columns, self.numeric, strict=False):
+            if numeric and _is_word(cell):
+                evidence += 1
+            elif column[cell] > repeats or (numeric and "." in cell):
+                evidence -= 1
+            elif cell and not numeric and 4 * len(column) < column.total():
+                evidence += 1
+        return evidence > 0 or (evidence == 0 and not any(self.numeric))
+
+    def is_only_words(self, line: Line) -> bool:
+        """Whether it has words where the numbers belong, and nothing that the data have."""
+        placed = list(zip(line.cells, self.columns, self.numeric, strict=False))
+        repeats = self._repeats(line)
+        if any(column[cell] > repeats or (numeric and VALUE.fullmatch(cell)) for cell, column, numeric in placed):
+            return False
+        return any(numeric and _is_word(cell) for cell, _, numeric in placed)
+
+    def _repeats(self, line: Line) -> int:
+        """Files that were pasted together have their header again further down."""
+        out_of_place = any(numeric and _is_word(cell) for cell, numeric in zip(line.cells, self.numeric, strict=False))
+        return sum(line.cells == other.cells for other in self.lines) if out_of_place else 0
+
+
+def _is_word(cell: str) -> bool:
+    return bool(cell) and not VALUE.fullmatch(cell) and not re.match(NO_VALUE, cell)
+
+
+def _holds_values(column: Counter[str]) -> bool:
+    return (
+        any(map(VALUE.fullmatch, column))
+        and 5 * sum(column[cell] for cell in column if _is_word(cell)) < column.total()
+    )
+
+
+def _names(header: Line, body: Sequence[Line], width: int) -> tuple[str, ...]:
+    names = header.cells
+    if not any(names[width:]):
+        names = names[:width]
+    if len(names) == width - 1:
+        # R leaves out the name of its row names, and some programs end each data row with a delimiter.
+        return ("", *names) if any(line.cells[-1] for line in body) else (*names, "")
+    if len(names) != width:
+        raise DataError(f"The header on line {header.number} has {len(names)} cells, but the rows below have {width}.")
+    return names

@@ -1,0 +1,38 @@
+"""The variants of a dataset, and the seeds that draw them."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from hashlib import sha256
+
+
+class Axis(StrEnum):
+    FULL = "full"
+    ROWS = "rows"
+    COLUMNS = "columns"
+
+
+SMALL_DRAW, LARGE_DRAW = 0.2, 0.8
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The full training set, or the `repeat`-th draw of a fraction of its rows or columns."""
+
+    axis: Axis = Axis.FULL
+    fraction: float = 1.0
+    repeat: int = 0
+
+    def __str__(self) -> str:
+        return "full" if self.axis is Axis.FULL else f"{self.fraction:.0%} of {self.axis}, repeat {self.repeat}"
+
+
+def rounds(repeats: int) -> list[list[Variant]]:
+    """The full variant, then the four draws of each repeat."""
+    conditions = [(axis, fraction) for axis in (Axis.ROWS, Axis.COLUMNS) for fraction in (SMALL_DRAW, LARGE_DRAW)]
+    return [[Variant()], *([Variant(*condition, repeat) for condition in conditions] for repeat in range(repeats))]
+
+
+def derive_seed(study_seed: int, *purpose: str | int) -> int:
+    """A 31-bit seed, which every library accepts."""
+    digest = sha256("/".join(map(str, (study_seed, *purpose))).encode()).digest()
+    return int.from_bytes(digest[:4]) >> 1

@@ -1,0 +1,100 @@
+"""Unpacking, within the folder given and within bounds."""
+
+import bz2
+import gzip
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from tierbench.datasets.errors import DataError
+from tierbench.datasets.limits import FREE_EXPANSION, MOST_EXPANSION, MOST_MEMBERS
+from tierbench.datasets.storage.cache import cache_folder, file_hash, publishing
+from tierbench.utils.formatting import first_line
+
+STREAMS: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+ZIP, SEVEN_ZIP = b"PK\x03\x04", b"7z\xbc\xaf"
+WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+
+
+def first_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4096)
+
+
+def is_archive(path: Path) -> bool:
+    start = first_bytes(path)
+    if start.startswith(ZIP) and zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            _check(path, ((member.filename, member.file_size) for member in archive.infolist()))
+            return WORKBOOK_MEMBERS.isdisjoint(archive.namelist())
+    return start.startswith((ZIP, SEVEN_ZIP, *STREAMS)) or start[257:263] in (b"ustar\0", b"ustar ")
+
+
+def unpacked(archive: Path) -> Path:
+    """A folder in the cache with the archive's content."""
+    folder = cache_folder() / "unpacked" / file_hash(archive)
+    if not folder.exists():
+        with publishing(folder) as partial:
+            unpack(archive, partial)
+    return folder
+
+
+def unpack(archive: Path, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    start = first_bytes(archive)
+    opener = next((opener for magic, opener in STREAMS.items() if start.startswith(magic)), None)
+    try:
+        if opener:
+            _unpack_stream(archive, opener, folder / archive.stem)
+        elif start.startswith(SEVEN_ZIP):
+            _unpack_7z(archive, folder)
+        elif start.startswith(ZIP):
+            with zipfile.ZipFile(archive) as zipped:
+                _check(archive, ((member.filename, member.file_size) for member in zipped.infolist()))
+                zipped.extractall(folder)
+        else:
+            with tarfile.open(archive, "r:") as tarred:
+                _check(archive, ((member.name, member.size) for member in tarred))
+                tarred.extractall(folder, filter="data")
+    except DAMAGE as error:
+        raise _damaged(archive, error) from None
+
+
+def _unpack_stream(archive: Path, opener: Callable[[Path], Any], destination: Path) -> None:
+    with opener(archive) as packed, destination.open("wb") as plain:
+        while block := packed.read(1 << 22):
+            plain.write(block)
+            _check(archive, [(destination.name, plain.tell())])
+
+
+def _unpack_7z(archive: Path, folder: Path) -> None:
+    import py7zr
+
+    try:
+        with py7zr.SevenZipFile(archive) as packed:
+            _check(archive, ((member.filename, member.uncompressed) for member in packed.list()))
+            packed.extractall(folder)
+    except (py7zr.exceptions.ArchiveError, py7zr.exceptions.PasswordRequired) as error:
+        raise _damaged(archive, error) from None
+
+
+def _check(archive: Path, members: Iterable[tuple[str, int]]) -> None:
+    room = max(FREE_EXPANSION, MOST_EXPANSION * archive.stat().st_size)
+    for count, (name, size) in enumerate(members, start=1):
+        path = PureWindowsPath(name)  # which knows both kinds of slash
+        if path.anchor or ".." in path.parts:
+            raise DataError(f"{archive.name} is refused: its member {name!r} would unpack outside its folder.")
+        room -= size
+        if room < 0:
+            raise DataError(f"{archive.name} is refused: it would unpack to over {MOST_EXPANSION} times its size.")
+        if count > MOST_MEMBERS:
+            raise DataError(f"{archive.name} is refused: it has over {MOST_MEMBERS:,} members.")
+
+
+def _damaged(archive: Path, error: Exception) -> DataError:
+    return DataError(f"{archive.name} cannot be unpacked, and may be damaged or cut short: {first_line(error)}.")

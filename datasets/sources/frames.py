@@ -1,0 +1,45 @@
+"""DataFrames as sources."""
+
+from hashlib import sha256
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tierbench.datasets.errors import DataError
+from tierbench.datasets.storage.cache import cache_folder, publishing
+
+
+def store_frame(frame: pd.DataFrame) -> Path:
+    """Keep a frame as a Parquet file named by its content, so that a study can name it as it would any file."""
+    if not isinstance(frame, pd.DataFrame):
+        raise DataError(f"Data must be a path, a name or a pandas DataFrame, not {type(frame).__name__}.")
+    sink = pa.BufferOutputStream()
+    pq.write_table(frame_table(frame), sink)
+    content = sink.getvalue()
+    path = cache_folder() / f"{sha256(content).hexdigest()[:32]}.parquet"
+    with publishing(path) as partial:
+        partial.write_bytes(content)
+    return path
+
+
+def frame_table(frame: pd.DataFrame) -> pa.Table:
+    """The frame's columns, after any named levels of its index."""
+    if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(named)
+    names = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame.columns]
+    return pa.table([_array(column) for _, column in frame.items()], names=names)
+
+
+def _array(column: pd.Series) -> pa.Array:
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return _as_text(column).dictionary_encode()
+    # Columns of objects may mix types, so they are typed as a text file's cells would be.
+    return pa.array(column, from_pandas=True) if column.dtype.kind in "biufmM" else _as_text(column)
+
+
+def _as_text(column: pd.Series) -> pa.Array:
+    return pa.array(column.astype(object).map(str, na_action="ignore"), pa.large_string(), from_pandas=True)

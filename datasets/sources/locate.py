@@ -1,0 +1,108 @@
+"""From a card's source to the local files that hold its table."""
+
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatch
+from hashlib import sha256
+from pathlib import Path
+
+from tierbench.datasets.cards import SCHEMES, SYNTHETIC, Card
+from tierbench.datasets.errors import DataError
+from tierbench.datasets.limits import MOST_NESTING
+from tierbench.datasets.sources.archives import is_archive, unpacked
+from tierbench.datasets.storage.cache import cache_folder, file_hash, publishing
+from tierbench.utils.formatting import quoted_list
+
+PACKED = re.compile(r"(\.(gz|bz2|xz|zip|7z|tar|tgz))+$", re.IGNORECASE)
+NOT_DATA = re.compile(r"readme|licen[cs]e|.*\.(md|pdf|docx?|html?|names|png|jpe?g)$", re.IGNORECASE)
+
+
+def card_files(card: Card) -> dict[str, list[Path]]:
+    """The files of each table that the card reads. A card that names no `tables` has one, called `data`."""
+    source = fetch(card)
+    if card.tables and card.query is None:
+        raise DataError(f"{card.name} has tables, so it needs a query that joins them.")
+    if card.tables and source.is_file() and not is_archive(source):
+        raise DataError(f"{card.name} has tables, so its source must be a folder or an archive.")
+    patterns: Mapping[str, str | None] = card.tables if card.tables else {"data": card.file}
+    return {name: locate(source, pattern) for name, pattern in patterns.items()}
+
+
+def fetch(card: Card, refresh: bool = False) -> Path:
+    """The card's source as a local file or folder. A remote one is downloaded once."""
+    if not card.source.startswith(SCHEMES):
+        if not Path(card.source).exists():
+            raise DataError(f"The source of {card.name}, {card.source}, does not exist.")
+        return Path(card.source)
+    folder = download_folder(card)
+    if refresh or not folder.exists():
+        from tierbench.datasets.sources.downloads import download
+
+        with publishing(folder) as partial:
+            partial.mkdir()
+            download(card.source, partial)
+            if folder.exists():
+                folder.rename(partial.with_name("stale"))
+    return folder
+
+
+def download_folder(card: Card) -> Path:
+    """Where a remote source is, or will be."""
+    recipe = [card.source]
+    if card.source.startswith(SYNTHETIC):  # a table must come from the code that tells its best score
+        recipe += map(file_hash, sorted(Path(__file__).parents[1].glob("synthetic/*.py")))
+    return cache_folder() / "downloads" / sha256("".join(recipe).encode()).hexdigest()[:32]
+
+
+def locate(source: Path, pattern: str | None, depth: int = 0) -> list[Path]:
+    """The files of one table: those that match `pattern`, or the only table in `source`. Archives are opened."""
+    if depth > MOST_NESTING:
+        raise DataError(f"{source.name} is refused: it is packed more than {MOST_NESTING} archives deep.")
+    if source.is_file():
+        return locate(unpacked(source), pattern, depth + 1) if is_archive(source) else [source]
+    files = {name: path for path in sorted(source.rglob("*")) if _is_visible(name := _name(path, source), path)}
+    if pattern is None:
+        return [each for path in _only_table(files) for each in locate(path, None, depth)]
+    if matches := [path for name, path in files.items() if _matches(name, pattern)]:
+        return [each for path in matches for each in locate(path, None, depth)]
+    archives = [path for name, path in files.items() if PACKED.search(name)]
+    namesakes = [path for path in archives if path.name.split(".")[0] == Path(pattern).name.split(".")[0]]
+    if len(holders := namesakes or archives) == 1:
+        return locate(holders[0], pattern, depth)
+    raise DataError(f"The source has no file {pattern!r}. It has {quoted_list(files) or 'none'}.")
+
+
+def _name(path: Path, folder: Path) -> str:
+    return path.relative_to(folder).as_posix()
+
+
+def _is_visible(name: str, path: Path) -> bool:
+    """False for what Spark, macOS and Office leave beside the data."""
+    return (
+        not re.search(r"(^|/)(\.|~\$|__MACOSX|_(SUCCESS|started|committed|(common_)?metadata))", name)
+        and path.is_file()
+    )
+
+
+def _matches(name: str, pattern: str) -> bool:
+    """A pattern names a file or a folder at any depth, and a file's packed form as well."""
+    name, pattern = f"/{name.lower()}", pattern.lower().replace("[", "[[]")
+    return any(fnmatch(form, f"*/{pattern}") for form in (name, PACKED.sub("", name))) or fnmatch(
+        name, f"*/{pattern}/*"
+    )
+
+
+def _only_table(files: dict[str, Path]) -> list[Path]:
+    tables = {name: path for name, path in files.items() if not NOT_DATA.match(path.name)} or files
+    if not tables:
+        raise DataError("The source has no files.")
+    if len(tables) == 1 or all(map(_is_partition, tables)):
+        return list(tables.values())
+    training = [path for path in tables.values() if path.name.lower().split(".")[0] == "train"]
+    if len(training) == 1:
+        return training
+    raise DataError(f"The source has several files: {quoted_list(tables)}. Name the table with --file.")
+
+
+def _is_partition(name: str) -> bool:
+    return name.lower().endswith((".parquet", ".pq")) and ("=" in name or any(map(str.isdigit, name)))

@@ -1,0 +1,1 @@
+"""Holding tables in memory and in the cache."""

@@ -1,0 +1,126 @@
+"""Walks over tables that may be far larger than memory, because their chunks are mapped from files."""
+
+import ctypes
+import mmap
+from collections.abc import Callable, Iterator
+from threading import Lock
+from typing import IO, Any
+from weakref import WeakSet
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tierbench.datasets import limits
+from tierbench.utils.arrays import Rows
+
+PACKED = pa.dictionary(pa.uint32(), pa.large_string())  # text that repeats, and not a category that a file declares
+PIECES_IN_BATCH = 16
+LEAST_READ = 1 << 16  # the system maps about this many bytes around each one that is read
+
+
+class _Pages:
+    """A mapped page that was read counts as the process's memory until it is released. It returns when it is read."""
+
+    def __init__(self) -> None:
+        self.maps: WeakSet[mmap.mmap] = WeakSet()
+        self.lock = Lock()
+        self.resident = 0
+
+    def note_read(self, size: int) -> None:
+        with self.lock:
+            self.resident += size
+            if self.resident >= limits.BATCH_BYTES:
+                self.resident = 0
+                for content in self.maps:
+                    content.madvise(mmap.MADV_DONTNEED)
+
+
+_pages = _Pages()
+
+
+def mapped(file: IO[bytes]) -> pa.Buffer:
+    """The file's content, which stays readable after the file is closed or deleted."""
+    content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    if len(content) > limits.BATCH_BYTES:
+        with _pages.lock:
+            _pages.maps.add(content)
+    return pa.py_buffer(content)
+
+
+def release_memory() -> None:
+    """Hand back to the system what the allocators keep for themselves."""
+    release_pages()
+    pa.default_memory_pool().release_unused()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # only glibc has it
+        trim(0)
+
+
+def release_pages() -> None:
+    _pages.note_read(limits.BATCH_BYTES)
+
+
+def pieces(column: pa.ChunkedArray) -> Iterator[pa.Array]:
+    """The column in order, as at least one array, each of bounded size."""
+    width = _cell_bytes(column)
+    step = max(1, limits.BATCH_BYTES // PIECES_IN_BATCH // width)
+    for start in range(0, max(len(column), 1), step):
+        piece = column.slice(start, step)
+        _pages.note_read(max(len(piece) * width, piece.num_chunks * LEAST_READ))
+        yield piece.chunk(0) if piece.num_chunks == 1 else piece.combine_chunks()
+
+
+def slices(table: pa.Table) -> Iterator[pa.Table]:
+    """The table in order, as at least one table, each of bounded size."""
+    step = max(1, limits.BATCH_BYTES // sum(map(_cell_bytes, table.columns)))
+    for start in range(0, max(len(table), 1), step):
+        yield table.slice(start, step)
+        release_pages()
+
+
+def by_row(function: Callable[[pa.Array], Any], column: pa.ChunkedArray) -> NDArray[Any]:
+    """What `function` makes of each piece, end to end."""
+    return np.concatenate([np.asarray(function(piece)) for piece in pieces(column)])
+
+
+def filtered(column: pa.ChunkedArray, wanted: NDArray[np.bool_]) -> Iterator[pa.Array]:
+    for piece in pieces(column):
+        yield piece.filter(wanted[: len(piece)])
+        wanted = wanted[len(piece) :]
+
+
+def gather(table: pa.Table, rows: Rows) -> pa.Table:
+    """These rows, in one chunk. Arrow's own `take` would first join all the chunks of the table."""
+    batches = table.to_batches()
+    if len(batches) <= 1 or not len(rows):
+        taken = (table if len(rows) else table.slice(0, 0)).take(rows)
+        _pages.note_read(table.get_total_buffer_size())
+        return taken
+    order = None if (rows[1:] >= rows[:-1]).all() else np.argsort(rows)
+    ascending = rows if order is None else rows[order]
+    starts = np.cumsum([0, *map(len, batches)])
+    if ascending[0] < 0 or ascending[-1] >= len(table):
+        raise IndexError(f"The table has only {len(table):,} rows.")
+    parts, by_batch = [], np.split(ascending, ascending.searchsorted(starts[1:-1]))
+    for batch, start, wanted in zip(batches, starts, by_batch, strict=False):
+        if len(wanted):
+            parts.append(batch.take(wanted - start))
+            _pages.note_read(batch.get_total_buffer_size())
+    taken = pa.Table.from_batches(parts).combine_chunks()
+    return taken if order is None else taken.take(np.argsort(order))
+
+
+def cells_at(column: pa.ChunkedArray, rows: Rows) -> pa.Array:
+    return gather(pa.table([column], names=["cells"]), rows).column(0).combine_chunks()
+
+
+def _cell_bytes(column: pa.ChunkedArray) -> int:
+    """The mean size of a cell once it is unpacked, in the chunk where that is largest."""
+    if column.type not in (pa.string(), pa.large_string(), PACKED):
+        return 8
+    sizes = []
+    for chunk in filter(len, column.chunks):
+        text = chunk.dictionary if column.type == PACKED else chunk
+        sizes.append(text.nbytes // max(len(text), 1))
+        _pages.note_read(LEAST_READ)
+    return max([8, *sizes])

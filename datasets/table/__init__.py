@@ -1,0 +1,1 @@
+"""From typed columns to a study's table: its target, its features and the rules for its split."""

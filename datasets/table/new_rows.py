@@ -1,0 +1,131 @@
+"""A table of new rows: its batches, and which of its columns are the model's and which identifies a row."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tierbench.datasets.cards import Card, CardToScore
+from tierbench.datasets.columns.cells import FORMULA, name_key
+from tierbench.datasets.columns.schema import ColumnSchema
+from tierbench.datasets.prepare import Dataset
+from tierbench.datasets.sources.locate import card_files
+from tierbench.datasets.sources.lookup import find_card
+from tierbench.datasets.storage.chunks import slices
+from tierbench.datasets.table.parse import read_raw
+from tierbench.errors import TierbenchError
+from tierbench.utils.formatting import quoted_list, unknown_name
+
+READING = ("file", "sheet", "header", "encoding", "delimiter", "decimal", "date_order", "missing")
+CELLS_A_BATCH = 2_000_000
+NAMED_LIKE_ID = re.compile(r"(?i:^|.*[\W_])(?i:id|uuid|guid)|.*[a-z](Id|ID)")
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """`features` gives, for each of the model's columns, its name here. `batches` are as they were written."""
+
+    card: Card
+    files: list[Path]
+    batches: Iterator[pa.Table]
+    features: dict[str, str]
+    identifier: str | None
+    delimiter: str | None
+    notes: Sequence[str]
+
+
+def read_new_rows(
+    source: "str | Path | pd.DataFrame", training: Dataset, identifier: str | None, reading: Mapping[str, Any]
+) -> NewRows:
+    """None of the training file's dialect is assumed. `reading` holds the card fields that the user gave."""
+    wanted = [column.name for column in training.columns if column.role == "feature"]
+    headless = _are_numbered([column.name for column in training.columns])
+    # A few rows say little about which line is the header, and the reader takes the one that names the target.
+    hint = {} if headless else {"target": wanted[0]}
+    card = CardToScore.model_validate(find_card(source, **reading).model_dump() | hint)
+    files = card_files(card)
+    raw = read_raw(card, files)
+    if not len(raw.table):
+        raise TierbenchError(f"{card.name} has no data rows.")
+    names = _match(raw.table.column_names, training.columns, headless)
+    if not names and _are_numbered(raw.table.column_names):
+        raise TierbenchError(
+            f"{card.name} has no header. Add a first line that names its columns: {quoted_list(wanted)}."
+        )
+    if absent := [name for name in wanted if name not in names]:
+        spare = [name for name in raw.table.column_names if name not in names.values()]
+        others = f" Its columns that the study does not know are {quoted_list(spare)}." if spare else ""
+        raise TierbenchError(
+            f"{card.name} lacks {len(absent):,} of the model's columns: {quoted_list(absent)}.{others}"
+        )
+    size = CELLS_A_BATCH // raw.table.num_columns
+    return NewRows(
+        card=card,
+        files=[path for paths in files.values() for path in paths],
+        batches=(part.slice(start, size) for part in slices(raw.table) for start in range(0, len(part), size)),
+        features={name: names[name] for name in wanted},
+        identifier=_identifier(identifier, raw.table.column_names, names, training.columns),
+        delimiter=raw.delimiter,
+        notes=raw.notes,
+    )
+
+
+def identifiers(written: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The cells as they are, but for what a workbook does to whole numbers, and what exports do to stop it."""
+    if pa.types.is_floating(written.type):
+        whole = pc.and_(pc.equal(pc.floor(written), written), pc.less(pc.abs(written), 2.0**63))
+        return written.cast(pa.int64()) if pc.all(whole).as_py() else written
+    if pa.types.is_integer(written.type):
+        return written
+    return pc.replace_substring_regex(written.cast(pa.large_string()), FORMULA, r"\1")
+
+
+def _are_numbered(names: Sequence[str]) -> bool:
+    """As the reader names the columns of a file without a header."""
+    return all(name == f"column{place}" for place, name in enumerate(names, start=1))
+
+
+def _match(names: Sequence[str], columns: Sequence[ColumnSchema], headless: bool) -> dict[str, str]:
+    """For each training column that is here, its name here."""
+    if headless and list(names) == [column.name for column in columns[:-1]]:
+        return dict(zip((column.name for column in columns if column.role != "target"), names, strict=True))
+    exact = {column.name for column in columns}.intersection(names)
+    alike: dict[str, list[str]] = {}
+    for name in names:
+        if name not in exact:
+            alike.setdefault(name_key(name), []).append(name)
+    found = {}
+    for column in columns:
+        candidates = [column.name] if column.name in exact else alike.pop(name_key(column.name), [])
+        if len(candidates) > 1 and column.role == "feature":
+            raise TierbenchError(f"{column.name!r} could be any of the columns {quoted_list(candidates)}. Rename them.")
+        if candidates:
+            found[column.name] = candidates[0]
+    return found
+
+
+def _identifier(
+    asked: str | None, names: Sequence[str], matched: dict[str, str], columns: Sequence[ColumnSchema]
+) -> str | None:
+    if asked is not None:
+        if found := [name for name in names if name == asked] or [n for n in names if name_key(n) == name_key(asked)]:
+            return found[0]
+        raise TierbenchError(unknown_name("column", asked, names))
+    known = {matched[column.name]: column for column in columns if column.name in matched}
+
+    def claim(name: str) -> tuple[bool, bool, bool]:
+        column = known.get(name)
+        if column and column.role == "target":
+            return False, False, False
+        is_named = bool(NAMED_LIKE_ID.fullmatch(name))
+        is_distinct = column is not None and column.reason in ("identifier", "row number")
+        is_unused = column is None or column.role == "dropped"
+        return is_named and is_distinct, is_distinct or (is_named and is_unused), name_key(name) == "id"
+
+    best = max(names, key=claim)
+    return best if any(claim(best)) else None

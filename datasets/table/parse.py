@@ -1,0 +1,170 @@
+"""How a source reads: every column's kind and role, and the target."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from tierbench.datasets.cards import SYNTHETIC, SYNTHETIC_TARGET, Card
+from tierbench.datasets.columns.cells import fold, name_key
+from tierbench.datasets.columns.detect import ParseHints
+from tierbench.datasets.columns.infer import TypedColumn, type_columns
+from tierbench.datasets.columns.schema import ColumnSchema
+from tierbench.datasets.errors import DataError
+from tierbench.datasets.formats.files import read_files
+from tierbench.datasets.formats.header import RawTable
+from tierbench.datasets.sources.downloads import DEFAULT_TARGET
+from tierbench.datasets.storage.cache import require_space
+from tierbench.datasets.storage.chunks import filtered
+from tierbench.datasets.storage.spool import Spool
+from tierbench.datasets.table.duplicates import originals
+from tierbench.datasets.table.identifiers import why_useless
+from tierbench.datasets.table.target import Target, read_target
+from tierbench.utils.arrays import Mask
+from tierbench.utils.formatting import quoted_list, unknown_name
+
+CELL_BYTES = 8
+
+
+@dataclass(frozen=True)
+class ParsedTable:
+    """`card` names the columns as the table does. `values` hold the rows that have a target, or all without one."""
+
+    card: Card
+    rows: int
+    text_bytes: int
+    columns: tuple[ColumnSchema, ...]
+    values: dict[str, pa.ChunkedArray]
+    target: Target | None
+    notes: tuple[str, ...]
+
+
+def parse_table(card: Card, files: dict[str, list[Path]]) -> ParsedTable:
+    """Read the card's `files`, as `sources.card_files` finds them."""
+    raw = read_raw(card, files)
+    rows, text_bytes, notes = len(raw.table), raw.text_bytes or 0, list(raw.notes)
+    if not rows:
+        raise DataError(f"{card.name} has no data rows.")
+    card = _with_exact_names(card, raw.table)
+    if card.source.startswith(SYNTHETIC) and card.target == SYNTHETIC_TARGET:
+        from tierbench.datasets.synthetic.table import Synthetic
+
+        notes.append(Synthetic.of(card.source).note())
+    hints = ParseHints(card.missing, card.decimal, card.date_order, raw.delimiter)
+    spool = Spool()
+    require_space(CELL_BYTES * rows * raw.table.num_columns, f"Typing {card.name}")
+    typed = type_columns(raw.table, hints, card.kinds, set(card.drop) - {card.time_column}, spool)
+    del raw
+    notes += [
+        f"In {each.column.name!r}, {each.column.reason}."
+        for each in typed
+        if each.column.reason and each.column.name not in card.drop
+    ]
+    target = next((read_target(each, card) for each in typed if each.column.name == card.target), None)
+    if target:
+        notes.append(target.note)
+        if unlabelled := rows - len(target.rows):
+            notes.append(f"Left out {unlabelled:,} of {rows:,} rows, which have no target.")
+    columns, values = _settled(typed, card, target, spool)
+    return ParsedTable(card, rows, text_bytes, columns, values, target, (*notes, *_column_notes(columns)))
+
+
+def read_raw(card: Card, files: dict[str, list[Path]]) -> RawTable:
+    """The card's table as it is written, before any typing. A large one is mapped."""
+    if card.query is None:
+        (paths,) = files.values()
+        return read_files(paths, card)
+    from tierbench.datasets.formats.sql import run_query
+
+    return run_query(card.query, files, card)
+
+
+def _with_exact_names(card: Card, table: pa.Table) -> Card:
+    names = dict.fromkeys(table.column_names)
+    target = card.target or (table.schema.metadata or {}).get(DEFAULT_TARGET, b"").decode() or None
+    single = {"target": target, "time_column": card.time_column, "group_column": card.group_column}
+    exact = card.model_copy(
+        update={field: find_column(name, names) for field, name in single.items() if name is not None}
+        | {
+            "drop": tuple(find_column(name, names) for name in card.drop),
+            "keep": tuple(find_column(name, names) for name in card.keep),
+        }
+        | {"kinds": {find_column(name, names): kind for name, kind in card.kinds.items()}}
+    )
+    if both := [name for name in exact.drop if name in (*exact.keep, exact.target)]:
+        raise DataError(
+            f"{quoted_list(both)} cannot be both dropped and {'the target' if exact.target in both else 'kept'}."
+        )
+    if exact.target is not None and exact.target in (exact.time_column, exact.group_column):
+        raise DataError(f"The target {exact.target!r} cannot also be the time or group column.")
+    return exact
+
+
+def find_column(name: str, names: Collection[str]) -> str:
+    """The column of that name, or the one that differs from it only in case, spaces and underscores."""
+    if name in names:
+        return name
+    for loosen in (fold, name_key):
+        alike = [each for each in names if loosen(each) == loosen(name)]
+        if len(alike) == 1:
+            return alike[0]
+        if alike:
+            raise DataError(f"{name!r} could be any of the columns {quoted_list(alike)}. Write it exactly.")
+    raise DataError(unknown_name("column", name, names))
+
+
+def _settled(
+    typed: list[TypedColumn], card: Card, target: Target | None, spool: Spool
+) -> tuple[tuple[ColumnSchema, ...], dict[str, pa.ChunkedArray]]:
+    """The columns with their roles, and their values in the rows that have a target."""
+    has_target = np.full(len(typed[0].values), target is None)
+    if target:
+        has_target[target.rows] = True
+    unlabelled = int(np.count_nonzero(~has_target))
+
+    def labelled(values: pa.ChunkedArray) -> pa.ChunkedArray:
+        return spool.column(filtered(values, has_target)) if unlabelled else values
+
+    values = {each.column.name: labelled(each.values) for each in typed}
+    # Rows that were exported twice must not make an identifier look like a feature.
+    once = originals(list(values.values()))
+    columns = []
+    for each in typed:
+        name = each.column.name
+        column = _with_role(each.column, values[name], card, unlabelled, once)
+        if each.lacks_levels and (column.role == "feature" or name == card.group_column):
+            levelled = replace(each, column=column).with_levels(spool)
+            column, values[name] = levelled.column, labelled(levelled.values)
+        columns.append(column)
+    return tuple(columns), values
+
+
+def _with_role(
+    column: ColumnSchema, values: pa.ChunkedArray, card: Card, unlabelled: int, once: Mask | None
+) -> ColumnSchema:
+    if column.name == card.target:
+        return replace(column, role="target", missing=unlabelled)
+    if column.name in card.keep:
+        return column
+    if column.name in card.drop:
+        reason: str | None = "as asked"
+    elif column.name == card.group_column:
+        reason = "group column"
+    else:
+        reason = why_useless(column.name, column.kind, values, once)
+    return replace(column, role="dropped", reason=reason) if reason else column
+
+
+def _column_notes(columns: tuple[ColumnSchema, ...]) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for column in columns:
+        if column.role == "dropped":
+            by_reason.setdefault(column.reason, []).append(column.name)
+    parts = [f"{quoted_list(names)} ({reason})" for reason, names in by_reason.items()]
+    notes = [f"Left out the columns {'; '.join(parts)}. --keep restores one."] if parts else []
+    merged = [each.name for each in columns if each.role == "feature" and each.spellings.keys() - {"true", "false"}]
+    return notes + (
+        [f"In {quoted_list(merged)}, levels that differ only in case, spaces or a full stop are one."] if merged else []
+    )

@@ -1,0 +1,126 @@
+"""From the target column to a task, classes, and a number for each row."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tierbench.datasets.cards import Card, Task
+from tierbench.datasets.columns.cells import label_key
+from tierbench.datasets.columns.infer import TypedColumn
+from tierbench.datasets.errors import DataError
+from tierbench.datasets.limits import MOST_CLASSES
+from tierbench.datasets.storage.spool import Spool
+from tierbench.datasets.table.identifiers import count_distinct
+from tierbench.utils.arrays import Rows
+from tierbench.utils.formatting import unknown_name
+
+YES, NO = {"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"}
+NO_LABEL = {"?", "n/a", "#n/a", "nan", "null", "\\n", "<na>", ""}
+FEW_VALUES = 20
+MOST_SPELLINGS = 100  # of a class
+
+
+@dataclass(frozen=True)
+class Target:
+    """`values` are floats or class numbers, one for each of `rows`. Of two classes, the second is the positive one."""
+
+    task: Task
+    classes: tuple[str, ...]
+    rows: Rows
+    values: NDArray[Any]
+    note: str
+
+
+def read_target(typed: TypedColumn, card: Card) -> Target:
+    name, kind, values = typed.column.name, typed.column.kind, typed.values
+    distinct = count_distinct(values)
+    if kind == "date":
+        raise DataError(f"The target {name!r} holds dates. Predict a number or a label.")
+    if card.task == "regression" and kind != "number":
+        raise DataError(f"The target {name!r} holds labels, not numbers. Pass --kind {name + '=number'!r} if they are.")
+    if card.task == "regression" or (card.task is None and kind == "number" and distinct > 2):
+        target = _regression(name, values.combine_chunks(), distinct, card)
+    elif distinct > MOST_CLASSES * MOST_SPELLINGS:
+        raise _too_many(name, distinct)
+    else:
+        target = _classification(name, typed.with_levels(Spool()).values.combine_chunks(), card)
+    if len(target.rows) and np.ptp(target.values) == 0:
+        raise DataError(f"The target {name!r} has only one value, so there is nothing to predict.")
+    return target
+
+
+def _regression(name: str, values: pa.Array, distinct: int, card: Card) -> Target:
+    if card.positive is not None:
+        raise DataError(f"--positive needs a target with two classes, and {name!r} has {distinct:,} numbers.")
+    numbers = values.drop_null().to_numpy()
+    reason = "as asked" if card.task else f"because {name!r} has {distinct:,} different numbers"
+    note = f"The task is regression, {reason}."
+    if not card.task and distinct <= FEW_VALUES and not (numbers % 1).any():
+        note += " If they stand for classes, pass --task classification."
+    return Target("regression", (), np.flatnonzero(values.is_valid()), numbers, note)
+
+
+def _classification(name: str, values: pa.Array, card: Card) -> Target:
+    encoded = values.dictionary_encode()
+    levels = encoded.dictionary.to_pylist()
+    codes = encoded.indices.fill_null(len(levels)).to_numpy()
+    labels = [f"{level:.15g}" if isinstance(level, float) else level for level in levels]
+    keys = _keys(labels)
+    sizes: Counter[str] = Counter()
+    spelling: dict[str, str] = {}
+    counts = np.bincount(codes, minlength=len(levels))[: len(levels)]
+    for position in np.argsort(-counts, kind="stable"):
+        if key := keys[position]:
+            sizes[key] += counts[position]
+            spelling.setdefault(key, labels[position])
+    if len(sizes) > MOST_CLASSES:
+        raise _too_many(name, len(sizes))
+    order = sorted(sizes, key=_natural)
+    if len(order) == 2 or card.positive is not None:
+        positive = _positive(name, dict(zip(labels, keys, strict=True)), sizes, card.positive)
+        order.sort(key=lambda key: key == positive)
+    numbers = np.array([*(order.index(key) if key else -1 for key in keys), -1])[codes]
+    classes = tuple(spelling[key] for key in order)
+    reason = "as asked" if card.task else f"because {name!r} has {len(order)} different labels"
+    note = f"The task is classification, {reason}."
+    if len(order) == 2:
+        note += f" The positive class is {classes[1]!r}, with {sizes[order[1]] / sizes.total():.1%} of the rows."
+    if "na" in order:
+        note += f" {spelling['na']!r} counts as a class; if it means no label, pass --missing {spelling['na']}."
+    return Target("classification", classes, np.flatnonzero(numbers >= 0), numbers[numbers >= 0], note)
+
+
+def _too_many(name: str, count: int) -> DataError:
+    return DataError(f"The target {name!r} has {count:,} classes, and the limit is {MOST_CLASSES}.")
+
+
+def _keys(labels: list[str]) -> list[str | None]:
+    """For each label, what it shares with other spellings of its class. None if it means that there is no label."""
+    keys = [label_key(label) for label in labels]
+    named = set(keys) - NO_LABEL - {"na", "-"}
+    if named <= YES | NO and named & YES and named & NO:
+        return ["1" if key in YES else "0" if key in NO else None for key in keys]
+    return [None if key in NO_LABEL else key for key in keys]
+
+
+def _natural(key: str) -> tuple[float, str]:
+    try:
+        return float(key), key
+    except ValueError:
+        return np.inf, key
+
+
+def _positive(name: str, keys: dict[str, str | None], sizes: Counter[str], asked: str | None) -> str:
+    """The class asked for, or else yes, the larger number, or the rarer label."""
+    if asked is None:
+        numeric = all(np.isfinite(_natural(key)[0]) for key in sizes)
+        return max(sizes, key=_natural) if numeric else max(sizes, key=lambda key: (-sizes[key], key))
+    if len(sizes) != 2:
+        raise DataError(f"--positive needs a target with two classes, and {name!r} has {len(sizes)}.")
+    if key := next((key for label, key in keys.items() if label_key(label) == label_key(asked)), None):
+        return key
+    raise DataError(unknown_name("class", asked, [label for label, key in keys.items() if key]))
