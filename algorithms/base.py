@@ -8,9 +8,12 @@ from math import inf
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tierbench.algorithms.data import Fold, Predictor, TrainingData
+from tierbench.algorithms.method import TrainingMethod
 from tierbench.algorithms.preprocessing.encoding import SCALED, Encoding
+from tierbench.algorithms.preprocessing.pipeline import Preprocessor
 from tierbench.algorithms.scale import DataScale
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
@@ -112,6 +115,10 @@ class Algorithm(ABC):
         skills = [[fold.skill(output) for output in self.predict_many(fold, candidates, context)] for fold in folds]
         means = np.mean(skills, axis=0)
         return [Trial(params, float(skill)) for params, skill in zip(candidates, means, strict=True)]
+
+    def make_preprocessor(self, table: pd.DataFrame, method: TrainingMethod) -> Preprocessor:
+        """Return the unfitted preprocessing for a table with these columns. By default it applies `encoding`."""
+        return Preprocessor(table, method, self.encoding, self.centres_target)
 
     def most_rows(self, scale: DataScale) -> float:
         """The most training rows that the refit can use. Above `scale.held_rows`, they come in parts."""

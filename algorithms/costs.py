@@ -1,10 +1,12 @@
-"""About how many bytes each algorithm takes, beyond its encoded rows. The scheduler asks, so no model is imported."""
+"""What an algorithm needs of a machine. The scheduler asks, so nothing here imports a model library."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from tierbench.algorithms.scale import DataScale
 
-BOOSTERS = ("xgboost", "gradient_boosting")
+# A worker with any library and a few compiled graphs, and one with only scikit-learn or XGBoost.
+WORKER_BYTES, LIGHT_WORKER_BYTES = 10**9, 4 * 10**8
 TREES_REFITTED = 200
 FOREST_BYTES = 10**9
 INDEX_BYTES = 15 * 10**8
@@ -24,34 +26,51 @@ def _outputs(n_classes: int) -> int:
     return n_classes if n_classes > 2 else 1
 
 
-def _held(scale: DataScale) -> int:
-    return scale.rows // scale.parts(scale.rows)
+def dense_bytes(scale: DataScale, n_classes: int) -> float:
+    """Return the size of a few copies of the rows that are held."""
+    return 16 * scale.part_rows * scale.width
 
 
-def _forest(scale: DataScale, n_classes: int) -> float:
+def glm_bytes(scale: DataScale, n_classes: int) -> float:
+    return 40 * min(scale.width, max(scale.part_rows, 2048)) ** 2
+
+
+def naive_bayes_bytes(scale: DataScale, n_classes: int) -> float:
+    return scale.part_rows * (8 * scale.width + 16 * max(n_classes, 10))
+
+
+def svm_bytes(scale: DataScale, n_classes: int) -> float:
+    return 12 * min(2048 * scale.part_rows, 10**8) + 10**7 * _outputs(n_classes)
+
+
+def forest_bytes(scale: DataScale, n_classes: int) -> float:
     whole = 0.4 * TREES_REFITTED * scale.rows * leaf_bytes(n_classes)
     return whole if scale.rows <= scale.held_rows else FOREST_BYTES
 
 
-def _knn(scale: DataScale, n_classes: int) -> float:
+def knn_bytes(scale: DataScale, n_classes: int) -> float:
     neighbours = min(scale.rows, 50_000) * 255 * 40
     return neighbours + min(scale.rows * index_row_bytes(scale), INDEX_BYTES)
 
 
-def _booster(scale: DataScale, n_classes: int) -> float:
+def booster_bytes(scale: DataScale, n_classes: int) -> float:
     return scale.rows * (30 + 16 * _outputs(n_classes)) + 2 * 10**5 * scale.width
 
 
-FOOTPRINTS: dict[str, Callable[[DataScale, int], float]] = {
-    "glm": lambda scale, n_classes: 40 * min(scale.width, max(_held(scale), 2048)) ** 2,
-    "naive_bayes": lambda scale, n_classes: _held(scale) * (8 * scale.width + 16 * max(n_classes, 10)),
-    "svm": lambda scale, n_classes: 12 * min(2048 * _held(scale), 10**8) + 10**7 * _outputs(n_classes),
-    "random_forest": _forest,
-    "knn": _knn,
-    **dict.fromkeys(BOOSTERS, _booster),
-}
+@dataclass(frozen=True)
+class Cost:
+    """An algorithm's needs. The defaults are for a plugin, of which nothing is known.
 
+    Attributes:
+        curve: The name of its time curve in estimating/curves.toml.
+        memory: From the table's scale and classes to the bytes that it takes beyond its encoded rows.
+        streams: Whether its refit reads all the rows, however many there are.
+        spills: Whether it keeps streamed rows on disk.
+        worker_bytes: The size of a worker that has imported it.
+    """
 
-def footprint(algorithm: str, scale: DataScale, n_classes: int) -> float:
-    """An algorithm that is not listed is taken to need a few copies of the rows that it holds."""
-    return FOOTPRINTS[algorithm](scale, n_classes) if algorithm in FOOTPRINTS else 16 * _held(scale) * scale.width
+    curve: str | None = None
+    memory: Callable[[DataScale, int], float] = dense_bytes
+    streams: bool = False
+    spills: bool = False
+    worker_bytes: int = WORKER_BYTES

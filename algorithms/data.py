@@ -141,4 +141,4 @@ class Fold:
         x, y, n_classes = self.train.x, self.train.y, self.train.n_classes
         drawn = np.random.default_rng(seed).permutation(len(y))[: max(round(share * len(y)), FEWEST_THINNED_ROWS)]
         rows = np.union1d(drawn, np.unique(y, return_index=True)[1] if n_classes else [y.argmin(), y.argmax()])
-        return replace(self, train=TrainingData(x[rows], y[rows], n_classes, self.train.n_codes))
+        return replace(self, train=TrainingData(x.take(rows, axis=0), y[rows], n_classes, self.train.n_codes))

@@ -8,63 +8,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from tierbench.algorithms.builtin import BUILT_IN, TIERS, AlgorithmEntry
 from tierbench.algorithms.errors import PluginError
-from tierbench.algorithms.fingerprint import fingerprint
 
 if TYPE_CHECKING:
     from tierbench.algorithms.base import Algorithm
-
-# Raise this when a change to what all algorithms share would move a score: splits, draws, preprocessing or tuning.
-PIPELINE_REVISION = 1
-# Each one's tier, class and revision. Raise the revision when a change to the algorithm would move a score.
-BUILT_IN = {
-    "glm": ("statistical", "glm:GLM", 1),
-    "naive_bayes": ("statistical", "naive_bayes:NaiveBayes", 1),
-    "baseline": ("statistical", "baseline:Baseline", 1),
-    "lasso": ("statistical", "lasso:Lasso", 1),
-    "svm": ("classical", "svm:SVM", 1),
-    "random_forest": ("classical", "random_forest:RandomForest", 1),
-    "knn": ("classical", "knn:KNN", 1),
-    "mlp": ("classical", "mlp:MLP", 1),
-    "decision_tree": ("classical", "decision_tree:DecisionTree", 1),
-    "xgboost": ("advanced", "boosting:XGBoost", 1),
-    "gru": ("advanced", "recurrent:GRU", 1),
-    "lstm": ("advanced", "recurrent:LSTM", 1),
-    "gradient_boosting": ("advanced", "boosting:GradientBoosting", 1),
-    "deep_mlp": ("advanced", "deep_mlp:DeepMLP", 1),
-}
-# These run only when they are named.
-ON_REQUEST = ("baseline", "lasso", "decision_tree", "gradient_boosting", "deep_mlp")
 NAME = re.compile(r"\w[\w.+-]{0,63}")
 
 ENTRY_POINTS = "tierbench.algorithms"
-
-
-@dataclass(frozen=True)
-class AlgorithmEntry:
-    """A registered algorithm: an instance, or the `module:Class` that a worker imports when it needs it."""
-
-    name: str
-    tier: str
-    algorithm: "Algorithm | str"
-    origin: str
-    on_request: bool = False
-    revision: int | None = None
-
-    def load(self) -> "Algorithm":
-        loaded: Algorithm = resolve_name(self.algorithm)() if isinstance(self.algorithm, str) else self.algorithm
-        return loaded
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """The revision of a built-in algorithm, or a hash of a plugin's code and parameters."""
-        return fingerprint(self.algorithm) if self.revision is None else f"revision {self.revision}"
 
 
 @dataclass
@@ -97,27 +53,23 @@ class Registry:
         return sorted(self.entries.values(), key=lambda entry: self.rank(entry.tier))
 
 
-def _built_in() -> Registry:
-    registry = Registry(["statistical", "classical", "advanced"])
-    for name, (tier, path, revision) in BUILT_IN.items():
-        registry.add(
-            AlgorithmEntry(name, tier, f"tierbench.algorithms.{tier}.{path}", "tierbench", name in ON_REQUEST, revision)
-        )
-    return registry
-
-
 def _check_name(name: str) -> None:
     if not isinstance(name, str) or not NAME.fullmatch(name) or name == "all":
         raise PluginError(f"{name!r} cannot be a name. Use up to 64 letters, digits and underscores, other than 'all'.")
 
 
-PROCESS_REGISTRY = _built_in()
+PROCESS_REGISTRY = Registry(list(TIERS), {entry.name: entry for entry in BUILT_IN})
 # While a study loads its plugin files this is a copy, so that they do not leak into the next study.
 receiving: ContextVar[Registry] = ContextVar("receiving", default=PROCESS_REGISTRY)
 
 
 def register_tier(name: str, *, before: str | None = None) -> None:
-    """Add a tier: the highest, unless it comes `before` another."""
+    """Add a tier.
+
+    Args:
+        name: The tier's name.
+        before: The tier that it comes before. By default, the new tier is the highest.
+    """
     receiving.get().add_tier(name, before)
 
 
@@ -133,8 +85,16 @@ def register(
 ) -> None:
     """Add an algorithm to a tier.
 
-    Give a scikit-learn `classifier`, a `regressor` or both, with the `grid` to tune and the `encoding` that suits
-    them: "scaled", "linear" or "trees". Or give an `algorithm`: an `Algorithm`, or the "module:Class" of one.
+    Give a classifier, a regressor or both, or else an `algorithm`.
+
+    Args:
+        name: The algorithm's name in studies.
+        tier: A built-in tier, or one from `register_tier`.
+        classifier: A scikit-learn classifier with `predict_proba` or `decision_function`.
+        regressor: A scikit-learn regressor.
+        grid: The values to try for each of the estimators' parameters.
+        encoding: The preprocessing that suits the estimators: "scaled", "linear" or "trees".
+        algorithm: An instance of `Algorithm`, or the "module:Class" of one.
     """
     from tierbench.algorithms.base import Algorithm
     from tierbench.algorithms.sklearn_adapter import Estimators

@@ -52,6 +52,11 @@ class DataScale:
         """The most rows that a refit holds at once. More than this come in parts."""
         return 2 * self.tuning_rows
 
+    @property
+    def part_rows(self) -> int:
+        """The rows in each part, when a refit uses all of them."""
+        return self.rows // self.parts(self.rows)
+
     def bounded(self, drawn: int, bound: float) -> int:
         """How many of a variant's `drawn` rows are left under the full variant's `bound`."""
         return drawn if bound >= self.rows else max(round(drawn * bound / self.rows), 1)

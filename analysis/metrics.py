@@ -50,6 +50,13 @@ class Metric:
     def higher_is_better(self) -> bool:
         return self.perfect > self.chance
 
+    @property
+    def label(self) -> str:
+        return self.name.upper()
+
+    def score_at(self, skill: float) -> float:
+        return self.chance + skill * (self.perfect - self.chance)
+
     def skill(self, score: float) -> float:
         """Gini or R²: 0 at chance, 1 when perfect, negative when worse than chance."""
         return (score - self.chance) / (self.perfect - self.chance)

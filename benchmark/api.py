@@ -1,11 +1,13 @@
-"""The Python API, which the command line also goes through."""
+"""The Python API, which the command line also goes through. Its imports wait until a function is called."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tierbench.errors import TierbenchError, user_errors
-from tierbench.study.study import Study
+from tierbench.model.options import ExplainOptions, PredictOptions
+from tierbench.study.settings import PlanOptions, RunOptions
+from tierbench.utils.options import keywords_from
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -13,75 +15,57 @@ if TYPE_CHECKING:
     from tierbench.analysis.api import Analysis
     from tierbench.analysis.gains.studies import StudyComparison
     from tierbench.estimating.plan import Plan
+    from tierbench.model.explanation.build import Explanation
+    from tierbench.study.study import Study
 
-Names = str | Sequence[str] | None
 
-
+@keywords_from(RunOptions)
 @user_errors()
-def run(
-    *data: "str | Path | pd.DataFrame | Sequence[Any] | Mapping[str, Any]",
-    suite: str | None = None,
-    only: Names = None,
-    tier: Names = None,
-    algorithm: Names = None,
-    plugin: str | Path | Sequence[str | Path] | None = None,
-    study: str | Path | None = None,
-    repeats: int | None = None,
-    splits: int | None = None,
-    seed: int | None = None,
-    tuner: str | None = None,
-    trials: int | None = None,
-    validation: str | None = None,
-    folds: int | None = None,
-    features: str | None = None,
-    variance: float | None = None,
-    ensemble: Names = None,
-    time_limit: float | None = None,
-    memory_limit: str | int | None = None,
-    margin: float | None = None,
-    tier_score: str | None = None,
-    out: str | Path | None = None,
-    jobs: int | None = None,
-    retry_failed: bool = False,
-    replace: bool = False,
-    mix_machines: bool = False,
-    scheduler: str | None = None,
-    tls_ca_file: str | Path | None = None,
-    tls_cert: str | Path | None = None,
-    tls_key: str | Path | None = None,
-    quiet: bool = False,
-    **reading: Any,
-) -> Study:
+def run(*data: "str | Path | pd.DataFrame | Sequence[Any] | Mapping[str, Any]", **options: Any) -> "Study":
     """Run a study, or the part of it that is not yet done, and write its results and report.
 
-    The arguments are those of `bench run`. `data` also takes DataFrames, and dicts that name them. `reading` is
-    `target`, `drop`, `task` or any other field of a dataset card. A job that fails is recorded, not raised.
+    A job that fails is recorded, not raised. An option that repeats takes one value or a list, and any other field of
+    a dataset card is a keyword too.
+
+    Args:
+        *data: Files, cards, built-in names, DataFrames, or dicts that name them. With none, the quick suite.
     """
-    arguments = {name: value for name, value in locals().items() if name not in ("data", "quiet", "reading")}
-    from tierbench.runner.progress import Display
+    from tierbench.runner.progress import RunDisplay
     from tierbench.runner.runner import run_study
-    from tierbench.study.command import request_of
+    from tierbench.study.command import parse_request
 
-    return run_study(request_of(data, **arguments, **reading), Display(quiet))
+    request = parse_request(data, options)
+    return run_study(request, RunDisplay(request.options.quiet))
 
 
+@keywords_from(PlanOptions)
 @user_errors()
-def plan(*data: Any, quiet: bool = False, **arguments: Any) -> "Plan":
-    """What `run` would take with the same arguments, here and on EC2. It makes no request to AWS."""
+def plan(*data: "str | Path | pd.DataFrame | Sequence[Any] | Mapping[str, Any]", **options: Any) -> "Plan":
+    """Estimate what `run` would take with the same arguments, here and on EC2, without any request to AWS.
+
+    Args:
+        *data: As for `run`.
+    """
     from tierbench.estimating.cost import estimate_study
     from tierbench.estimating.plan import Plan
-    from tierbench.runner.progress import Display
-    from tierbench.study.command import request_of
+    from tierbench.runner.progress import RunDisplay
+    from tierbench.study.command import parse_request
 
-    request = request_of(data, **arguments)
-    if request.scheduler:
+    request = parse_request(data, options)
+    if request.cluster.scheduler:
         raise TierbenchError("A plan is for one machine, so it takes no scheduler.")
-    return Plan.fitting(estimate_study(request, Display(quiet)))
+    return Plan.fitting(estimate_study(request, RunDisplay(request.options.quiet)))
 
 
 @user_errors()
-def load(folder: str | Path) -> Study:
-    """Open a study folder. No code in it is run."""
+def load(folder: str | Path) -> "Study":
+    """Open a study folder, without running any code in it.
+
+    Args:
+        folder: The folder that a run wrote.
+    """
+    from tierbench.study.study import Study
+
     return Study(folder)
 
 
@@ -95,15 +79,26 @@ def analyze(
     top: str | float | None = None,
     format: str = "html",
 ) -> "Analysis":
-    """Analyse a study, its folder, or a table of results. With `out`, also write the tables and the report there."""
+    """Analyse a study or a table of results.
+
+    Args:
+        results: A study, its folder, or a table of results as a CSV file or a DataFrame.
+        out: A folder for the tables and the report. Without it, nothing is written.
+        tier_score: "best" or "mean". By default, the study's own.
+        margin: The least gain in Gini or R² that matters. By default, the study's own.
+        top: The k of the measures at the top k test rows: a number, or a share such as "5%".
+        format: The report's form: "html", "markdown" or "latex".
+    """
     from tierbench.analysis import api as analysis
     from tierbench.analysis.inputs.results import read_table
+    from tierbench.study.study import Study
 
     if isinstance(results, str | Path):
         path = Path(results).expanduser()
-        results = load(path) if path.is_dir() else read_table(path)
-    choices = _given(tier_score=tier_score, margin=margin, top=top)
-    found = results.analyze(**choices) if isinstance(results, Study) else analysis.analyze(results, **choices)
+        results = Study(path) if path.is_dir() else read_table(path)
+    choices: dict[str, Any] = {"tier_score": tier_score, "margin": margin, "top": top}
+    given = {name: value for name, value in choices.items() if value is not None}
+    found = results.analyze(**given) if isinstance(results, Study) else analysis.analyze(results, **given)
     if out is not None:
         found.write(out, format)
     return found
@@ -111,12 +106,51 @@ def analyze(
 
 @user_errors()
 def compare(
-    first: Study | str | Path, *others: Study | str | Path, tier_score: str | None = None, margin: float | None = None
+    first: "Study | str | Path",
+    *others: "Study | str | Path",
+    tier_score: str | None = None,
+    margin: float | None = None,
 ) -> "StudyComparison":
-    """Set studies on the same data, or their folders, side by side: what each changes against the first."""
-    baseline, *rest = (each if isinstance(each, Study) else load(each) for each in (first, *others))
+    """Compare studies on the same data with the first of them.
+
+    Args:
+        first: The baseline: a study or its folder.
+        *others: The studies to compare with it.
+        tier_score: "best" or "mean". By default, the first study's.
+        margin: The least gain in Gini or R² that matters. By default, the first study's.
+    """
+    baseline, *rest = (load(each) if isinstance(each, str | Path) else each for each in (first, *others))
     return baseline.compare(*rest, tier_score=tier_score, margin=margin)
 
 
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
+@keywords_from(ExplainOptions)
+@user_errors()
+def explain(study: "Study | str | Path", **options: Any) -> "Explanation":
+    """Refit a dataset's best model, and explain its predictions.
+
+    Args:
+        study: A study or its folder.
+    """
+    from tierbench.model.explanation.build import explain_model
+
+    chosen = ExplainOptions.from_keywords(options)
+    explanation = explain_model(study, chosen)
+    if chosen.out is not None:
+        explanation.write(chosen.out)
+    return explanation
+
+
+@keywords_from(PredictOptions)
+@user_errors()
+def predict(study: "Study | str | Path", new: "str | Path | pd.DataFrame", **options: Any) -> "pd.DataFrame":
+    """Refit a dataset's best model, and score new rows with it.
+
+    In the result's `attrs`, "drift" maps each column that has drifted to what changed, and "notes" lists other remarks.
+
+    Args:
+        study: A study or its folder.
+        new: The rows to score: a file, or a DataFrame, whose index is kept.
+    """
+    from tierbench.model.prediction.score import predict_frame
+
+    return predict_frame(study, new, PredictOptions.from_keywords(options))

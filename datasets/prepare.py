@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from tierbench.datasets.cards import SIZE_BOUNDS, SIZES, SYNTHETIC, Card, Size, Task
 from tierbench.datasets.columns.schema import ColumnSchema
 from tierbench.datasets.errors import DataError, UnavailableError
+from tierbench.datasets.notes import Note, caution
 from tierbench.datasets.progress import Progress, reporting_to
 from tierbench.datasets.sources.locate import card_files
 from tierbench.datasets.sources.lookup import catalogue
@@ -41,7 +42,7 @@ class Dataset:
     size: Size
     rows: int
     n_features: int
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     columns: tuple[ColumnSchema, ...] = ()
 
 
@@ -123,7 +124,7 @@ def _key(card: Card, files: dict[str, list[Path]], seed: int, size_bounds: tuple
     """Everything that preparation depends on: the files, the card, the settings, and this package's own code."""
     # A partition's folder names hold values.
     content = [(file_hash(path), path.parent if len(paths) > 1 else "") for paths in files.values() for path in paths]
-    fields = card.model_dump_json(exclude={"name", "source", "description", "credit", "suites"})
+    fields = replace(card, name="", source="", description="", credit="", suites=())
     recipe = card.source if card.source.startswith(SYNTHETIC) else ""
     return sha256(repr((content, recipe, fields, seed, tuple(size_bounds), _code_hashes())).encode()).hexdigest()[:32]
 
@@ -146,7 +147,7 @@ class Inspection:
     task: Task | None
     size: Size
     columns: tuple[ColumnSchema, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def inspect_card(card: Card, seed: int = 0, progress: Progress | None = None) -> Inspection:
@@ -157,9 +158,9 @@ def inspect_card(card: Card, seed: int = 0, progress: Progress | None = None) ->
     return Inspection(reading.rows, task, size_class(card, reading.text_bytes), reading.columns, notes)
 
 
-def _study_notes(reading: ParsedTable, seed: int) -> tuple[str, ...]:
+def _study_notes(reading: ParsedTable, seed: int) -> tuple[Note, ...]:
     try:
         assembly = build_table(reading, seed)
     except DataError as error:
-        return (f"A run would stop. {error}",)
-    return (*assembly.notes, f"A run would stop. {assembly.leak}") if assembly.leak else assembly.notes
+        return (caution(f"A run would stop. {error}"),)
+    return (*assembly.notes, caution(f"A run would stop. {assembly.leak}")) if assembly.leak else assembly.notes

@@ -73,12 +73,6 @@ class ColumnKinds:
         texts = [name for name, kind in kinds.items() if isinstance(kind, pd.StringDtype)]
         return cls(numbers, [name for name in numbers if _is_calendar(name, table)], dates, texts, levels)
 
-    @classmethod
-    def reading(cls, data: DataView) -> tuple[Self, FeatureArrays]:
-        table = data.table()
-        layout = cls.of(table)
-        return layout, layout.read(table)
-
     def with_all_levels(self, data: DataView) -> Self:
         """For rows that come in parts. A level that no training row has is still treated as unseen."""
         levels = {name: pd.Index(data.features[name].chunk(0).dictionary.to_pandas()) for name in self.levels}

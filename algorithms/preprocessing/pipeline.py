@@ -1,37 +1,53 @@
 """All that is learned from training rows before a model is: the features to keep, and how to encode them."""
 
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
+import pandas as pd
 
-from tierbench.algorithms.base import Algorithm
 from tierbench.algorithms.data import TargetCoding, TrainingData
 from tierbench.algorithms.method import TrainingMethod
 from tierbench.algorithms.preprocessing.columns import ColumnKinds, FeatureArrays
-from tierbench.algorithms.preprocessing.encoding import SCALED, Encoder, target_columns
+from tierbench.algorithms.preprocessing.encoding import SCALED, Encoder, Encoding, target_columns
 from tierbench.algorithms.warmup import warming_up
 from tierbench.utils.arrays import Array
 
 
 class Preprocessor:
-    """Fitted inside a fold, or for the refit. `kept` names the features that a selection kept."""
+    """Turns a table into the features that a model is fitted on. `Algorithm.make_preprocessor` chooses it.
 
-    def __init__(
-        self, algorithm: Algorithm, layout: ColumnKinds, target: Array, n_classes: int, method: TrainingMethod
-    ) -> None:
-        self.layout, self.method = layout, method
-        self.coding = TargetCoding.fit(target, n_classes, algorithm.centres_target)
+    `read` learns nothing, so a job calls it once. Each fold and the refit then fit a copy, from `for_target`.
+    `kept` names the features that a selection kept.
+    """
+
+    kept: Sequence[str] = ()
+    coding: TargetCoding
+    encoder: Encoder
+
+    def __init__(self, table: pd.DataFrame, method: TrainingMethod, encoding: Encoding, centres_target: bool) -> None:
+        self.kinds, self.method, self.centres_target = ColumnKinds.of(table), method, centres_target
         # Components need filled and scaled inputs, whatever the model that reads them.
-        self.encoder = Encoder(SCALED if method.features == "pca" else algorithm.encoding)
-        self.kept: Sequence[str] = ()
+        self.encoding = SCALED if method.features == "pca" else encoding
+
+    def read(self, table: pd.DataFrame) -> FeatureArrays:
+        return self.kinds.read(table)
+
+    def for_target(self, target: Array, n_classes: int) -> Self:
+        """Return an unfitted copy that codes this target."""
+        other = copy(self)
+        other.coding, other.encoder = TargetCoding.fit(target, n_classes, self.centres_target), Encoder(self.encoding)
+        return other
 
     def fit(self, columns: FeatureArrays, target: Array, seed: int) -> TrainingData:
+        """Learn from training rows, and return them encoded."""
         y, classes = self.coding.encode(target), len(self.coding.present)
         if features := self.method.features:
             with warming_up():
                 from tierbench.algorithms.preprocessing.selection import principal_components, select
             if features != "pca":
-                self.kept = select(features, columns, self.layout.owners(), target_columns(y, classes), seed)
+                self.kept = select(features, columns, self.kinds.owners(), target_columns(y, classes), seed)
         x = self.encoder.fit_transform(self._selected(columns), y, classes)
         if features == "pca":
             self.centre, self.axes = principal_components(x, self.method.variance)
@@ -42,7 +58,7 @@ class Preprocessor:
         """Learn from further training rows what one part is too small to show."""
         self.encoder.absorb(self._selected(columns), self.coding.encode(target))
 
-    def sample(self, columns: FeatureArrays, target: Array) -> TrainingData:
+    def transform_own(self, columns: FeatureArrays, target: Array) -> TrainingData:
         """Encode training rows that were fitted or absorbed together."""
         x = self.encoder.transform_own(self._selected(columns))
         return TrainingData(
@@ -55,7 +71,7 @@ class Preprocessor:
 
     def _selected(self, columns: FeatureArrays) -> FeatureArrays:
         selects = self.kept and self.method.features != "pca"
-        return columns.select(self.layout.owners(), self.kept) if selects else columns
+        return columns.select(self.kinds.owners(), self.kept) if selects else columns
 
     def _projected(self, x: Array) -> Array:
         return np.ascontiguousarray((x - self.centre) @ self.axes.T) if self.method.features == "pca" else x

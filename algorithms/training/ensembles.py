@@ -8,7 +8,6 @@ from scipy.optimize import nnls
 from scipy.special import expit, logit
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from tierbench.algorithms.method import EnsembleName
 from tierbench.utils.arrays import Array
 
 SUREST = 1e-4
@@ -24,9 +23,7 @@ class Combiner:
     combine: Combine
 
 
-def fit_combiner(
-    kind: EnsembleName, outputs: Array, actual: Array, n_classes: int, are_chances: Sequence[bool]
-) -> Combiner:
+def fit_combiner(kind: str, outputs: Array, actual: Array, n_classes: int, are_chances: Sequence[bool]) -> Combiner:
     """With several classes, each class of each row is one yes-or-no example, so a member has one weight for all."""
     rows = slice(None, None, 1 + outputs[..., 0].size // MOST_EXAMPLES)
     y = (actual[rows, None] == np.arange(n_classes) if n_classes > 2 else actual[rows]).ravel()
@@ -56,7 +53,7 @@ def _platt(scores: Array, y: Array) -> tuple[float, float]:
     return fitted.coef_.item(), fitted.intercept_.item()
 
 
-def _mix(kind: EnsembleName, x: Array, y: Array) -> Combiner:
+def _mix(kind: str, x: Array, y: Array) -> Combiner:
     weights = np.ones(x.shape[1])
     if kind == "weighted":
         # With the sum drawn towards one, the solution is in the proportions of the one whose sum is exactly one.

@@ -11,7 +11,7 @@ from tierbench.algorithms.base import Algorithm, FitContext, Params, centre, edg
 from tierbench.algorithms.data import LaterParts, Predictor, TrainingData
 from tierbench.algorithms.errors import Skip
 from tierbench.algorithms.method import TrainingMethod
-from tierbench.algorithms.preprocessing.columns import ColumnKinds, FeatureArrays
+from tierbench.algorithms.preprocessing.columns import FeatureArrays
 from tierbench.algorithms.preprocessing.pipeline import Preprocessor
 from tierbench.algorithms.scale import DataScale
 from tierbench.algorithms.training.validation import CrossValidation, varies
@@ -31,13 +31,13 @@ ROWS = 40
 class FittedModel:
     """A refitted model, with all that was learned to encode rows for it."""
 
-    preprocessing: Preprocessor
+    preprocessor: Preprocessor
     predictor: Predictor
     batch: int
 
     def predict(self, data: DataView) -> Array:
-        learned = self.preprocessing
-        encoded = (learned.transform(learned.layout.read(batch.table())) for batch in data.batches(self.batch))
+        learned = self.preprocessor
+        encoded = (learned.transform(learned.read(batch.table())) for batch in data.batches(self.batch))
         return np.concatenate([learned.coding.decode(self.predictor(x), len(x)) for x in encoded])
 
 
@@ -64,49 +64,46 @@ def train(
     space = algorithm.space(data)
     cv_score, candidates, at_edge = None, 0, []
     if params is None and (tuned := validation.tune(space)):
-        metric = metric_for(data.n_classes)
-        cv_score = metric.chance + tuned.best.skill * (metric.perfect - metric.chance)
+        cv_score = metric_for(data.n_classes).score_at(tuned.best.skill)
         params, candidates, at_edge = tuned.best.params, tuned.candidates, edges(space, tuned.best.params)
     params = centre(space) if params is None else params
 
     bound = algorithm.most_rows(scale)
     if (rows_used := scale.bounded(len(data), bound)) < len(data):
         data = data.sample(rows_used, validation.seed)
-    preprocessing, sample = _encode(data, validation, min(scale.parts(bound), len(data)))
+    preprocessor, sample = _encode(data, validation, min(scale.parts(bound), len(data)))
     batch = min(CELLS_A_PREDICTION // sample.x.shape[1], MOST_ROWS_A_PREDICTION)
-    model = FittedModel(preprocessing, algorithm.fit(sample, params, FitContext(validation.seed)), batch)
+    model = FittedModel(preprocessor, algorithm.fit(sample, params, FitContext(validation.seed)), batch)
     settings = sum(name not in space or len(list(space[name])) > 1 for name in params)
     return TrainingResult(model, params, cv_score, len(data), settings, candidates, at_edge)
 
 
 def _encode(data: DataView, validation: CrossValidation, parts: int) -> tuple[Preprocessor, TrainingData]:
-    def preprocessing(layout: ColumnKinds) -> Preprocessor:
-        return Preprocessor(validation.algorithm, layout, data.target, data.n_classes, validation.method)
-
-    if parts > 1:
-        learned = preprocessing(validation.read[0].with_all_levels(data))
-        return learned, stream(data, parts, learned, validation.seed)
-    layout, columns = validation.read if data is validation.data else ColumnKinds.reading(data)
-    learned = preprocessing(layout)
-    return learned, learned.fit(columns, data.target, validation.seed)
+    # Rows that come in parts are never read whole.
+    unfitted, columns = validation.own_rows if data is validation.data or parts > 1 else validation.read(data)
+    preprocessor = unfitted.for_target(data.target, data.n_classes)
+    if parts == 1:
+        return preprocessor, preprocessor.fit(columns, data.target, validation.seed)
+    preprocessor.kinds = preprocessor.kinds.with_all_levels(data)
+    return preprocessor, stream(data, parts, preprocessor, validation.seed)
 
 
-def stream(data: DataView, count: int, preprocessing: Preprocessor, seed: int) -> TrainingData:
+def stream(data: DataView, count: int, preprocessor: Preprocessor, seed: int) -> TrainingData:
     """Fit the preprocessing, and give the first of `count` parts, which leads to the others."""
     parts = deal_runs(data, count)
 
     def read(part: Rows) -> tuple[FeatureArrays, Array]:
         view = data.take(part)
-        return preprocessing.layout.read(view.table()), view.target
+        return preprocessor.read(view.table()), view.target
 
     def others() -> Iterator[TrainingData]:
-        return (preprocessing.sample(*read(part)) for part in parts[1:])
+        return (preprocessor.transform_own(*read(part)) for part in parts[1:])
 
-    first = preprocessing.fit(*read(parts[0]), seed)
-    if preprocessing.encoder.absorbs:
+    first = preprocessor.fit(*read(parts[0]), seed)
+    if preprocessor.encoder.absorbs:
         for part in parts[1:]:
-            preprocessing.absorb(*read(part))
-        first = preprocessing.sample(*read(parts[0]))
+            preprocessor.absorb(*read(part))
+        first = preprocessor.transform_own(*read(parts[0]))
     return replace(first, rest=LaterParts(count - 1, sum(map(len, parts[1:])), others))
 
 

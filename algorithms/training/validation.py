@@ -9,7 +9,7 @@ import numpy as np
 from tierbench.algorithms.base import Algorithm, FitContext, Params, Space, Trial, centre
 from tierbench.algorithms.data import Fold
 from tierbench.algorithms.method import REPETITIONS, TrainingMethod
-from tierbench.algorithms.preprocessing.columns import ColumnKinds, FeatureArrays
+from tierbench.algorithms.preprocessing.columns import FeatureArrays
 from tierbench.algorithms.preprocessing.pipeline import Preprocessor
 from tierbench.algorithms.training.tuning import TuningResult, tune
 from tierbench.datasets.sampling.view import DataView
@@ -31,8 +31,14 @@ class CrossValidation:
     seed: int
 
     @cached_property
-    def read(self) -> tuple[ColumnKinds, FeatureArrays]:
-        return ColumnKinds.reading(self.data)
+    def own_rows(self) -> tuple[Preprocessor, FeatureArrays]:
+        return self.read(self.data)
+
+    def read(self, data: DataView) -> tuple[Preprocessor, FeatureArrays]:
+        """Return the algorithm's unfitted preprocessor, and the rows as it reads them."""
+        table = data.table()
+        preprocessor = self.algorithm.make_preprocessor(table, self.method)
+        return preprocessor, preprocessor.read(table)
 
     def tune(self, space: Space) -> TuningResult | None:
         """None if no fold can be scored."""
@@ -78,12 +84,12 @@ class CrossValidation:
         return all(varies(self.data.target[rows]) for rows in cut)
 
     def _fold(self, fit_on: Rows, held_out: Rows) -> Fold:
-        (layout, columns), target = self.read, self.data.target
-        preprocessing = Preprocessor(self.algorithm, layout, target[fit_on], self.data.n_classes, self.method)
-        sample = preprocessing.fit(columns.take(fit_on), target[fit_on], self.seed)
-        x = preprocessing.transform(columns.take(held_out))
+        (unfitted, columns), target = self.own_rows, self.data.target
+        preprocessor = unfitted.for_target(target[fit_on], self.data.n_classes)
+        sample = preprocessor.fit(columns.take(fit_on), target[fit_on], self.seed)
+        x = preprocessor.transform(columns.take(held_out))
         x.flags.writeable = False
-        return Fold(sample, x, target[held_out], preprocessing.coding)
+        return Fold(sample, x, target[held_out], preprocessor.coding)
 
     def _predict(self, fold: Fold, params: Params) -> Array:
         return self.algorithm.fit(fold.train, params, FitContext(self.seed))(fold.held_out)

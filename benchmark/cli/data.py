@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from tierbench.cli.options import ReadingOptions, grouped
+from tierbench.cli.options import Data, with_options
+from tierbench.datasets.cards import ReadingOptions
+from tierbench.study.settings import DatasetChoice
 from tierbench.utils.formatting import printable
 
 if TYPE_CHECKING:
@@ -17,46 +19,43 @@ SOME_UNAVAILABLE = 1
 COLUMN_FACTS = ("name", "kind", "role", "missing", "reason")
 
 
-@grouped
+@with_options(ReadingOptions)
 def inspect(
     data: Annotated[
         str, Argument(help="A file, a dataset card, a built-in name, kaggle:SLUG, openml:ID or synthetic:.")
     ],
     *,
     as_json: Annotated[bool, Option("--json", help="Write JSON.")] = False,
-    reading: ReadingOptions,
+    **options: Any,
 ) -> None:
     """Show how a table is read: each column's kind, role and missing count, and why it is left out."""
-    overrides = reading.card_fields()
     from tierbench.datasets.prepare import inspect_card
     from tierbench.datasets.sources.lookup import find_card
-    from tierbench.runner.progress import Display
+    from tierbench.utils.terminal import Terminal
 
-    card = find_card(data, **overrides)
-    with Display().preparing(card) as progress:
+    card = find_card(data, **options)
+    with Terminal().reading(card.name) as progress:
         found = inspect_card(card, progress=progress)
     if as_json:
         typer.echo(json.dumps(_facts(found), indent=2))
     else:
         _show(found)
     for note in found.notes:
-        _say(note)
+        _say(note.text)
 
 
+@with_options(DatasetChoice)
 def fetch(
-    data: Annotated[list[str] | None, Argument(help="Dataset cards, names or addresses.")] = None,
-    suite: Annotated[str | None, Option(metavar="NAME", help="Fetch a suite, such as kaggle.")] = None,
-    only: Annotated[list[str] | None, Option(metavar="TASK_OR_SIZE", help="Keep this task or size.")] = None,
+    data: Data = None,
     refresh: Annotated[bool, Option("--refresh", help="Download again what is already here.")] = False,
+    **options: Any,
 ) -> None:
     """Download datasets ahead of a run, and list the competitions whose rules you must still accept."""
     from tierbench.datasets.errors import RulesError, UnavailableError
     from tierbench.datasets.sources import locate
-    from tierbench.study.command import resolve
+    from tierbench.study.command import parse_request
 
-    options = {name: value for name, value in {"suite": suite, "only": only}.items() if value}
-    settings, _ = resolve(data or (), options, {}, None)
-    cards = settings.wanted_cards
+    cards = parse_request(data or (), options).settings.wanted_cards
     links, fetched = [], 0
     for card in cards:
         try:
@@ -76,13 +75,14 @@ def fetch(
 
 def _facts(found: "Inspection") -> dict[str, Any]:
     columns = [{fact: getattr(column, fact) for fact in COLUMN_FACTS} for column in found.columns]
-    return {"rows": found.rows, "task": found.task, "size": found.size, "columns": columns, "notes": found.notes}
+    notes = [note.text for note in found.notes]
+    return {"rows": found.rows, "task": found.task, "size": found.size, "columns": columns, "notes": notes}
 
 
 def _show(found: "Inspection") -> None:
     from rich.table import Column, Table
 
-    from tierbench.runner.progress import plain_console
+    from tierbench.utils.terminal import Terminal
 
     headings = [
         Column(fact, overflow="fold", justify="right" if fact == "missing" else "left") for fact in COLUMN_FACTS
@@ -91,7 +91,7 @@ def _show(found: "Inspection") -> None:
     for column in found.columns:
         table.add_row(*(printable(str(getattr(column, fact))) for fact in COLUMN_FACTS))
     facts = [f"{found.rows:,} rows", f"{len(found.columns):,} columns", found.size, found.task]
-    plain_console().print(", ".join(filter(None, facts)), table, sep="\n")
+    Terminal().results.print(", ".join(filter(None, facts)), table, sep="\n")
 
 
 def _say(message: str) -> None:

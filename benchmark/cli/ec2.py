@@ -1,44 +1,25 @@
 """`bench ec2`: a study on one EC2 instance."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from tierbench.cli.options import StudyOptions, grouped, option, print_columns
+from tierbench.cli.options import Data, print_columns, with_options
+from tierbench.ec2.options import LaunchOptions
 from tierbench.errors import TierbenchError, require
-from tierbench.runner.progress import Display, describe_status
-from tierbench.utils.formatting import printable
+from tierbench.study.settings import PlanOptions
+from tierbench.utils.formatting import aligned, printable
 
 app = typer.Typer(help="Run a study on one EC2 instance.", no_args_is_help=True, rich_markup_mode=None)
 
 BUCKET = Option(metavar="NAME", envvar="TIERBENCH_BUCKET", help="The S3 bucket. Instances run in its region.")
 Bucket = Annotated[str, BUCKET]
 RunName = Annotated[str, Argument(metavar="RUN", help="A run's name, as launch and status show it.")]
-
-
-@dataclass(frozen=True)
-class Spending:
-    spot: Annotated[bool | None, Option("--spot/--on-demand", help="Spot is cheaper, and may be interrupted.")] = None
-    max_hours: Annotated[float | None, option("HOURS", "The deadline: by default, three times the estimate.")] = None
-    disk_gb: Annotated[int | None, Option(metavar="GB", min=8, max=16_384, help="The size of the volume.")] = None
-    subnet: Annotated[str | None, option("ID", "A subnet that reaches the internet, if not the default VPC's.")] = None
-    dry_run: Annotated[bool, Option("--dry-run", help="Check and show the cost, but change nothing.")] = False
-    yes: Annotated[bool, Option("--yes", help="Do not ask before spending.")] = False
-
-    def agrees(self) -> bool:
-        if self.dry_run:
-            typer.echo("This was a dry run: nothing was uploaded or started.", err=True)
-            return False
-        if not (self.yes or sys.stdin.isatty()):
-            raise TierbenchError("Nothing was started, since there is no terminal to ask at. Add --yes to spend.")
-        return self.yes or typer.confirm("Start the instance?", abort=True, err=True)
 
 
 @contextmanager
@@ -58,14 +39,14 @@ def setup(
     kaggle: Annotated[bool, Option("--kaggle", help="Only store KAGGLE_API_TOKEN, encrypted, for instances.")] = False,
 ) -> None:
     """Create the roles that instances need, with the least privilege."""
-    from tierbench.ec2 import bucket as runs
     from tierbench.ec2 import iam
+    from tierbench.ec2.bucket import check_bucket_name, region_of
 
-    runs.check_bucket_name(bucket)
+    check_bucket_name(bucket)
     if show:
         typer.echo(iam.for_administrator(bucket))
         return
-    region = runs.region_of(bucket)
+    region = region_of(bucket)
     if not kaggle:
         typer.echo(f"The roles {' and '.join(iam.create_roles(bucket))} are ready.", err=True)
     elif token := os.environ.get("KAGGLE_API_TOKEN"):
@@ -76,43 +57,38 @@ def setup(
 
 
 @app.command()
-@grouped
+@with_options(PlanOptions, LaunchOptions)
 @_using_aws()
 def launch(
-    study: StudyOptions,
     bucket: Bucket,
-    spending: Spending,
-    instance_type: Annotated[str | None, option("TYPE", "By default, the one that bench plan names.")] = None,
+    data: Data = None,
+    instance_type: Annotated[str | None, Option(metavar="TYPE", help="By default, the one that plan names.")] = None,
+    **options: Any,
 ) -> None:
     """Show the plan and the most it can cost, then run the study on an instance that ends by itself."""
-    from tierbench.ec2 import launch as launching
-    from tierbench.study.command import request_of
+    from tierbench.ec2.launch import launch_run
+    from tierbench.study.command import parse_request
 
-    launch_options = launching.LaunchOptions(
-        instance_type, spending.spot, spending.max_hours, spending.disk_gb, spending.subnet
-    )
-    launching.launch(
-        request_of(study.data or (), **study.keywords()), bucket, launch_options, spending.agrees, Display()
-    )
+    chosen = LaunchOptions.validate(LaunchOptions.take(options))
+    launch_run(parse_request(data or (), options), bucket, instance_type, chosen)
 
 
 @app.command()
-@grouped
+@with_options(LaunchOptions)
 @_using_aws()
 def resume(
     run: RunName,
     bucket: Bucket,
-    spending: Spending,
     retry_failed: Annotated[bool, Option("--retry-failed", help="Run the failed jobs again.")] = False,
     mix_machines: Annotated[bool, Option("--mix-machines", help="Go on even if the processor differs.")] = False,
+    **options: Any,
 ) -> None:
     """Continue a run on a new instance of the same type and image."""
-    from tierbench.ec2 import bucket as runs
-    from tierbench.ec2 import launch as launching
+    from tierbench.ec2.bucket import open_run
+    from tierbench.ec2.launch import resume_run
 
-    launch_options = launching.LaunchOptions(None, spending.spot, spending.max_hours, spending.disk_gb, spending.subnet)
-    options = ["--retry-failed"] * retry_failed + ["--mix-machines"] * mix_machines
-    launching.resume(*runs.open_run(bucket, run), launch_options, options, spending.agrees, Display())
+    chosen = LaunchOptions.from_keywords(options)
+    resume_run(*open_run(bucket, run), chosen, ["--retry-failed"] * retry_failed + ["--mix-machines"] * mix_machines)
 
 
 @app.command()
@@ -137,10 +113,10 @@ def status(bucket: Annotated[str | None, BUCKET] = None) -> None:
 @_using_aws()
 def logs(run: RunName, bucket: Bucket) -> None:
     """Print the log of each of a run's attempts."""
-    from tierbench.ec2 import bucket as runs
     from tierbench.ec2 import status
+    from tierbench.ec2.bucket import open_run
 
-    print(*map(printable, status.logs(*runs.open_run(bucket, run))), sep="\n")
+    print(*map(printable, status.logs(*open_run(bucket, run))), sep="\n")
 
 
 @app.command()
@@ -148,26 +124,26 @@ def logs(run: RunName, bucket: Bucket) -> None:
 def pull(
     run: RunName,
     bucket: Bucket,
-    out: Annotated[Path | None, option("DIR", "The study folder, results/NAME by default.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The study folder, results/NAME by default.")] = None,
 ) -> None:
     """Bring a run's results here as a study folder, whether it has finished or not."""
-    from tierbench.ec2 import bucket as runs
     from tierbench.ec2 import sync
+    from tierbench.ec2.bucket import open_run
 
-    remote, found = runs.open_run(bucket, run)
+    remote, found = open_run(bucket, run)
     study = sync.pull(remote, out.expanduser() if out else found.folder)
-    Display().facts({"Jobs": describe_status(study), "Folder": str(study.folder)})
+    print(aligned({"Jobs": study.describe_status(), "Folder": str(study.folder)}))
 
 
 @app.command()
 @_using_aws()
 def stop(run: RunName, bucket: Annotated[str | None, BUCKET] = None) -> None:
     """Terminate a run's instance. What has reached S3 stays, and the run can be resumed."""
-    from tierbench.ec2 import bucket as runs
     from tierbench.ec2 import instances, status
+    from tierbench.ec2.bucket import RunFolder, region_of
 
     if bucket:
-        found = instances.billed_for(runs.RunFolder(bucket, run, runs.region_of(bucket)))
+        found = instances.billed_for(RunFolder(bucket, run, region_of(bucket)))
     else:
         found = [each for each in instances.billed_anywhere()[0] if each.run == run]
     if not found:

@@ -8,11 +8,7 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from tierbench import __version__
-from tierbench.cli import data, ec2, plugins, run, studies
-from tierbench.cli import data as cache
-from tierbench.cli import model as winner
-from tierbench.cli import run as plan
-from tierbench.cli import studies as compare
+from tierbench.cli import data, ec2, model, plugins, run, studies
 from tierbench.errors import TierbenchError, user_errors
 from tierbench.utils.formatting import printable
 
@@ -26,9 +22,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(run.run, plan.plan, data.inspect, data.fetch, cache.cache),
-    *(studies.status, studies.report, studies.analyze, compare.compare, studies.export),
-    *(winner.explain, winner.predict),
+    *(run.run, run.plan, data.inspect, data.fetch, data.cache),
+    *(studies.status, studies.report, studies.analyze, studies.compare, studies.export),
+    *(model.explain, model.predict),
 ):
     app.command()(command)
 app.command("list")(plugins.list_available)

@@ -1,152 +1,72 @@
-"""What several commands share."""
+"""Building a command's options from the fields that declare them, and what else the commands share."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, is_dataclass
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import Field, fields
 from functools import wraps
-from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from typer import Argument, Option
 
 from tierbench.utils.formatting import printable
+from tierbench.utils.options import Options, Parsed, keyword_of
 
-
-def option(metavar: str, text: str) -> object:
-    return Option(metavar=metavar, help=text)
-
-
-Names = list[str] | None
+Command = Callable[..., None]
 Folder = Annotated[Path, Argument(metavar="DIR", help="A study folder.")]
-Plugins = Annotated[list[Path] | None, Option(metavar="FILE.py", help="Load the algorithms that a file registers.")]
-Margin = Annotated[float | None, Option(metavar="GAIN", help="The least gain in Gini or R² that matters: 0.01.")]
-TierScore = Annotated[str | None, Option(metavar="best|mean", help="Score a tier by its best algorithm, or the mean.")]
+Data = Annotated[list[str] | None, Argument(help="Files, dataset cards or built-in names. None means --suite quick.")]
 Format = Annotated[str, Option(metavar="html|markdown|latex", help="The form of the report.")]
 
 
+def with_options(*groups: type[Options]) -> Callable[[Command], Command]:
+    """Give a command the fields of `groups` as options. Its `**options` then holds those that the user gave."""
+    added = {each.name: each for group in groups for each in map(_parameter, _on_command_line(group))}
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def call(**arguments: Any) -> None:
+            command(**{name: value for name, value in arguments.items() if name not in added or value is not None})
+
+        *own, _ = inspect.signature(command).parameters.values()
+        call.__signature__ = inspect.Signature([*own, *added.values()])  # type: ignore[attr-defined]
+        call.__annotations__ = {each.name: each.annotation for each in (*own, *added.values())}
+        return call
+
+    return decorate
+
+
 def print_columns(rows: Sequence[Sequence[str]]) -> None:
-    """A line a row, never wrapped or cut, so that it can be searched."""
+    """Print a line for each row, never wrapped or cut, so that it can be searched."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print(printable("  ".join(map(str.ljust, row, widths)).rstrip()))
 
 
-def grouped(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of each parameter that is a dataclass, and give the command the dataclass."""
-
-    @wraps(command)
-    def flat(**arguments: Any) -> None:
-        _call(command, arguments)
-
-    parameters = list(_parameters(command))
-    flat.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-    flat.__annotations__ = {each.name: each.annotation for each in parameters}
-    return flat
+def _on_command_line(group: type[Options]) -> list[Field[Any]]:
+    return [each for each in fields(group) if each.metadata["flag"] is not None]
 
 
-def _parameters(taker: Callable[..., Any]) -> Iterator[Parameter]:
-    for each in signature(taker).parameters.values():
-        if _is_group(each):
-            yield from _parameters(each.annotation)
-        else:
-            yield each.replace(kind=Parameter.KEYWORD_ONLY)
-
-
-def _call(taker: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
-    return taker(
-        **{
-            name: _call(each.annotation, arguments) if _is_group(each) else arguments[name]
-            for name, each in signature(taker).parameters.items()
-        }
+def _parameter(field: Field[Any]) -> inspect.Parameter:
+    """Return Typer's parameter for a field. Its default is None, so that an option is known to have been given."""
+    keyword, parts = keyword_of(field), list(_type_parts(field.type))
+    value: Any = next((each for each in parts if each in (bool, int, float, str)), str)
+    if any(get_origin(each) in (tuple, dict) for each in parts):
+        value = list[value]
+    choices = "|".join(choice for each in parts if get_origin(each) is Literal for choice in get_args(each))
+    has_default = isinstance(field.default, int | float | str) and value is not bool
+    declared = Option(
+        field.metadata["flag"] or f"--{keyword.replace('_', '-')}",
+        metavar=field.metadata["metavar"] or choices or None,
+        help=field.metadata["help"] + f" By default, {field.default}." * has_default,
     )
+    annotation = Annotated[value | None, declared]
+    return inspect.Parameter(keyword, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-def _is_group(parameter: Parameter) -> bool:
-    return is_dataclass(parameter.annotation)
-
-
-Target = Annotated[str | None, option("COL", "The column to predict.")]
-Drop = Annotated[list[str] | None, option("COL", "Leave a column out.")]
-Keep = Annotated[list[str] | None, option("COL", "Keep a column that would be left out, or taken for a leak.")]
-Task = Annotated[str | None, option("classification|regression", "Inferred by default.")]
-Positive = Annotated[str | None, option("LABEL", "The class that counts as 1.")]
-TimeColumn = Annotated[str | None, option("COL", "Test on the latest 30% of rows, with forward folds.")]
-GroupColumn = Annotated[str | None, option("COL", "Keep each group on one side of every split.")]
-File = Annotated[str | None, option("NAME", "The table's file, in a folder or an archive.")]
-Sheet = Annotated[str | None, option("NAME", "The table's sheet, in a workbook.")]
-Header = Annotated[int | None, option("LINE", "The line of the column names, or 0 for none.")]
-Encoding = Annotated[str | None, option("NAME", "The text's encoding, such as cp1250.")]
-Delimiter = Annotated[str | None, option("CHAR", "What separates the cells.")]
-Decimal = Annotated[str | None, option(".|,", "The decimal mark.")]
-DateOrder = Annotated[str | None, option("dmy|mdy|ymd", "How to read a date such as 01/02/03.")]
-Missing = Annotated[list[str] | None, option("TEXT", "A cell that means no value, in any column.")]
-Kind = Annotated[list[str] | None, option("COL=KIND", "Read a column as number, category, date or text.")]
-
-
-@dataclass(frozen=True)
-class ReadingOptions:
-    target: Target = None
-    drop: Drop = None
-    keep: Keep = None
-    task: Task = None
-    positive: Positive = None
-    time_column: TimeColumn = None
-    group_column: GroupColumn = None
-    file: File = None
-    sheet: Sheet = None
-    header: Header = None
-    encoding: Encoding = None
-    delimiter: Delimiter = None
-    decimal: Decimal = None
-    date_order: DateOrder = None
-    missing: Missing = None
-    kind: Kind = None
-
-    def card_fields(self) -> dict[str, Any]:
-        return card_fields(vars(self))
-
-
-def card_fields(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The card fields that a command's arguments set."""
-    from tierbench.datasets.cards import Card, column_kinds
-
-    fields = {name: value for name, value in arguments.items() if name in Card.model_fields and value is not None}
-    if assignments := arguments["kind"]:
-        fields["kinds"] = column_kinds(assignments)
-    return fields
-
-
-@dataclass(frozen=True, kw_only=True)
-class StudyOptions:
-    data: Annotated[Names, Argument(help="Files, dataset cards or built-in names. None means --suite quick.")] = None
-    suite: Annotated[str | None, option("NAME", "Run a suite: quick, builtin or kaggle.")] = None
-    only: Annotated[Names, option("TASK_OR_SIZE", "Keep the datasets of this task or size.")] = None
-    tier: Annotated[Names, option("NAME", "Run a tier, or all of them (the default).")] = None
-    algorithm: Annotated[Names, option("NAME", "Run an algorithm, besides any --tier.")] = None
-    plugin: Plugins = None
-    study: Annotated[Path | None, option("FILE.toml", "Take the settings from a study file.")] = None
-    reading: ReadingOptions
-    repeats: Annotated[int | None, option("N", "Rounds of draws: 1 by default, 0 for none.")] = None
-    splits: Annotated[int | None, option("N", "Splits into training and test rows, 1 by default.")] = None
-    seed: Annotated[int | None, option("N", "The study's seed, 0 by default.")] = None
-    tuner: Annotated[str | None, option("NAME", "grid (default), random, bayes, hyperband, bohb or evolution.")] = None
-    trials: Annotated[int | None, option("N", "The candidates that a tuner other than grid may try.")] = None
-    validation: Annotated[str | None, option("NAME", "holdout, kfold (the default), repeated or nested.")] = None
-    folds: Annotated[int | None, option("N", "The folds of the validation, 3 by default.")] = None
-    features: Annotated[str | None, option("NAME", "Reduce the features: pca, screen, forward, rfe or lasso.")] = None
-    variance: Annotated[float | None, option("SHARE", "The share of the variance that pca keeps.")] = None
-    ensemble: Annotated[Names, option("NAME", "Also combine each tier's models: average, weighted or stack.")] = None
-    time_limit: Annotated[float | None, option("SECONDS", "For each job. By default it grows with the data.")] = None
-    memory_limit: Annotated[str | None, option("SIZE", "For each job, such as 4GB.")] = None
-    margin: Margin = None
-    tier_score: TierScore = None
-    jobs: Annotated[int | None, option("N", "Jobs at a time: by default, one a physical core.")] = None
-    out: Annotated[Path | None, option("DIR", "The study folder, results/NAME by default.")] = None
-    retry_failed: Annotated[bool, Option("--retry-failed", help="Run the failed jobs again.")] = False
-    replace: Annotated[bool, Option("--replace", help="Redo the jobs whose data, seed or code changed.")] = False
-    mix_machines: Annotated[bool, Option("--mix-machines", help="Allow machines of several types.")] = False
-
-    def keywords(self) -> dict[str, Any]:
-        """All but `data`, as the API takes them."""
-        own = {name: value for name, value in vars(self).items() if name not in ("data", "reading")}
-        return own | self.reading.card_fields()
+def _type_parts(annotation: Any) -> Iterator[Any]:
+    """Yield a type and all the types within it. Of a parsed value, that is the type after parsing."""
+    if parsed := [each for each in getattr(annotation, "__metadata__", ()) if isinstance(each, Parsed)]:
+        annotation = parsed[0].result
+    yield annotation
+    for inner in get_args(annotation):
+        yield from _type_parts(inner)

@@ -1,15 +1,17 @@
 """The commands about what can be run: `list` and `check`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument
 
-from tierbench.cli.options import Plugins, print_columns
+from tierbench.cli.options import print_columns, with_options
+from tierbench.study.settings import PluginOptions
 
 
-def list_available(what: Annotated[Literal["datasets", "algorithms"], Argument()], plugin: Plugins = None) -> None:
+@with_options(PluginOptions)
+def list_available(what: Annotated[Literal["datasets", "algorithms"], Argument()], **options: Any) -> None:
     """List the built-in datasets, or the algorithms by tier."""
     if what == "datasets":
         from tierbench.datasets.sources.lookup import catalogue
@@ -20,7 +22,7 @@ def list_available(what: Annotated[Literal["datasets", "algorithms"], Argument()
     else:
         from tierbench.algorithms.registry import load_registry
 
-        entries = load_registry(path.expanduser() for path in plugin or ()).ordered()
+        entries = load_registry(Path(path).expanduser() for path in options.get("plugin", ())).ordered()
         members = [
             (each.name, each.tier, "if named" if each.on_request else "by default", each.origin) for each in entries
         ]

@@ -18,7 +18,6 @@ from tierbench.ec2.iam import kaggle_token
 from tierbench.ec2.payload import INPUTS
 from tierbench.ec2.sync import StudyMirror
 from tierbench.errors import TierbenchError, user_errors
-from tierbench.runner.progress import describe_status
 from tierbench.study.folder import SETTINGS
 from tierbench.study.study import Study
 
@@ -104,7 +103,7 @@ def _upload(mirror: StudyMirror, run: Ec2Run) -> bool:
 
 def _progress(folder: Path) -> str:
     with suppress(TierbenchError):
-        return describe_status(Study(folder))
+        return Study(folder).describe_status()
     return "reading the data"
 
 

@@ -3,54 +3,35 @@
 import math
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
+
+import typer
 
 from tierbench.ec2 import hardware, iam, instances
 from tierbench.ec2.bucket import Ec2Run, RunFolder, region_of
 from tierbench.ec2.instances import network_of
+from tierbench.ec2.options import MOST_HOURS, LaunchOptions
 from tierbench.ec2.payload import payload_of
 from tierbench.ec2.status import ending_of, stop
 from tierbench.errors import TierbenchError
 from tierbench.estimating.cost import estimate_study
 from tierbench.estimating.plan import Plan, money
 from tierbench.estimating.prices import Price
-from tierbench.runner.progress import Display
+from tierbench.runner.progress import RunDisplay
 from tierbench.study.command import StudyRequest
 from tierbench.utils.formatting import format_bytes
 
-FEWEST_HOURS, MOST_HOURS = 0.25, 720
 # Estimates are good to a factor of two, on a machine of unknown speed.
 DEADLINE_FACTOR = 3
 
 
-@dataclass(frozen=True)
-class LaunchOptions:
-    """What the user chose about the instance. The rest follows from the plan."""
-
-    instance_type: str | None = None
-    spot: bool | None = None
-    max_hours: float | None = None
-    disk_gb: int | None = None
-    subnet: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.max_hours is not None and not FEWEST_HOURS <= self.max_hours <= MOST_HOURS:
-            raise TierbenchError(f"Max hours cannot be {self.max_hours:g}: give {FEWEST_HOURS} to {MOST_HOURS}.")
-
-    def over(self, run: Ec2Run) -> Ec2Run:
-        minutes = self.max_hours and round(60 * self.max_hours)
-        chosen = {"spot": self.spot, "minutes": minutes, "disk_gb": self.disk_gb, "subnet": self.subnet}
-        return _changed(run, **{name: value for name, value in chosen.items() if value is not None})
-
-
-def launch(
-    request: StudyRequest, bucket: str, launch_options: LaunchOptions, agrees: Callable[[], bool], display: Display
-) -> None:
-    region, folder = region_of(bucket), request.resuming.folder
-    chosen = hardware.describe(launch_options.instance_type, region) if launch_options.instance_type else None
+def launch_run(request: StudyRequest, bucket: str, instance_type: str | None, launch_options: LaunchOptions) -> None:
+    display = RunDisplay()
+    region, folder = region_of(bucket), request.folder
+    chosen = hardware.describe(instance_type, region) if instance_type else None
     payload = payload_of(request.settings)
     remote = RunFolder(bucket, payload.run_name(folder), region)
     if (earlier := remote.run()) and _is_under_way(remote, earlier, display):
@@ -66,7 +47,8 @@ def launch(
         raise TierbenchError(
             f"A job needs about {format_bytes(estimate.memory(1))}, which {machine.name} cannot give it."
         )
-    run = launch_options.over(
+    run = _with_options(
+        launch_options,
         Ec2Run(
             name=remote.name,
             folder_name=folder.resolve().name,
@@ -80,26 +62,20 @@ def launch(
             spot=False,
             minutes=60 * min(math.ceil(DEADLINE_FACTOR * plan.instance_seconds / 3600), MOST_HOURS),
             needs_kaggle=any(card.source.startswith("kaggle:") for card in request.settings.datasets),
-        )
+        ),
     )
     upload = {"Upload": f"{len(payload.files):,} files, {format_bytes(payload.size)}, to {remote}"}
-    display.facts(replace(plan, disk_gb=run.disk_gb).facts() | upload | _limits(run, on_demand))
+    display.show_facts(replace(plan, disk_gb=run.disk_gb).facts() | upload | _limits(run, on_demand))
     if plan.instance_seconds > 60 * run.minutes:
         display.say("The deadline is likely to come first. `bench ec2 resume` then continues the study.")
     _check_account(run, bucket)
-    if agrees():
+    if _is_agreed(launch_options, display):
         payload.upload(remote)
         _start(remote, run, display)
 
 
-def resume(
-    remote: RunFolder,
-    run: Ec2Run,
-    launch_options: LaunchOptions,
-    options: list[str],
-    agrees: Callable[[], bool],
-    display: Display,
-) -> None:
+def resume_run(remote: RunFolder, run: Ec2Run, launch_options: LaunchOptions, options: list[str]) -> None:
+    display = RunDisplay()
     if _is_under_way(remote, run, display):
         return
     ending = ending_of(remote, run)
@@ -108,16 +84,34 @@ def resume(
     # An attempt that EC2 did not confirm keeps its number, and so its token, in case it did start.
     attempt = run.attempt + (ending != "not started")
     run = _changed(
-        launch_options.over(run), attempt=attempt, instance=None, options=(*dict.fromkeys([*run.options, *options]),)
+        _with_options(launch_options, run),
+        attempt=attempt,
+        instance=None,
+        options=(*dict.fromkeys([*run.options, *options]),),
     )
     instance = f"{run.instance_type}{', spot' if run.spot else ''}, with the image {run.image}"
-    display.facts({"Instance": instance} | _limits(run, hardware.price_of(run.instance_type, run.region)))
+    display.show_facts({"Instance": instance} | _limits(run, hardware.price_of(run.instance_type, run.region)))
     _check_account(run, remote.bucket)
-    if agrees():
+    if _is_agreed(launch_options, display):
         _start(remote, run, display)
 
 
-def _is_under_way(remote: RunFolder, run: Ec2Run, display: Display) -> bool:
+def _with_options(options: LaunchOptions, run: Ec2Run) -> Ec2Run:
+    minutes = options.max_hours and round(60 * options.max_hours)
+    chosen = {"spot": options.spot, "minutes": minutes, "disk_gb": options.disk_gb, "subnet": options.subnet}
+    return _changed(run, **{name: value for name, value in chosen.items() if value is not None})
+
+
+def _is_agreed(options: LaunchOptions, display: RunDisplay) -> bool:
+    if options.dry_run:
+        display.say("This was a dry run: nothing was uploaded or started.")
+        return False
+    if not (options.yes or sys.stdin.isatty()):
+        raise TierbenchError("Nothing was started, since there is no terminal to ask at. Add --yes to spend.")
+    return options.yes or typer.confirm("Start the instance?", abort=True, err=True)
+
+
+def _is_under_way(remote: RunFolder, run: Ec2Run, display: RunDisplay) -> bool:
     for instance in instances.billed_for(remote):
         if instance.state not in ("pending", "running"):
             raise TierbenchError(f"The instance of {run.name} is {instance.state}. Wait, or use `bench ec2 stop`.")
@@ -149,7 +143,7 @@ def _check_account(run: Ec2Run, bucket: str) -> None:
         raise TierbenchError(f"The instance needs a Kaggle token. Run: bench ec2 setup --bucket {bucket} --kaggle")
 
 
-def _start(remote: RunFolder, run: Ec2Run, display: Display) -> None:
+def _start(remote: RunFolder, run: Ec2Run, display: RunDisplay) -> None:
     remote.save(run)
     with _holding_signals() as held:
         instance = instances.start(remote, run)
@@ -159,7 +153,7 @@ def _start(remote: RunFolder, run: Ec2Run, display: Display) -> None:
             raise TierbenchError(f"Interrupted, so {instance.id} was terminated. To go on: bench ec2 resume {run.name}")
     if instance.state not in ("pending", "running"):
         raise TierbenchError(f"This attempt's instance has already ended. Use: bench ec2 resume {run.name}")
-    display.facts({"Run": run.name, "Started": instance.id})
+    display.show_facts({"Run": run.name, "Started": instance.id})
     display.say(f"This machine is no longer needed. Follow the run with: bench ec2 status --bucket {remote.bucket}")
 
 
@@ -190,8 +184,8 @@ def _limits(run: Ec2Run, price: Price) -> dict[str, str]:
 
 
 def _options(request: StudyRequest) -> tuple[str, ...]:
-    flags = [f"--{name.replace('_', '-')}" for name, value in vars(request.resuming).items() if value is True]
-    return (*flags, *([f"--jobs={request.workers}"] if request.workers else []))
+    flags = [f"--{name.replace('_', '-')}" for name, value in vars(request.options).items() if value is True]
+    return (*flags, *([f"--jobs={request.options.jobs}"] if request.options.jobs else []))
 
 
 def _changed(run: Ec2Run, **fields: Any) -> Ec2Run:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -53,12 +53,12 @@ class Payload:
 def payload_of(settings: Settings) -> Payload:
     imports = imports_of(settings.plugins)
     cards = settings.wanted_cards
-    moved = [each if each.source.startswith(SCHEMES) else each.model_copy(update=_moved(each)) for each in cards]
+    moved = [each if each.source.startswith(SCHEMES) else replace(each, source=INPUTS + each.source) for each in cards]
     plugins = tuple(INPUTS + path for path in settings.plugins)
     # The instance would refuse a limit for a dataset that it was not sent.
     limits = {card.name: settings.repeat_limits[card.name] for card in cards if card.name in settings.repeat_limits}
-    sent = settings.model_copy(update={"datasets": moved, "plugins": plugins, "repeat_limits": limits})
-    study = sent.fields() | {"only": [*settings.only]}
+    sent = settings.with_values(datasets=tuple(moved), plugins=plugins, repeat_limits=limits)
+    study = sent.to_toml() | {"only": [*settings.only]}
     return Payload(
         {
             SETTINGS: tomli_w.dumps(study).encode(),
@@ -67,10 +67,6 @@ def payload_of(settings: Settings) -> Payload:
             **{name: path for card in cards for name, path in _data_files(card)},
         }
     )
-
-
-def _moved(card: Card) -> dict[str, str]:
-    return {"source": INPUTS + card.source}
 
 
 def _data_files(card: Card) -> Iterator[tuple[str, Path]]:

@@ -75,7 +75,7 @@ def pull(remote: RunFolder, folder: Path) -> Study:
         _refuse_to_lose(folder, study)
         for name in names:
             remote.download(STUDY + name, arrived / name)
-        (arrived / SETTINGS).write_text(tomli_w.dumps(study.manifest.settings), encoding="utf-8")
+        (arrived / SETTINGS).write_text(tomli_w.dumps(study.manifest.settings.to_toml()), encoding="utf-8")
         study.save_results()
         files = {path.relative_to(arrived).as_posix(): path for path in arrived.rglob("[!.]*") if path.is_file()}
         # A job's record must not arrive before its predictions.

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
+from tierbench.algorithms.registry import Registry
 from tierbench.estimating.sizes import DatasetSizes, sizes_of
-from tierbench.estimating.timings import SECONDS_A_PROBE, Timings, calibrate, curve_of
-from tierbench.execution import limits as needs
-from tierbench.runner.progress import Display
+from tierbench.estimating.timings import SECONDS_A_PROBE, Timings, calibrate
+from tierbench.execution.limits import SAFETY, ResourceBudget, disk_needed, memory_needed, most_workers, time_limit
+from tierbench.runner.progress import RunDisplay
 from tierbench.study.command import StudyRequest
 from tierbench.study.jobs import Job
 from tierbench.study.planning import batches_of
+from tierbench.study.resume import plan_resume
 from tierbench.study.study import study_in
 from tierbench.utils.formatting import count, quoted_list
 
@@ -16,8 +18,6 @@ from tierbench.utils.formatting import count, quoted_list
 SECONDS_A_JOB, SECONDS_A_STUDY = 0.05, 5
 # Assumed, for a download and the reading that follows it.
 SOURCE_BYTES_A_SECOND = 2 * 10**7
-# A worker with only built-in algorithms, and none of these.
-LIGHT_WORKER_BYTES, ON_TENSORFLOW = 4 * 10**8, ("gru", "lstm", "deep_mlp")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class StudyEstimate:
     """`left` has the jobs that are still to run, out of `planned`. `basis` says what their times come from."""
 
     sizes: DatasetSizes
+    registry: Registry
     planned: int
     left: list[JobEstimate]
     warmup: float
@@ -44,12 +45,11 @@ class StudyEstimate:
         return sum(job.seconds + SECONDS_A_JOB for job in self.left)
 
     def workers(self, cores: int, memory: int) -> int:
-        return min(cores, self.most_workers or cores, needs.most_workers(memory), len(self.left) or 1)
+        return min(cores, self.most_workers or cores, most_workers(memory), len(self.left) or 1)
 
     def memory(self, workers: int) -> int:
         """Bytes with which no job has to wait for another's memory."""
-        is_light = all(curve_of(name).streams and name not in ON_TENSORFLOW for name in self.sizes.manifest.algorithms)
-        worker = LIGHT_WORKER_BYTES if is_light else needs.WORKER_BYTES
+        worker = max(self.registry.entries[name].cost.worker_bytes for name in self.sizes.manifest.algorithms)
         return workers * worker + sum(sorted(job.memory for job in self.left)[-workers:])
 
     def disk(self, workers: int) -> int:
@@ -60,58 +60,65 @@ class StudyEstimate:
     def seconds(self, cores: int, memory: int, cached: bool = True) -> float:
         """Wall time. Jobs wait for a core or for memory, and the longest cannot be shared out."""
         workers = self.workers(cores, memory)
-        for_jobs = needs.ResourceBudget(self.sizes.manifest, workers, memory).for_jobs
-        in_turns = sum(job.seconds * min(needs.SAFETY * job.memory / for_jobs, 1) for job in self.left)
+        for_jobs = ResourceBudget(self.sizes.manifest, self.registry, workers, memory).for_jobs
+        in_turns = sum(job.seconds * min(SAFETY * job.memory / for_jobs, 1) for job in self.left)
         running = max(self.core_seconds / workers, in_turns, *(job.seconds for job in self.left))
         unread = sum(size for name, size in self.sizes.sources.items() if name in self.sizes.guessed or not cached)
         return SECONDS_A_STUDY + unread / SOURCE_BYTES_A_SECOND + self.warmup + running
 
 
-def estimate_study(request: StudyRequest, display: Display, afresh: bool = False) -> StudyEstimate:
+def estimate_study(request: StudyRequest, display: RunDisplay, afresh: bool = False) -> StudyEstimate:
     """With `afresh`, the jobs that the study's folder already holds are counted as well."""
-    sizes, pace, bases = sizes_of(request, display), Timings(), []
+    sizes, timings, bases = sizes_of(request, display), Timings(request.registry), []
     manifest = sizes.manifest
     jobs = left = [job for batch in batches_of(manifest) for job in batch]
-    if earlier := study_in(request.resuming.folder):
+    if earlier := study_in(request.folder):
         if not afresh:
-            continuation = request.resuming.join(earlier, manifest, request.settings.model_fields_set)
-            jobs, left = continuation.jobs, [job for batch in continuation.left for job in batch]
+            plan = plan_resume(request, earlier, manifest)
+            jobs, left = plan.jobs, [job for batch in plan.left for job in batch]
         stored = earlier.manifest.algorithms
         alike = [
             name for name, now in manifest.algorithms.items() if name in stored and stored[name].has_same_code(now)
         ]
-        if earlier.manifest.method == manifest.method and (timed := pace.learn(earlier, alike)):
+        if earlier.manifest.method == manifest.method and (timed := timings.learn(earlier, alike)):
             bases.append(count(timed, "finished job"))
     algorithms = [name for name in manifest.algorithms if any(job.algorithm == name for job in left)]
-    if untimed := [name for name in algorithms if name not in pace.tallies]:
+    if untimed := [name for name in algorithms if name not in timings.tallies]:
         display.say("Timing the algorithms on two small tables, unless that was done before.")
-        pace.learn(calibrate(request, manifest, untimed), untimed, probing=True)
+        timings.learn(calibrate(request, manifest, untimed), untimed, probing=True)
         bases.append("a calibration on this machine")
 
     def estimate(job: Job) -> JobEstimate:
-        data = manifest.datasets[job.dataset]
-        limit = request.settings.time_limit or needs.time_limit(job, data)
+        data, cost = manifest.datasets[job.dataset], request.registry.entries[job.algorithm].cost
+        limit = request.settings.time_limit or time_limit(job, data)
         # Out-of-fold predictions fit the chosen candidate once more on each fold.
-        seconds = min(pace.seconds(job, data), limit) * (1.5 if job.holds_out else 1)
-        return JobEstimate(seconds, needs.memory_needed(job, data), needs.disk_needed(job, data))
+        seconds = min(timings.seconds(job, data), limit) * (1.5 if job.holds_out else 1)
+        return JobEstimate(seconds, memory_needed(job, data, cost), disk_needed(job, data, cost))
 
-    warmup = sum(pace.warmups.get(name, 0) for name in algorithms)
-    caveats = _caveats(sizes, pace, algorithms)
+    warmup = sum(timings.warmups.get(name, 0) for name in algorithms)
+    caveats = _caveats(sizes, timings, algorithms)
     return StudyEstimate(
-        sizes, len(jobs), [*map(estimate, left)], warmup, request.workers, " and ".join(bases), caveats
+        sizes,
+        request.registry,
+        len(jobs),
+        [*map(estimate, left)],
+        warmup,
+        request.options.jobs,
+        " and ".join(bases),
+        caveats,
     )
 
 
-def _caveats(sizes: DatasetSizes, pace: Timings, algorithms: list[str]) -> list[str]:
+def _caveats(sizes: DatasetSizes, timings: Timings, algorithms: list[str]) -> list[str]:
     caveats = []
     if sizes.guessed:
         caveats.append(
             f"{len(sizes.guessed)} of the datasets were not read, so the estimates rest on a guess at their shapes. "
             "`bench fetch` brings Kaggle's here, and they are then read."
         )
-    if failed := [name for name in algorithms if name not in pace.tallies]:
+    if failed := [name for name in algorithms if name not in timings.tallies]:
         caveats.append(f"The calibration of {quoted_list(failed)} failed, so that time is a guess. Try `bench check`.")
-    if pace.cut_short:
-        names = quoted_list(sorted(pace.cut_short))
+    if timings.cut_short:
+        names = quoted_list(sorted(timings.cut_short))
         caveats.append(f"The calibration of {names} was stopped after {SECONDS_A_PROBE} s, so it will take longer.")
     return caveats

@@ -6,8 +6,7 @@ from math import ceil
 
 from tierbench.estimating.cost import StudyEstimate
 from tierbench.estimating.prices import InstanceType, Price, listed_types
-from tierbench.runner.progress import aligned
-from tierbench.utils.formatting import duration, format_bytes
+from tierbench.utils.formatting import aligned, duration, format_bytes
 from tierbench.utils.machine import USABLE_SHARE, physical_cores, usable_memory
 
 # Assumed, for booting and installing.

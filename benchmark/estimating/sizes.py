@@ -1,14 +1,14 @@
 """How big a study's datasets are, without the download of a whole suite."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tierbench.datasets.cards import SYNTHETIC, Card
 from tierbench.datasets.sources.locate import download_folder, fetch
 from tierbench.datasets.storage.cache import table_path
 from tierbench.datasets.synthetic.table import Synthetic
-from tierbench.runner.progress import Display
+from tierbench.runner.progress import RunDisplay
 from tierbench.runner.runner import prepare_datasets
 from tierbench.study.command import StudyRequest
 from tierbench.study.manifest import DatasetFacts, StudyManifest
@@ -30,17 +30,20 @@ class DatasetSizes:
     tables: int
 
 
-def sizes_of(request: StudyRequest, display: Display) -> DatasetSizes:
+def sizes_of(request: StudyRequest, display: RunDisplay) -> DatasetSizes:
     """Reads what a run would read, and keeps it in the cache for the run, but for Kaggle's and huge synthetic data."""
     settings = request.settings
     cards = settings.wanted_cards
     guesses = {card.name: guess for card in cards if (guess := _guess(card))}
     readable = [card for card in cards if card.name not in guesses]
-    only_readable = settings.model_copy(update={"datasets": readable})
+    only_readable = settings.with_values(datasets=tuple(readable))
     datasets = prepare_datasets(only_readable, display) if readable or not guesses else []
     manifest = manifest_of(settings, datasets, request.registry)
-    manifest.datasets.update({name: facts for name, (facts, _) in guesses.items()})
-    manifest.settings["datasets"] += [card.model_dump(exclude_defaults=True) for card in cards if card.name in guesses]
+    manifest = replace(
+        manifest,
+        datasets=manifest.datasets | {name: facts for name, (facts, _) in guesses.items()},
+        settings=settings.with_values(only=(), datasets=(*manifest.settings.datasets, *map(settings.card, guesses))),
+    )
     sources = {data.card.name: _bytes_in(fetch(data.card)) for data in datasets}
     tables = [table_path(data.content_hash).stat().st_size for data in datasets]
     tables += [BYTES_A_CELL * facts.rows * facts.n_features for facts, _ in guesses.values()]

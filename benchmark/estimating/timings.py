@@ -9,30 +9,25 @@ from hashlib import sha256
 from math import inf
 from pathlib import Path
 
+from tierbench.algorithms.builtin import AlgorithmEntry
+from tierbench.algorithms.costs import Cost
+from tierbench.algorithms.registry import Registry
 from tierbench.datasets.sampling.variants import Axis
 from tierbench.datasets.sources.lookup import catalogue
 from tierbench.datasets.storage.cache import CALIBRATION, cache_folder
 from tierbench.execution.limits import scale_of
-from tierbench.runner.progress import Display
+from tierbench.runner.progress import RunDisplay
 from tierbench.runner.runner import run_jobs
 from tierbench.study.command import StudyRequest
 from tierbench.study.jobs import Job, JobRecord, JobStatus
 from tierbench.study.manifest import DatasetFacts, StudyManifest
 from tierbench.study.planning import job_of
-from tierbench.study.resume import ResumePolicy
+from tierbench.study.settings import FolderOptions
 from tierbench.study.study import Study
 from tierbench.utils.machine import machine_type
 
 CURVES = Path(__file__).with_name("curves.toml")
 USUAL_WIDTH = 50
-RELATIVES = {
-    "baseline": "naive_bayes",
-    "lasso": "glm",
-    "decision_tree": "random_forest",
-    "gradient_boosting": "xgboost",
-    "deep_mlp": "mlp",
-}
-
 PROBES = ("credit_scoring", "used_car_price")
 SECONDS_A_PROBE = 60
 
@@ -67,9 +62,9 @@ class Curve:
 
 
 @cache
-def curve_of(algorithm: str) -> Curve:
-    fitted = tomllib.loads(CURVES.read_text(encoding="utf-8")).get(RELATIVES.get(algorithm, algorithm))
-    return Curve(**fitted, streams=True) if fitted else Curve()
+def curve_of(cost: Cost) -> Curve:
+    fitted = tomllib.loads(CURVES.read_text(encoding="utf-8"))[cost.curve] if cost.curve else {}
+    return Curve(**fitted, streams=cost.streams)
 
 
 @dataclass
@@ -82,6 +77,7 @@ class Tally:
 class Timings:
     """Measured against expected seconds, by algorithm and by algorithm and dataset, and what warming up takes."""
 
+    registry: Registry
     tallies: dict[object, Tally] = field(default_factory=lambda: defaultdict(Tally))
     warmups: dict[str, float] = field(default_factory=dict)
     cut_short: set[str] = field(default_factory=set)
@@ -94,11 +90,12 @@ class Timings:
             if job.algorithm in algorithms and job.record and job.record.status in (JobStatus.OK, JobStatus.TIMEOUT)
         ]
         for job, record in timed:
-            curve, data = curve_of(job.algorithm), study.manifest.datasets[job.dataset]
+            entry, data = self.registry.entries[job.algorithm], study.manifest.datasets[job.dataset]
+            curve, share = curve_of(entry.cost), _share_of_a_core(entry, record)
             for scope in (job.algorithm, *(() if probing else [(job.algorithm, data.content_hash)])):
-                self.tallies[scope].measured += worked_seconds(job.algorithm, record)
+                self.tallies[scope].measured += share * ((record.seconds or 0) + (record.predict_seconds or 0))
                 self.tallies[scope].expected += curve.seconds(job, data) * (curve.at_probes if probing else 1)
-            warmup = (record.warmup_seconds or 0) * _share_of_a_core(job.algorithm, record)
+            warmup = (record.warmup_seconds or 0) * share
             self.warmups[job.algorithm] = max(self.warmups.get(job.algorithm, 0), warmup)
             if probing and record.status is JobStatus.TIMEOUT:
                 self.cut_short.add(job.algorithm)
@@ -106,27 +103,30 @@ class Timings:
 
     def seconds(self, job: Job, data: DatasetFacts) -> float:
         tally = self.tallies.get((job.algorithm, data.content_hash)) or self.tallies.get(job.algorithm, Tally(1, 1))
-        return curve_of(job.algorithm).seconds(job, data) * tally.measured / tally.expected
+        return curve_of(self.registry.entries[job.algorithm].cost).seconds(job, data) * tally.measured / tally.expected
 
 
 def calibrate(request: StudyRequest, manifest: StudyManifest, algorithms: Sequence[str]) -> Study:
     """A study of two small tables with the request's own method. It stays in the cache, so it is run once."""
-    probing = {"seed": 0, "repeats": 0, "splits": 1, "only": (), "ensemble": (), "memory_limit": None}
-    probing |= {"time_limit": SECONDS_A_PROBE, "algorithms": tuple(algorithms)}
-    settings = request.settings.model_copy(update=probing | {"datasets": tuple(catalogue()[name] for name in PROBES)})
-    folder = cache_folder() / CALIBRATION / sha256(f"{machine_type()} {manifest.method}".encode()).hexdigest()[:32]
-    return run_jobs(
-        replace(request, settings=settings, resuming=ResumePolicy(folder, replace=True)), Display(quiet=True)
+    settings = request.settings.with_values(
+        datasets=tuple(catalogue()[name] for name in PROBES),
+        algorithms=tuple(algorithms),
+        seed=0,
+        repeats=0,
+        splits=1,
+        only=(),
+        ensemble=(),
+        time_limit=SECONDS_A_PROBE,
+        memory_limit=None,
     )
+    folder = cache_folder() / CALIBRATION / sha256(f"{machine_type()} {manifest.method}".encode()).hexdigest()[:32]
+    options = FolderOptions(out=folder, jobs=request.options.jobs, replace=True)
+    return run_jobs(replace(request, settings=settings, options=options), RunDisplay(quiet=True))
 
 
-def worked_seconds(algorithm: str, record: JobRecord) -> float:
-    """What the job would have taken with a core to itself."""
-    return ((record.seconds or 0) + (record.predict_seconds or 0)) * _share_of_a_core(algorithm, record)
-
-
-def _share_of_a_core(algorithm: str, record: JobRecord) -> float:
+def _share_of_a_core(entry: AlgorithmEntry, record: JobRecord) -> float:
+    """Return the factor from the job's time to its time on a core of its own."""
     # A plugin may wait, or work in other processes, so only its wall time tells.
-    if curve_of(algorithm).streams and record.cpu_seconds and record.seconds:
+    if entry.revision is not None and record.cpu_seconds and record.seconds:
         return min(record.cpu_seconds / record.seconds, 1)
     return 1

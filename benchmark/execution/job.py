@@ -132,7 +132,7 @@ def _fit_and_score(
         candidates=trained.candidates,
         edges=trained.edges,
         tuned_on=len(data.tuning),
-        kept=list(trained.model.preprocessing.kept),
+        kept=list(trained.model.preprocessor.kept),
         probabilities=algorithm.gives_probabilities and data.test.n_classes > 0,
     )
     predictions = _predictions(data, data.test, predicted) if job.variant.axis is Axis.FULL else None

@@ -3,15 +3,14 @@
 from dataclasses import dataclass, replace
 from math import ceil
 
-from tierbench.algorithms.costs import BOOSTERS, footprint
+from tierbench.algorithms.costs import WORKER_BYTES, Cost
+from tierbench.algorithms.registry import Registry
 from tierbench.algorithms.scale import DataScale
 from tierbench.datasets.sampling.splits import TEST_SHARE
 from tierbench.datasets.sampling.variants import Axis
 from tierbench.study.jobs import Job
 from tierbench.study.manifest import DatasetFacts, StudyManifest
 
-# With its libraries loaded and a few graphs compiled.
-WORKER_BYTES = 10**9
 SMALLEST_SHARE = 5 * 10**8
 # Targets, splits and row numbers, for every row of the table.
 BYTES_A_ROW = 50
@@ -41,19 +40,19 @@ def scale_of(job: Job, data: DatasetFacts) -> DataScale:
     return replace(full, width=ceil(min(2 * share, 1) * full.width))
 
 
-def memory_needed(job: Job, data: DatasetFacts) -> int:
+def memory_needed(job: Job, data: DatasetFacts, cost: Cost) -> int:
     """Bytes, beyond the worker's own."""
     scale = scale_of(job, data)
-    held, tuned = scale.rows // scale.parts(scale.rows), min(scale.rows, scale.tuning_rows)
+    held, tuned = scale.part_rows, min(scale.rows, scale.tuning_rows)
     reading = held * (BYTES_A_CELL * data.n_features + 12 * scale.width)
     folds = 4 * tuned * scale.width * job.method.folds_held
-    return round(BYTES_A_ROW * data.rows + reading + folds + footprint(job.algorithm, scale, len(data.classes)))
+    return round(BYTES_A_ROW * data.rows + reading + folds + cost.memory(scale, len(data.classes)))
 
 
-def disk_needed(job: Job, data: DatasetFacts) -> int:
-    """Bytes of scratch files. Only the boosters have any: about a byte a value, when its rows come in parts."""
+def disk_needed(job: Job, data: DatasetFacts, cost: Cost) -> int:
+    """Return the bytes of scratch files: about a byte a value, for an algorithm that spills streamed rows."""
     scale = scale_of(job, data)
-    return 2 * scale.rows * data.n_features * (job.algorithm in BOOSTERS and scale.rows > scale.held_rows)
+    return 2 * scale.rows * data.n_features * (cost.spills and scale.rows > scale.held_rows)
 
 
 def time_limit(job: Job, data: DatasetFacts) -> float:
@@ -70,6 +69,7 @@ class ResourceBudget:
     """Shares the `memory` of one machine among its `workers`."""
 
     manifest: StudyManifest
+    registry: Registry
     workers: int
     memory: int
 
@@ -80,7 +80,7 @@ class ResourceBudget:
     def limits(self, job: Job) -> JobLimits:
         """A job gets an even share, or more if it is expected to need more. By default it is held to that."""
         data, settings = self.manifest.datasets[job.dataset], self.manifest.settings
-        expected = round(SAFETY * memory_needed(job, data))
+        expected = round(SAFETY * memory_needed(job, data, self.registry.entries[job.algorithm].cost))
         reserved = min(max(self.for_jobs // self.workers, expected), self.for_jobs)
-        memory = settings.get("memory_limit", reserved)
-        return JobLimits(settings.get("time_limit") or time_limit(job, data), memory, min(reserved, memory))
+        memory = settings.memory_limit or reserved
+        return JobLimits(settings.time_limit or time_limit(job, data), memory, min(reserved, memory))

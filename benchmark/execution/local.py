@@ -3,7 +3,7 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Mapping, Sequence
-from itertools import cycle
+from itertools import chain, cycle
 from multiprocessing.connection import wait
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -60,7 +60,8 @@ class LocalExecutor:
             slot.close()
 
     def run(self, batches: Sequence[Sequence[Job]], entries: Mapping[str, bytes]) -> Finished:
-        scratch = [disk_needed(job, self.budget.manifest.datasets[job.dataset]) for batch in batches for job in batch]
+        data, known = self.budget.manifest.datasets, self.budget.registry.entries
+        scratch = [disk_needed(job, data[job.dataset], known[job.algorithm].cost) for job in chain(*batches)]
         require_space(sum(sorted(scratch)[-self.workers :]), "Boosting from disk")
         queue = _Queue(batches, self._warm)
         busy: dict[WorkerSlot, Job] = {}

@@ -12,8 +12,8 @@ from typing import Any
 
 import cloudpickle
 
+from tierbench.algorithms.builtin import AlgorithmEntry
 from tierbench.algorithms.fingerprint import is_installed
-from tierbench.algorithms.registry import AlgorithmEntry
 from tierbench.errors import TierbenchError
 
 # How `register` takes an algorithm that is imported on use.

@@ -7,15 +7,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tierbench.algorithms.registry import PIPELINE_REVISION, AlgorithmEntry, load_registry
+from tierbench.algorithms.builtin import PIPELINE_REVISION, AlgorithmEntry
+from tierbench.algorithms.registry import load_registry
 from tierbench.analysis.inputs.context import ensemble_tier
-from tierbench.analysis.metrics import AUC, NMSE, Metric
+from tierbench.analysis.metrics import Metric, metric_for
+from tierbench.datasets.columns.schema import ColumnSchema
 from tierbench.datasets.prepare import Dataset
 from tierbench.datasets.sampling.variants import Axis
 from tierbench.datasets.storage.cache import using_cache
 from tierbench.datasets.storage.typed_table import TypedTable, open_table
 from tierbench.errors import TierbenchError
 from tierbench.execution.plugin_transport import pickled
+from tierbench.model.options import ModelOptions
 from tierbench.model.process import ModelProcess, model_process
 from tierbench.model.training_data import find_training_data
 from tierbench.study import planning
@@ -27,7 +30,7 @@ from tierbench.utils.formatting import count, number, quoted_list, unknown_name
 from tierbench.utils.machine import machine_type
 
 if TYPE_CHECKING:
-    import pandas as pd
+    pass
 
 HASH = re.compile(r"[0-9a-f]{32}")
 
@@ -48,13 +51,13 @@ class SelectedJob:
 
     def __str__(self) -> str:
         scores = f"{number(self.record.cv_score)} in cross-validation, {number(self.record.score)} on the test rows"
-        return f"The model is {self.algorithm}, {self.reason} ({self.metric.name.upper()} {scores})."
+        return f"The model is {self.algorithm}, {self.reason} ({self.metric.label} {scores})."
 
     def entry(self, plugins: Sequence[Path]) -> AlgorithmEntry:
         """The algorithm, from what is installed or from the user's `plugins`: never from a file the study names."""
         if entry := load_registry([path.expanduser().resolve() for path in plugins]).entries.get(self.algorithm):
             return entry
-        named = self.study.manifest.settings["plugins"]
+        named = self.study.manifest.settings.plugins
         origin = f"The study names {quoted_list(named)}" if named else "It was registered from Python or by a package"
         raise TierbenchError(
             f"{self.algorithm!r} is not built in, and no code is loaded on a study's word. {origin}: "
@@ -66,7 +69,7 @@ def select_job(study: Study, dataset: str | None, algorithm: str | None) -> Sele
     """The algorithm that is asked for, or else the best by cross-validation. The test scores play no part."""
     dataset = _dataset(study, dataset)
     facts = study.manifest.datasets[dataset]
-    metric = AUC if facts.classes else NMSE
+    metric = metric_for(len(facts.classes))
     jobs = [job for job in study.jobs if (job.dataset, job.variant.axis, job.split) == (dataset, Axis.FULL, 0)]
     singles = {job.algorithm: job for job in jobs if not ensemble_tier(job.algorithm)}
     if algorithm is None:
@@ -128,16 +131,14 @@ class SelectedModel:
         return next(column.name for column in self.data.columns if column.role == "target")
 
     @property
-    def needs(self) -> Dataset:
-        """`data` without the features that a selection left out, which new rows need not have."""
+    def schema(self) -> list[ColumnSchema]:
+        """The training columns. Features that a selection left out are dropped, since new rows need not have them."""
         kept = set(self.choice.record.kept)
-        if self.choice.study.manifest.settings.get("features") == "pca" or not kept or self.is_revised:
-            return self.data
-        columns = (
-            replace(each, role="dropped") if each.role == "feature" and each.name not in kept else each
+        keeps_all = self.choice.study.manifest.settings.features == "pca" or not kept or self.is_revised
+        return [
+            each if keeps_all or each.role != "feature" or each.name in kept else replace(each, role="dropped")
             for each in self.data.columns
-        )
-        return replace(self.data, columns=tuple(columns))
+        ]
 
     @property
     def outputs(self) -> list[str]:
@@ -153,19 +154,14 @@ class SelectedModel:
 
 
 @contextmanager
-def open_model(
-    study: Study,
-    dataset: str | None,
-    algorithm: str | None,
-    plugins: Sequence[Path],
-    data: "str | Path | pd.DataFrame | None",
-) -> Iterator[SelectedModel]:
+def open_model(study: Study | str | Path, options: ModelOptions) -> Iterator[SelectedModel]:
     """Start the refit, which goes on beside whatever the caller does before it first uses the model."""
-    choice = select_job(study, dataset, algorithm)
-    entry = choice.entry(plugins)
+    study = study if isinstance(study, Study) else Study(study)
+    choice = select_job(study, options.dataset, options.algorithm)
+    entry = choice.entry(list(map(Path, options.plugins)))
     job, params = planning.job_of(study.manifest, choice.dataset, choice.algorithm), choice.record.params or "{}"
     with using_cache():
-        training, notes = find_training_data(study, choice.dataset, data)
+        training, notes = find_training_data(study, choice.dataset, options.data)
         table = open_table(training.content_hash)
         if is_revised := _is_revised(choice, entry):
             notes.append(

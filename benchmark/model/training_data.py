@@ -1,6 +1,7 @@
 """Finding the table that a study was run on, without doing what a stranger's card may ask."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,13 +24,13 @@ REMEDY = "Name the file, card or address that the study was run on with --data."
 
 def find_training_data(study: Study, name: str, given: "str | Path | pd.DataFrame | None") -> tuple[Dataset, list[str]]:
     """The dataset, with exactly the content that the study had, and notes on where it came from."""
-    card, wanted = _stored_card(study, name), study.manifest.datasets[name]
+    card, wanted = study.manifest.settings.card(name), study.manifest.datasets[name]
 
     def is_wanted(dataset: Dataset) -> bool:
         return (dataset.content_hash, list(dataset.classes)) == (wanted.content_hash, wanted.classes)
 
     def read(card: Card) -> Dataset:
-        return prepare(card, study.manifest.settings["seed"], tuple(study.manifest.settings["size_bounds"]))
+        return prepare(card, study.manifest.settings.seed, study.manifest.settings.size_bounds)
 
     if given is not None:
         if is_wanted(dataset := read(_redirected(card, find_card(given)))):
@@ -53,22 +54,13 @@ def find_training_data(study: Study, name: str, given: "str | Path | pd.DataFram
     return cached[0], [f"{obstacle}. The cached copy of the study's table is used."]
 
 
-def _stored_card(study: Study, name: str) -> Card:
-    # Not through `card_from`, which may download.
-    for fields in study.manifest.settings["datasets"]:
-        with suppress(ValidationError):
-            if (card := Card.model_validate(fields)).name == name:
-                return card
-    raise TierbenchError(f"The store in {study.folder} is damaged: it has no valid card for {name}.")
-
-
 def _redirected(stored: Card, given: Card) -> Card:
     """A card of the user's as it is, or a bare source with the study's reading options."""
     if stored.query is not None and given.query is None:
         raise TierbenchError(f"{stored.name} is made by a query, so --data must name a card that has it.")
     if given.query is not None:
-        stored = stored.model_copy(update={"query": given.query, "tables": given.tables})
-    return stored.model_copy(update={"source": given.source})
+        stored = replace(stored, query=given.query, tables=given.tables)
+    return replace(stored, source=given.source)
 
 
 def _obstacle(card: Card, familiar: bool) -> str | None:

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tierbench.algorithms.method import EnsembleName
-from tierbench.analysis.metrics import AUC, NMSE
+from tierbench.analysis.metrics import metric_for
 from tierbench.study.jobs import JobRecord, PlannedJob, Predictions
 from tierbench.study.manifest import StudyManifest
 from tierbench.study.planning import job_of
@@ -30,7 +29,7 @@ def derive_ensembles(store: Store, manifest: StudyManifest, folder: Path) -> Non
         members.sort(key=lambda member: member.algorithm)
         data, settings = manifest.datasets[dataset], manifest.settings
         made_of = "+".join(f"{member.key}@{member.record and member.record.seconds}" for member in members)
-        for kind in settings["ensemble"] if len(members) > 1 else ():
+        for kind in settings.ensemble if len(members) > 1 else ():
             name = f"{kind}:{tier}"
             job = replace(
                 job_of(manifest, dataset, members[0].algorithm, split=split), algorithm=name, fingerprint=made_of
@@ -43,14 +42,14 @@ def derive_ensembles(store: Store, manifest: StudyManifest, folder: Path) -> Non
 
 
 def _derive(
-    kind: EnsembleName, members: list[PlannedJob], classes: Sequence[str], folder: Path
+    kind: str, members: list[PlannedJob], classes: Sequence[str], folder: Path
 ) -> tuple[JobRecord, Predictions]:
     from tierbench.algorithms.training.ensembles import fit_combiner
 
     records = [member.record for member in members if member.record]
     are_chances = [record.probabilities for record in records]
     held_out, test = (_stacked(members, classes, folder, held_out) for held_out in (True, False))
-    metric = AUC if classes else NMSE
+    metric = metric_for(len(classes))
 
     start = time.perf_counter()
     ensemble = fit_combiner(kind, held_out.predicted, held_out.actual, len(classes), are_chances)

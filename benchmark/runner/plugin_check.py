@@ -10,8 +10,10 @@ import pandas as pd
 
 from tierbench.algorithms.registry import load_registry
 from tierbench.analysis.metrics import METRICS
-from tierbench.api import run
 from tierbench.errors import TierbenchError
+from tierbench.runner.progress import RunDisplay
+from tierbench.runner.runner import run_study
+from tierbench.study.command import parse_request
 from tierbench.study.jobs import JobStatus
 
 ROWS = 600
@@ -45,30 +47,21 @@ def check_plugin(path: Path) -> Iterator[CheckResult]:
             yield CheckResult(name, "applies", "failed", "It skipped every task.")
         elif (ours["status"] == JobStatus.OK).any():
             same = ours[["score", "cv_score"]].equals(again.loc[ours.index, ["score", "cv_score"]])
-            detail = "" if same else "A second run gave other scores. Take all randomness from effort.seed."
+            detail = "" if same else "A second run gave other scores. Take all randomness from context.seed."
             yield CheckResult(name, "repeatable", "ok" if same else "failed", detail)
 
 
 def _run(tables: dict[str, pd.DataFrame], path: Path, names: list[str]) -> pd.DataFrame:
     with TemporaryDirectory() as folder:
-        study = run(
-            tables,
-            target="y",
-            plugin=path,
-            algorithm=names,
-            repeats=0,
-            time_limit=TIME_LIMIT,
-            jobs=1,
-            out=folder,
-            quiet=True,
-        )
+        options = {"plugin": path, "algorithm": names, "repeats": 0, "time_limit": TIME_LIMIT, "jobs": 1, "out": folder}
+        study = run_study(parse_request([tables], options | {"target": "y"}), RunDisplay(quiet=True))
         return study.results.set_index(["algorithm", "dataset"])
 
 
 def _judge(job: pd.Series) -> tuple[str, str]:
     if job["status"] != JobStatus.OK:
         return "skipped" if job["status"] == JobStatus.SKIPPED else "failed", job["error"]
-    score = f"{job['metric'].upper()} {job['score']:.3f}"
+    score = f"{METRICS[job['metric']].label} {job['score']:.3f}"
     if METRICS[job["metric"]].skill(job["score"]) < LEAST_SKILL:
         return "failed", f"{score}: it did not find a plain signal. Are its scores in the order of the classes?"
     return "ok", score

@@ -1,4 +1,4 @@
-"""What a run shows: results on standard output, and progress and messages on standard error."""
+"""What a run shows: its datasets, a progress bar with the time left, the leaderboard and the verdict."""
 
 import time
 from collections import Counter
@@ -8,75 +8,37 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rich.console import Console, RenderableType
+from rich.console import RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.text import Text
 
 from tierbench.datasets.sampling.variants import Axis
 from tierbench.study.folder import LOG, RESULTS
-from tierbench.study.jobs import Job, JobRecord, JobStatus
+from tierbench.study.jobs import Job, JobRecord
 from tierbench.study.manifest import StudyManifest
-from tierbench.study.study import PENDING, Study
-from tierbench.utils.formatting import count, printable
+from tierbench.study.study import Study
+from tierbench.utils.formatting import count
+from tierbench.utils.terminal import SECONDS_BETWEEN_LOG_LINES, Terminal
 
 if TYPE_CHECKING:
     from tierbench.analysis.api import Analysis
-    from tierbench.datasets.cards import Card
     from tierbench.datasets.prepare import Dataset
 
 MOST_FAILURES_SHOWN = 10
-SECONDS_BETWEEN_LOG_LINES = 30
 
 # A job's fixed costs, in rows.
 OVERHEAD_ROWS = 1000
 
 
-def plain_console(stderr: bool = False, quiet: bool = False) -> Console:
-    """Names come from users' files, so nothing printed is read as markup."""
-    return Console(stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False)
+class RunDisplay(Terminal):
+    """The terminal of a run."""
 
-
-def describe_status(study: Study) -> str:
-    counts = study.status
-    return ", ".join(f"{counts[name]:,} {name}" for name in (*JobStatus, PENDING) if counts[name])
-
-
-def aligned(facts: Mapping[str, str]) -> str:
-    width = max(map(len, facts)) + 2
-    return "\n".join(printable(f"{name}:".ljust(width) + fact) for name, fact in facts.items())
-
-
-class Display:
-    def __init__(self, quiet: bool = False) -> None:
-        self.results, self.messages = plain_console(quiet=quiet), plain_console(stderr=True, quiet=quiet)
-        self._bar: Progress | None = None
-
-    def say(self, message: str) -> None:
-        self.messages.print(printable(message), soft_wrap=True)
-
-    def facts(self, facts: Mapping[str, str]) -> None:
-        self.results.print(aligned(facts), soft_wrap=True)
-
-    @contextmanager
-    def preparing(self, card: "Card") -> Iterator[Callable[[str, float], None]]:
-        """Show progress. Call the result with each step and the share of it that is done."""
-        logged = time.monotonic()
-        with self.messages.status("Reading the data") as status:
-
-            def advance(step: str, share: float) -> None:
-                nonlocal logged
-                status.update(Text(line := printable(f"{card.name}: {step}, {share:.0%}")))
-                if not self.messages.is_terminal and time.monotonic() - logged > SECONDS_BETWEEN_LOG_LINES:
-                    self.say(line)
-                    logged = time.monotonic()
-
-            yield advance
+    _bar: Progress | None = None
 
     def introduce(self, data: "Dataset") -> None:
         self.say(f"{data.card.name}: {data.rows:,} rows, {data.n_features:,} features, {data.task}")
         # A built-in card has settled what the notes would ask about. They are still in the report.
         for note in () if data.card.suites else data.notes:
-            self.say(f"  {note}")
+            self.say(f"  {note.text}")
 
     @contextmanager
     def running(
@@ -119,26 +81,23 @@ class Display:
     def leaderboard(self, study: Study) -> None:
         from tierbench.analysis.report.terminal import leaderboard
 
-        self._show(leaderboard(study.results))
-
-    def verdict(self, analysis: "Analysis") -> None:
-        from tierbench.analysis.report.terminal import summary
-
-        self._show(summary(analysis))
+        self.show(leaderboard(study.results))
 
     def conclude(self, study: Study, analysis: "Analysis", report: Path) -> None:
-        self.verdict(analysis)
-        self.say(f"Jobs:    {describe_status(study)}")
+        from tierbench.analysis.report.terminal import summary
+
+        self.show(summary(analysis))
+        self.say(f"Jobs:    {study.describe_status()}")
         if study.failures:
             self.say(f"         The causes are in the results and {study.folder / LOG}. --retry-failed reruns them.")
         self.say(f"Results: {study.folder / RESULTS}")
         self.say(f"Report:  {report}")
 
-    def _show(self, result: RenderableType) -> None:
+    def show(self, result: RenderableType) -> None:
         # The two streams usually share a terminal, where the bar would draw over a table.
         if self._bar:
             self._bar.stop()
-        self.results.print("", result, "")
+        super().show(result)
         if self._bar:
             self._bar.start()
 

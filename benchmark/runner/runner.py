@@ -12,25 +12,26 @@ from tierbench.datasets.prepare import Dataset, prepare
 from tierbench.datasets.sampling.variants import Axis
 from tierbench.datasets.storage.cache import using_cache
 from tierbench.errors import TierbenchError
+from tierbench.execution.dask.connect import connect
 from tierbench.execution.limits import ResourceBudget, most_workers
 from tierbench.execution.local import Executor, LocalExecutor
 from tierbench.execution.plugin_transport import pickled
 from tierbench.runner.ensembles import derive_ensembles
-from tierbench.runner.progress import Display
+from tierbench.runner.progress import RunDisplay
 from tierbench.study import planning
 from tierbench.study.command import StudyRequest
 from tierbench.study.folder import LOG, SETTINGS, STORE, claim, has_store, study_output
 from tierbench.study.jobs import Job, JobRecord, JobResult, JobStatus
 from tierbench.study.manifest import StudyManifest
 from tierbench.study.predictions import save_predictions
-from tierbench.study.resume import save_plan
+from tierbench.study.resume import check_resume, plan_resume, save_plan
 from tierbench.study.settings import Settings
 from tierbench.study.store import Store, open_store
 from tierbench.study.study import Study, study_in
 from tierbench.utils.machine import machine_type, physical_cores, usable_memory
 
 
-def run_study(request: StudyRequest, display: Display) -> Study:
+def run_study(request: StudyRequest, display: RunDisplay) -> Study:
     with _ran(request, display) as study:
         study.save_results()
         analysis = study.analyze()
@@ -38,17 +39,16 @@ def run_study(request: StudyRequest, display: Display) -> Study:
     return study
 
 
-def run_jobs(request: StudyRequest, display: Display) -> Study:
+def run_jobs(request: StudyRequest, display: RunDisplay) -> Study:
     """A study without its report."""
     with _ran(request, display) as study:
         return study
 
 
 @contextmanager
-def _ran(request: StudyRequest, display: Display) -> Iterator[Study]:
+def _ran(request: StudyRequest, display: RunDisplay) -> Iterator[Study]:
     """The study once its jobs have ended, while its folder is still held."""
-    settings, registry, resuming = request.settings, request.registry, request.resuming
-    folder = resuming.folder
+    settings, registry, folder = request.settings, request.registry, request.folder
     entries = {name: pickled(registry.entries[name]) for name in settings.algorithms}
     with using_cache(), ExitStack() as stack:
         manifest = planning.manifest_of(settings, prepare_datasets(settings, display), registry)
@@ -57,15 +57,15 @@ def _ran(request: StudyRequest, display: Display) -> Iterator[Study]:
             executor.check(entries)  # A broken installation leaves no folder behind.
         stack.enter_context(claim(folder))
         earlier = study_in(folder)
-        continuation = resuming.join(earlier, manifest, settings.model_fields_set)
+        plan = plan_resume(request, earlier, manifest)
         if earlier:
-            resuming.check(earlier, continuation, machine)
-            executor.check({job.algorithm: entries[job.algorithm] for batch in continuation.left for job in batch})
+            check_resume(request, earlier, plan, machine)
+            executor.check({job.algorithm: entries[job.algorithm] for batch in plan.left for job in batch})
         store = stack.enter_context(open_store(folder / STORE))
-        manifest = save_plan(store, continuation)
-        study_output(folder).write({SETTINGS: tomli_w.dumps(manifest.settings).encode()})
+        manifest = save_plan(store, plan)
+        study_output(folder).write({SETTINGS: tomli_w.dumps(manifest.settings.to_toml()).encode()})
         try:
-            _execute(executor, continuation.left, entries, store, manifest, folder, display)
+            _execute(executor, plan.left, entries, store, manifest, folder, display)
         except (KeyboardInterrupt, TierbenchError):
             with suppress(OSError):
                 Study(folder).save_results()
@@ -74,32 +74,32 @@ def _ran(request: StudyRequest, display: Display) -> Iterator[Study]:
 
 
 def _executor(
-    request: StudyRequest, manifest: StudyManifest, display: Display, stack: ExitStack
+    request: StudyRequest, manifest: StudyManifest, display: RunDisplay, stack: ExitStack
 ) -> tuple[Executor, str]:
     """With the type of machine that it runs jobs on."""
-    log = request.resuming.folder / LOG
-    if request.scheduler:
-        client = stack.enter_context(request.scheduler.connected())
+    log = request.folder / LOG
+    if request.cluster.scheduler:
+        client = stack.enter_context(connect(request.cluster))
         from tierbench.execution.dask.executor import DaskExecutor
         from tierbench.execution.dask.slots import DaskSlots
 
-        slots = DaskSlots(client, request.workers, request.resuming.mix_machines)
+        slots = DaskSlots(client, request.options.jobs, request.options.mix_machines)
         slots.require_all()
-        return DaskExecutor(slots, manifest, log, display.say), slots.machine
+        return DaskExecutor(slots, manifest, request.registry, log, display.say), slots.machine
     cores = physical_cores()
-    if (wanted := request.workers or cores) > cores:
+    if (wanted := request.options.jobs or cores) > cores:
         display.say(f"This machine has {cores} physical cores. More jobs at a time would slow each other's clocks.")
     workers = min(wanted, cores, most_workers(usable_memory()))
-    executor = LocalExecutor(ResourceBudget(manifest, workers, usable_memory()), log)
+    executor = LocalExecutor(ResourceBudget(manifest, request.registry, workers, usable_memory()), log)
     return stack.enter_context(closing(executor)), machine_type()
 
 
-def prepare_datasets(settings: Settings, display: Display) -> list[Dataset]:
+def prepare_datasets(settings: Settings, display: RunDisplay) -> list[Dataset]:
     datasets = []
     cards = settings.wanted_cards
     for card in cards:
         try:
-            with display.preparing(card) as progress:
+            with display.reading(card.name) as progress:
                 dataset = prepare(card, settings.seed, settings.size_bounds, progress)
         except UnavailableError as error:
             if len(cards) == 1:
@@ -121,7 +121,7 @@ def _execute(
     store: Store,
     manifest: StudyManifest,
     folder: Path,
-    display: Display,
+    display: RunDisplay,
 ) -> None:
     jobs = [job for batch in batches for job in batch]
     full_left = sum(job.variant.axis is Axis.FULL for job in jobs)

@@ -1,107 +1,94 @@
-"""What a command asks for."""
+"""From a command's data, options and study file to the study that it asks for."""
 
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import tomli_w
-from pydantic import ValidationError
 
 from tierbench.algorithms.registry import Registry, load_registry
-from tierbench.datasets.cards import SIZES, Card, column_kinds
+from tierbench.datasets.cards import SIZES, Card
 from tierbench.datasets.sources import lookup
 from tierbench.errors import TierbenchError
-from tierbench.execution.dask.connect import Scheduler
-from tierbench.study.resume import ResumePolicy
-from tierbench.study.settings import TASKS, Settings
+from tierbench.study.settings import TASKS, ClusterOptions, FolderOptions, Settings, StudyOptions
 from tierbench.utils.formatting import first_line, unknown_name
-
-# An option that repeats is named in the singular, and its setting in the plural.
-PLURALS = {"tier": "tiers", "algorithm": "algorithms", "plugin": "plugins"}
+from tierbench.utils.options import as_list, as_names
 
 DEFAULT_SUITE = "quick"
 
 
 @dataclass(frozen=True)
 class StudyRequest:
-    """A study, its folder, how many jobs at a time, and where."""
+    """What a command asks for. `given` names the settings that the user chose, in options or in a study file."""
 
     settings: Settings
+    given: frozenset[str]
     registry: Registry
-    resuming: ResumePolicy
-    workers: int | None
-    scheduler: Scheduler | None
+    options: FolderOptions
+    cluster: ClusterOptions
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.options.out).expanduser() if self.options.out else Path("results", self.settings.folder_name)
 
 
-def request_of(data: Sequence[Any], **arguments: Any) -> StudyRequest:
-    """Takes the arguments of `tierbench.run`. Any that no other part takes is a field of the datasets' cards."""
-    given = {PLURALS.get(name, name): value for name, value in arguments.items() if value is not None}
-
-    def take(names: set[str]) -> dict[str, Any]:
-        return {name: given.pop(name) for name in names & given.keys()}
-
-    study, out, jobs, address = (given.pop(name, None) for name in ("study", "out", "jobs", "scheduler"))
-    certificates = take({each.name for each in fields(Scheduler)} - {"address"})
-    allowed = take({each.name for each in fields(ResumePolicy)} - {"folder", "has_study_file"})
-    options = take({"suite", "tiers", *Settings.model_fields} - {"datasets", *Card.model_fields})
-    if "kind" in given:
-        given["kinds"] = {**given.get("kinds", {}), **column_kinds(given.pop("kind"))}
-    if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
-        raise TierbenchError(f"Jobs cannot be {jobs!r}: give a whole number from 1.")
-    if certificates and not address:
-        raise TierbenchError("Certificates are for a cluster, so they need --scheduler.")
-    settings, registry = resolve(data, options, given, Path(study).expanduser() if study else None)
-    folder = Path(out).expanduser() if out else Path("results", settings.folder_name)
-    scheduler = Scheduler(address, **certificates) if address else None
-    return StudyRequest(
-        settings, registry, ResumePolicy(folder, **allowed, has_study_file=bool(study)), jobs, scheduler
+def parse_request(data: Sequence[Any], keywords: Mapping[str, Any]) -> StudyRequest:
+    """Return the request for the arguments of `tierbench.run`. A keyword that is no option overrides a card field."""
+    rest, named = dict(keywords), list(_flatten(data))
+    options, cluster = (
+        FolderOptions.validate(FolderOptions.take(rest)),
+        ClusterOptions.validate(ClusterOptions.take(rest)),
     )
-
-
-def resolve(
-    data: Sequence[Any], options: Mapping[str, Any], reading: Mapping[str, Any], study_file: Path | None
-) -> tuple[Settings, Registry]:
-    """Lay `options` and `data` over the study file. `reading` overrides the fields of every dataset's card."""
+    if not cluster.scheduler and cluster != ClusterOptions():
+        raise TierbenchError("Certificates are for a cluster, so they need --scheduler.")
+    given, study_file = StudyOptions.take(rest), Path(options.study).expanduser() if options.study else None
     base = study_file.resolve().parent if study_file else Path.cwd()
-    fields = _read_study_file(study_file) if study_file else {}
-    given = dict(options)
-    if data or "suite" in given:
-        fields.pop("datasets", None)
-        fields.pop("suite", None)
-    if "repeats" in given:
-        fields.pop("repeat_limits", None)
-    if "tiers" in given or "algorithms" in given:
-        fields.pop("tiers", None)
-        fields.pop("algorithms", None)
-    plugins = [
-        *(base / Path(path).expanduser() for path in _names(fields.get("plugins", ()))),
-        *(Path(path).expanduser() for path in _names(given.get("plugins", ()))),
-    ]
-    fields |= given | {"plugins": list(dict.fromkeys(str(path.resolve()) for path in plugins))}
-    fields["only"] = [_known("task or size", name, TASKS + SIZES) for name in _names(fields.get("only", ()))]
-    fields["ensemble"] = list(dict.fromkeys(_names(fields.get("ensemble", ()))))
-    if "trials" in given and fields.get("tuner", "grid") == "grid":
-        raise TierbenchError("The grid tries every candidate, so --trials needs another --tuner.")
-    if "variance" in given and fields.get("features") != "pca":
-        raise TierbenchError("--variance needs --features pca.")
+    fields = _override(_read_study_file(study_file) if study_file else {}, base, given, bool(named))
 
-    registry = load_registry(map(Path, fields["plugins"]))
-    fields["algorithms"] = _select(registry, _names(fields.pop("tiers", ())), _names(fields.get("algorithms", ())))
-
-    listed = [*_flatten(data), *(_listed_card(entry, base) for entry in _as_list(fields.get("datasets", ())))]
+    listed = [*named, *(_listed_card(entry, base) for entry in as_list(fields.get("datasets", ())))]
     suite = fields.pop("suite", None if listed else DEFAULT_SUITE)
-    chosen = _distinct(lookup.find_card(each, **reading) for each in [*listed, *(lookup.suite(suite) if suite else ())])
-    name = study_file.stem if study_file else suite or "+".join(card.name for card in chosen)
-    settings = _validate({"name": name} | fields | {"datasets": chosen})
-    # A path that study.toml cannot hold must stop the command before it writes anything.
-    tomli_w.dumps(settings.fields()).encode()
+    cards = _distinct(lookup.find_card(each, **rest) for each in [*listed, *(lookup.suite(suite) if suite else ())])
+    name = study_file.stem if study_file else suite or "+".join(card.name for card in cards)
+    settings = Settings.validate({"name": name} | fields | {"datasets": cards}, "setting")
     # A file's limits may name datasets that the command has left out.
-    if "repeat_limits" in given or not (data or "suite" in given):
-        for limited in settings.repeat_limits:
-            _known("dataset", limited, [card.name for card in chosen])
-    return settings, registry
+    _check(settings, given, limits_must_match="repeat_limits" in given or not (named or "suite" in given))
+
+    registry = load_registry(map(Path, settings.plugins))
+    for algorithm, tier in settings.algorithm_tiers.items():
+        entry = registry.entries[_known("algorithm", algorithm, registry.entries)]
+        registry.entries[algorithm] = replace(entry, tier=_known("tier", tier, registry.tiers))
+    settings = settings.with_values(tiers=(), algorithms=_select(registry, settings.tiers, settings.algorithms))
+    return StudyRequest(settings, frozenset(fields), registry, options, cluster)
+
+
+def _override(fields: dict[str, Any], base: Path, given: Mapping[str, Any], has_data: bool) -> dict[str, Any]:
+    """Return a study file's fields with the command's options over them. Plugins from both are kept."""
+    replaced = [
+        *(("datasets", "suite") if has_data or "suite" in given else ()),
+        *(("repeat_limits",) if "repeats" in given else ()),
+        *(("tiers", "algorithms") if given.keys() & {"tiers", "algorithms"} else ()),
+    ]
+    plugins = [
+        (start / Path(path).expanduser()).resolve()
+        for start, source in ((base, fields), (Path.cwd(), given))
+        for path in as_names(source.get("plugins", ()))
+    ]
+    return {**{name: value for name, value in fields.items() if name not in replaced}, **given, "plugins": plugins}
+
+
+def _check(settings: Settings, given: Mapping[str, Any], limits_must_match: bool) -> None:
+    for name in settings.only:
+        _known("task or size", name, TASKS + SIZES)
+    for name in settings.repeat_limits if limits_must_match else ():
+        _known("dataset", name, [card.name for card in settings.datasets])
+    if "trials" in given and settings.tuner == "grid":
+        raise TierbenchError("The grid tries every candidate, so --trials needs another --tuner.")
+    if "variance" in given and settings.features != "pca":
+        raise TierbenchError("--variance needs --features pca.")
+    # A path that study.toml cannot hold must stop the command before it writes anything.
+    tomli_w.dumps(settings.to_toml()).encode()
 
 
 def _read_study_file(path: Path) -> dict[str, Any]:
@@ -116,7 +103,7 @@ def _flatten(data: Iterable[Any]) -> Iterator[Any]:
         if isinstance(each, Mapping):
             yield from (lookup.find_card(source, name=name) for name, source in each.items())
         else:
-            yield from _as_list(each)
+            yield from each if isinstance(each, list | tuple | set) else [each]
 
 
 def _listed_card(entry: object, base: Path) -> Card | str | Path:
@@ -125,7 +112,7 @@ def _listed_card(entry: object, base: Path) -> Card | str | Path:
     return base / str(entry) if (base / str(entry)).exists() else str(entry)
 
 
-def _select(registry: Registry, tiers: list[str], algorithms: list[str]) -> list[str]:
+def _select(registry: Registry, tiers: Sequence[str], algorithms: Sequence[str]) -> tuple[str, ...]:
     tiers = [_known("tier", tier, ["all", *registry.tiers]) for tier in tiers or ([] if algorithms else ["all"])]
     algorithms = [_known("algorithm", name, registry.entries) for name in algorithms]
     chosen = [
@@ -135,7 +122,7 @@ def _select(registry: Registry, tiers: list[str], algorithms: list[str]) -> list
     ]
     if not chosen:
         raise TierbenchError(f"The tier {tiers[0]!r} has no algorithms.")
-    return chosen
+    return tuple(chosen)
 
 
 def _distinct(found: Iterable[Card]) -> list[Card]:
@@ -144,30 +131,10 @@ def _distinct(found: Iterable[Card]) -> list[Card]:
     for card in found:
         names = (card.name, *(f"{card.name}_{number}" for number in range(2, len(named) + 2)))
         named[next(name for name in names if named.get(name, card) == card)] = card
-    return [card.model_copy(update={"name": name}) for name, card in named.items()]
-
-
-def _validate(fields: dict[str, Any]) -> Settings:
-    try:
-        return Settings.model_validate(fields)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        name = str(fault["loc"][0])
-        if fault["type"] == "extra_forbidden":
-            raise TierbenchError(unknown_name("setting", name, [*Settings.model_fields, "suite", "tiers"])) from None
-        reason = fault["msg"].removeprefix("Value error, ")
-        raise TierbenchError(f"{name.replace('_', ' ').capitalize()} cannot be {fields[name]!r}: {reason}.") from None
+    return [replace(card, name=name) for name, card in named.items()]
 
 
 def _known(what: str, name: str, valid: Iterable[str]) -> str:
     if name not in valid:
         raise TierbenchError(unknown_name(what, name, valid))
     return name
-
-
-def _as_list(value: object) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple | set) else [value]
-
-
-def _names(value: object) -> list[str]:
-    return [str(each) for each in _as_list(value)]

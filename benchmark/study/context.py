@@ -1,24 +1,21 @@
 """What the analysis is told about a study, beyond its results."""
 
 import os
-import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from tierbench.analysis.inputs.context import AlgorithmInfo, DatasetInfo, StudyContext, ensemble_tier
+from tierbench.datasets.cards import Card
+from tierbench.datasets.notes import NoteKind
 from tierbench.study.folder import SETTINGS
 from tierbench.study.jobs import JobRecord, JobStatus, PlannedJob
-from tierbench.study.manifest import StudyManifest
+from tierbench.study.manifest import DatasetFacts, StudyManifest
+from tierbench.study.settings import VerdictOptions
 
-# Notes that only say how a table was read. Any other note, or one that suggests an option, is a caution.
-_HARMLESS = re.compile(
-    r"(?!.*pass --)(The task is|Left out the columns|Left out the last row|Read the sheet|Duplicate rows|Each of the"
-    r"|The test rows are|The query made|Rows of (dashes|subtotals)|Rows left out because all|.* levels that differ)"
-)
 # These name the study, say what it holds, or steer only its analysis.
-_NO_CHOICE = ("name", "datasets", "algorithms", "plugins", "repeats", "repeat_limits", "margin", "tier_score")
+_NO_CHOICE = ("name", "datasets", "algorithms", "plugins", "repeats", "repeat_limits", *vars(VerdictOptions()))
 
 
 def study_context(folder: Path, manifest: StudyManifest, full: Sequence[PlannedJob]) -> StudyContext:
@@ -31,26 +28,26 @@ def study_context(folder: Path, manifest: StudyManifest, full: Sequence[PlannedJ
     edges = ((job.dataset, job.algorithm, name) for job, record in records for name in record.edges)
     place = Path(folder.name) if folder.is_absolute() else folder
     return StudyContext(
-        name=settings["name"],
-        datasets=tuple(_dataset_info(manifest, card) for card in settings["datasets"]),
+        name=settings.name,
+        datasets=tuple(_dataset_info(card, manifest.datasets[card.name]) for card in settings.datasets),
         algorithms=tuple(
             _algorithm_info(name, facts.tier, [record for job, record in records if job.algorithm == name])
             for name, facts in manifest.algorithms.items()
             if not ensemble_tier(name)
         ),
-        repeats=settings["repeats"],
-        seed=settings["seed"],
+        repeats=settings.repeats,
+        seed=settings.seed,
         edges=tuple(dict.fromkeys(edges)),
         versions=manifest.versions,
         command=shlex.join(["bench", "run", "--study", str(place / SETTINGS), "--out", "rerun"]),
         unfinished=tuple(name for name in manifest.datasets if name not in ready),
-        settings=settings | vars(manifest.method),
+        settings=settings.to_toml() | vars(manifest.method),
     )
 
 
 def choices(manifest: StudyManifest) -> dict[str, Any]:
     """All that can move a score or a time, besides the data and the machine."""
-    settings = dict.fromkeys(["ensemble", "time_limit", "memory_limit"]) | manifest.settings | vars(manifest.method)
+    settings = vars(manifest.settings) | vars(manifest.method)
     return {
         **{name: _worded(value) for name, value in settings.items() if name not in _NO_CHOICE},
         **{
@@ -63,7 +60,9 @@ def choices(manifest: StudyManifest) -> dict[str, Any]:
 
 
 def _worded(value: Any) -> Any:
-    if isinstance(value, list):
+    if isinstance(value, dict):
+        value = tuple(f"{name} {each}" for name, each in value.items())
+    if isinstance(value, tuple):
         return ", ".join(map(str, value)) or "none"
     return "none" if value is None else value
 
@@ -78,25 +77,21 @@ def labels(folders: Sequence[Path]) -> list[str]:
     return [os.fsencode(Path(*end)).decode(errors="replace") for end in ends]
 
 
-def _dataset_info(manifest: StudyManifest, card: dict[str, Any]) -> DatasetInfo:
-    facts = manifest.datasets[card["name"]]
+def _dataset_info(card: Card, facts: DatasetFacts) -> DatasetInfo:
     # A report is made to be sent on, so it does not show where a file lies.
-    source = Path(card["source"])
-    ties = {
-        "time": card.get("time_column"),
-        "groups": card.get("group_column"),
-        "copies": any("Copies stay on one side" in note for note in facts.notes),
-    }
+    source = Path(card.source)
+    has_copies = any(note.kind is NoteKind.COPIES for note in facts.notes)
+    ties = {"time": card.time_column, "groups": card.group_column, "copies": has_copies}
     return DatasetInfo(
-        name=card["name"],
-        source=source.name if source.is_absolute() else card["source"].partition("?")[0],
-        credit=card.get("credit", ""),
-        description=card.get("description", ""),
-        target=card.get("target", ""),
+        name=card.name,
+        source=source.name if source.is_absolute() else card.source.partition("?")[0],
+        credit=card.credit,
+        description=card.description,
+        target=card.target or "",
         classes=tuple(facts.classes),
         rows=facts.rows,
-        notes=tuple(note for note in facts.notes if _HARMLESS.match(note)),
-        cautions=tuple(note for note in facts.notes if not _HARMLESS.match(note)),
+        notes=tuple(note.text for note in facts.notes if note.kind is not NoteKind.CAUTION),
+        cautions=tuple(note.text for note in facts.notes if note.kind is NoteKind.CAUTION),
         dependence=next((kind for kind, present in ties.items() if present), None),
     )
 

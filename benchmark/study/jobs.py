@@ -5,8 +5,8 @@ from enum import StrEnum
 from hashlib import sha256
 from typing import Any
 
+from tierbench.algorithms.builtin import PIPELINE_REVISION
 from tierbench.algorithms.method import TrainingMethod
-from tierbench.algorithms.registry import PIPELINE_REVISION
 from tierbench.datasets.sampling.variants import Variant
 
 
@@ -32,7 +32,7 @@ class Job:
     def key(self) -> str:
         """Equal keys give equal scores."""
         data = (self.pipeline_revision, self.content_hash, self.split, self.variant, self.seed)
-        parts = (*data, *vars(self.method).values(), self.algorithm, self.fingerprint)
+        parts = (*data, *self.method.key_parts(), self.algorithm, self.fingerprint)
         return sha256("/".join(map(str, parts)).encode()).hexdigest()[:32]
 
     def __str__(self) -> str:

@@ -1,10 +1,13 @@
 """What a study folder records about its settings, datasets and algorithms."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
 
 from tierbench.algorithms.method import TrainingMethod
+from tierbench.datasets.notes import Note, NoteKind
+from tierbench.study.migrations import migrate
+from tierbench.study.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,7 @@ class DatasetFacts:
     size: str
     rows: int
     classes: list[str]
-    notes: list[str]
+    notes: list[Note]
     n_features: int
     width: int
 
@@ -38,9 +41,9 @@ class AlgorithmFacts:
 
 @dataclass(frozen=True)
 class StudyManifest:
-    """What the study is now. `settings` is the content of study.toml."""
+    """What the study is now."""
 
-    settings: dict[str, Any]
+    settings: Settings
     tiers: list[str]
     datasets: dict[str, DatasetFacts]
     algorithms: dict[str, AlgorithmFacts]
@@ -49,4 +52,20 @@ class StudyManifest:
 
     @cached_property
     def method(self) -> TrainingMethod:
-        return TrainingMethod.of(self.settings)
+        return self.settings.effective()
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self) | {"settings": self.settings.to_toml()})
+
+    @classmethod
+    def from_json(cls, text: str, version: int) -> "StudyManifest":
+        """Return the manifest that a store of format `version` holds."""
+        fields = migrate(json.loads(text), version)
+        for facts in fields["datasets"].values():
+            facts["notes"] = [Note(NoteKind(note["kind"]), note["text"]) for note in facts["notes"]]
+        fields["settings"] = Settings.validate(fields["settings"])
+        fields["datasets"] = {name: DatasetFacts(**facts) for name, facts in fields["datasets"].items()}
+        fields["algorithms"] = {name: AlgorithmFacts(**facts) for name, facts in fields["algorithms"].items()}
+        if {card.name for card in fields["settings"].datasets} != fields["datasets"].keys():
+            raise ValueError("the datasets and their cards differ")
+        return cls(**fields)

@@ -1,5 +1,6 @@
 """Bringing the outline of an older study up to today's format. This happens in memory, and a run then stores it."""
 
+import re
 from typing import Any
 
 # Format 1 knew a built-in algorithm by a hash of its source files. These are the hashes of revision 1.
@@ -19,6 +20,13 @@ REVISION_1 = {
     "gradient_boosting": "7756188844b72b8b918bb350b3e237f5",
     "deep_mlp": "ac5713a0a50413fac04a73ff9f692ee3",
 }
+# Format 1 kept only the text of a note. These begin the notes that are no cautions.
+NOTE_KINDS_1 = {
+    "copies": r"Duplicate rows.*Copies stay on one side",
+    "split": r"Duplicate rows|Each of the|The test rows are",
+    "reading": r"The task is|Left out the (columns|last row)|Read the sheet|The query made|Rows of (dashes|subtotals)"
+    r"|Rows left out because all|.* levels that differ",
+}
 
 
 def migrate(manifest: dict[str, Any], version: int) -> dict[str, Any]:
@@ -32,4 +40,11 @@ def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     for name, facts in manifest["algorithms"].items():
         # Any other hash under a built-in name is of code from before revision 1.
         facts["revision"] = int(facts["fingerprint"] == REVISION_1[name]) if name in REVISION_1 else None
+    for facts in manifest["datasets"].values():
+        facts["notes"] = [{"kind": _note_kind(text), "text": text} for text in facts["notes"]]
     return manifest | {"pipeline_revision": 1}
+
+
+def _note_kind(text: str) -> str:
+    kinds = (kind for kind, start in NOTE_KINDS_1.items() if re.match(start, text) and "pass --" not in text)
+    return next(kinds, "caution")

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from tierbench.algorithms.registry import PIPELINE_REVISION, AlgorithmEntry, Registry
+from tierbench.algorithms.builtin import PIPELINE_REVISION, AlgorithmEntry
+from tierbench.algorithms.registry import Registry
 from tierbench.algorithms.scale import width_of
 from tierbench.datasets.prepare import Dataset
 from tierbench.datasets.sampling.variants import Axis, Variant, rounds
@@ -18,7 +19,7 @@ FULL = Variant()
 def manifest_of(settings: Settings, datasets: Sequence[Dataset], registry: Registry) -> StudyManifest:
     entries = [registry.entries[name] for name in settings.algorithms]
     return StudyManifest(
-        settings=settings.model_copy(update={"datasets": [data.card for data in datasets]}).fields(),
+        settings=settings.with_values(only=(), datasets=tuple(data.card for data in datasets)),
         tiers=registry.tiers,
         datasets={data.card.name: _facts(data) for data in datasets},
         algorithms={entry.name: algorithm_facts(entry) for entry in entries},
@@ -36,33 +37,33 @@ def batches_of(manifest: StudyManifest) -> list[list[Job]]:
 
     A batch begins with the highest tier, whose long jobs should not be left for last.
     """
-    limits = manifest.settings["repeat_limits"]
+    settings = manifest.settings
     return [
         [
-            job_of(manifest, card["name"], algorithm, variant, split)
+            job_of(manifest, card.name, algorithm, variant, split)
             for algorithm in reversed(manifest.algorithms)
             for variant in variants
         ]
-        for repeats, variants in enumerate(rounds(manifest.settings["repeats"]))
-        for split in range(manifest.settings["splits"])
-        for card in manifest.settings["datasets"]
-        if repeats <= limits.get(card["name"], repeats)
+        for repeats, variants in enumerate(rounds(settings.repeats, settings.fractions))
+        for split in range(settings.splits)
+        for card in settings.datasets
+        if repeats <= settings.repeat_limits.get(card.name, repeats)
         # The latest rows are the same however often they are asked for.
-        if not (split and card.get("time_column"))
+        if not (split and card.time_column)
     ]
 
 
 def job_of(manifest: StudyManifest, dataset: str, algorithm: str, variant: Variant = FULL, split: int = 0) -> Job:
     """The job with the outline's data, code and settings."""
     data, code, settings = manifest.datasets[dataset], manifest.algorithms[algorithm].fingerprint, manifest.settings
-    holds_out = bool(settings["ensemble"]) and variant.axis is Axis.FULL
+    holds_out = bool(settings.ensemble) and variant.axis is Axis.FULL
     return Job(
         dataset,
         algorithm,
         variant,
         data.content_hash,
         code,
-        settings["seed"],
+        settings.seed,
         split,
         manifest.method,
         holds_out,

@@ -1,22 +1,21 @@
 """How a command's jobs join what a study folder already holds."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
 
 from tierbench.datasets.sampling.variants import Axis
 from tierbench.errors import TierbenchError
+from tierbench.study.command import StudyRequest
 from tierbench.study.jobs import Job, JobRecord, JobStatus, PlannedJob
 from tierbench.study.manifest import StudyManifest
 from tierbench.study.planning import batches_of, job_of
 from tierbench.study.predictions import has_predictions
+from tierbench.study.settings import Settings, VerdictOptions
 from tierbench.study.store import Store
 from tierbench.study.study import Study
 from tierbench.utils.formatting import quoted_list
-
-# These decide the verdict, so they stay until the user changes them.
-LASTING_SETTINGS = ("margin", "tier_score")
+from tierbench.utils.options import as_names
 
 
 @dataclass(frozen=True)
@@ -34,90 +33,83 @@ class ResumePlan:
     outdated: list[PlannedJob]
 
 
-@dataclass(frozen=True)
-class ResumePolicy:
-    """What the user allows a command to do to the study in `folder`, and whether the command named a study file."""
-
-    folder: Path
-    retry_failed: bool = False
-    replace: bool = False
-    mix_machines: bool = False
-    has_study_file: bool = False
-
-    def join(self, earlier: Study | None, asked: StudyManifest, given: Collection[str]) -> ResumePlan:
-        """Join the jobs that a command asks for to the folder's. `given` names the settings that the user chose."""
-        batches = batches_of(asked)
-        if earlier is None:
-            return self._continuation(asked, batches, [], {})
-        old = earlier.manifest
-        planned = [job for job in earlier.jobs if job.algorithm in old.algorithms]
-        if self.has_study_file and _in_any_order(asked.settings) == _in_any_order(old.settings):
-            # A study that several commands have built up may lack some combinations of its own settings.
-            places = {_place(job) for job in planned}
-            batches = [[job for job in batch if _place(job) in places] for batch in batches]
-        ended = [job for job in planned if job.record]
-        merged, stored = _merge(old, asked, given), earlier.all_records()
-        # An upgrade outdates nothing in a study that has nothing left to run.
-        as_it_ran = self._continuation(_without_upgrade(old, merged), batches, ended, stored)
-        return self._continuation(merged, batches, ended, stored) if as_it_ran.left or self.replace else as_it_ran
-
-    def check(self, earlier: Study, continuation: ResumePlan, machine: str) -> None:
-        """Refuse to set results aside, or to add times from another type of `machine`, unless the user allows it."""
-        lost = sum(job.record is not None and job.record.status is JobStatus.OK for job in continuation.outdated)
-        if lost and not self.replace:
-            raise TierbenchError(
-                f"{self.folder} has results of {lost:,} of its jobs made with "
-                f"{_difference(earlier.manifest, continuation.manifest)}. "
-                "Choose another --out, or add --replace to set them aside and run those jobs again."
-            )
-        machines = {job.record.machine or "" for job in continuation.kept if job.record}
-        if continuation.left and machines and machine not in machines and not self.mix_machines:
-            raise TierbenchError(
-                f"{self.folder} was timed on {quoted_list(sorted(machines))}, and this is {machine!r}. "
-                "Choose another --out, or add --mix-machines."
-            )
-
-    def _continuation(
-        self,
-        manifest: StudyManifest,
-        batches: Sequence[Sequence[Job]],
-        ended: Sequence[PlannedJob],
-        stored: Mapping[tuple[str, str], JobRecord],
-    ) -> ResumePlan:
-        batches = [[current_job(job, manifest) for job in batch] for batch in batches]
-        kept: list[PlannedJob] = []
-        outdated: list[PlannedJob] = []
-        for each in ended:
-            (kept if each.key == current_job(each, manifest).key else outdated).append(each)
-        left = [[job for job in batch if self._is_wanted(job, stored.get((job.dataset, job.key)))] for batch in batches]
-        return ResumePlan(manifest, [job for batch in batches for job in batch], [*filter(None, left)], kept, outdated)
-
-    def _is_wanted(self, job: Job, record: JobRecord | None) -> bool:
-        if record is None:
-            return True
-        if record.status is not JobStatus.OK:
-            return self.retry_failed and record.status.is_failure
-        if job.holds_out and record.cv_score is not None:
-            has_held_out = record.held_out_seconds is not None and has_predictions(self.folder, job, held_out=True)
-            if self.retry_failed if record.held_out_error else not has_held_out:
-                return True
-        return job.variant.axis is Axis.FULL and not has_predictions(self.folder, job)
+def plan_resume(request: StudyRequest, earlier: Study | None, asked: StudyManifest) -> ResumePlan:
+    """Join the jobs that a command asks for to those of the `earlier` study in its folder."""
+    batches = batches_of(asked)
+    if earlier is None:
+        return _plan(request, asked, batches, [], {})
+    old = earlier.manifest
+    planned = [job for job in earlier.jobs if job.algorithm in old.algorithms]
+    if request.options.study and _in_any_order(asked.settings) == _in_any_order(old.settings):
+        # A study that several commands have built up may lack some combinations of its own settings.
+        places = {_place(job) for job in planned}
+        batches = [[job for job in batch if _place(job) in places] for batch in batches]
+    ended = [job for job in planned if job.record]
+    merged, stored = _merge(old, asked, request.given), earlier.all_records()
+    # An upgrade outdates nothing in a study that has nothing left to run.
+    as_it_ran = _plan(request, _without_upgrade(old, merged), batches, ended, stored)
+    return _plan(request, merged, batches, ended, stored) if as_it_ran.left or request.options.replace else as_it_ran
 
 
-def save_plan(store: Store, continuation: ResumePlan) -> StudyManifest:
+def check_resume(request: StudyRequest, earlier: Study, plan: ResumePlan, machine: str) -> None:
+    """Refuse to set results aside, or to add times from another type of `machine`, unless the user allows it."""
+    lost = sum(job.record is not None and job.record.status is JobStatus.OK for job in plan.outdated)
+    if lost and not request.options.replace:
+        raise TierbenchError(
+            f"{request.folder} has results of {lost:,} of its jobs made with "
+            f"{_difference(earlier.manifest, plan.manifest)}. "
+            "Choose another --out, or add --replace to set them aside and run those jobs again."
+        )
+    machines = {job.record.machine or "" for job in plan.kept if job.record}
+    if plan.left and machines and machine not in machines and not request.options.mix_machines:
+        raise TierbenchError(
+            f"{request.folder} was timed on {quoted_list(sorted(machines))}, and this is {machine!r}. "
+            "Choose another --out, or add --mix-machines."
+        )
+
+
+def save_plan(store: Store, plan: ResumePlan) -> StudyManifest:
     """Make the study the command's jobs and the earlier results that still hold, and return its outline.
 
     Earlier jobs that never ran are dropped, or they would hold up the verdict for good. Ensembles are derived anew.
     """
-    jobs = [*(current_job(job, continuation.manifest) for job in continuation.kept), *continuation.jobs]
-    manifest = _narrow(continuation.manifest, jobs)
+    jobs = [*(current_job(job, plan.manifest) for job in plan.kept), *plan.jobs]
+    manifest = _narrow(plan.manifest, jobs)
     store.replan(manifest, jobs)
     return manifest
 
 
-def _in_any_order(settings: Mapping[str, Any]) -> dict[str, Any]:
+def _plan(
+    request: StudyRequest,
+    manifest: StudyManifest,
+    batches: Sequence[Sequence[Job]],
+    ended: Sequence[PlannedJob],
+    stored: Mapping[tuple[str, str], JobRecord],
+) -> ResumePlan:
+    batches = [[current_job(job, manifest) for job in batch] for batch in batches]
+    kept: list[PlannedJob] = []
+    outdated: list[PlannedJob] = []
+    for each in ended:
+        (kept if each.key == current_job(each, manifest).key else outdated).append(each)
+    left = [[job for job in batch if _must_run(request, job, stored.get((job.dataset, job.key)))] for batch in batches]
+    return ResumePlan(manifest, [job for batch in batches for job in batch], [*filter(None, left)], kept, outdated)
+
+
+def _must_run(request: StudyRequest, job: Job, record: JobRecord | None) -> bool:
+    if record is None:
+        return True
+    if record.status is not JobStatus.OK:
+        return request.options.retry_failed and record.status.is_failure
+    if job.holds_out and record.cv_score is not None:
+        has_held_out = record.held_out_seconds is not None and has_predictions(request.folder, job, held_out=True)
+        if request.options.retry_failed if record.held_out_error else not has_held_out:
+            return True
+    return job.variant.axis is Axis.FULL and not has_predictions(request.folder, job)
+
+
+def _in_any_order(settings: Settings) -> Settings:
     """Return the settings without the order of their algorithms, which is that of the commands that added them."""
-    return {**settings, "algorithms": set(settings["algorithms"])}
+    return settings.with_values(algorithms=sorted(settings.algorithms))
 
 
 def _place(job: PlannedJob | Job) -> tuple[object, ...]:
@@ -150,15 +142,14 @@ def _merge(old: StudyManifest, new: StudyManifest, given: Collection[str]) -> St
         if was.has_same_code(algorithms[name]):
             algorithms[name] = replace(algorithms[name], fingerprint=was.fingerprint)
     algorithms = dict(sorted(algorithms.items(), key=lambda item: tiers.index(item[1].tier)))
-    cards = {card["name"]: card for each in (old, new) for card in each.settings["datasets"]}
-    plugins = dict.fromkeys(old.settings["plugins"] + new.settings["plugins"])
-    settings = {
-        **new.settings,
-        **{name: old.settings[name] for name in LASTING_SETTINGS if name not in given},
-        "ensemble": list(dict.fromkeys(old.settings["ensemble"] + new.settings["ensemble"])),
-        "plugins": [path for path in plugins if Path(path).exists()],
-        "datasets": list(cards.values()),
-    }
+    was_moved = {name: tier for name, tier in old.settings.algorithm_tiers.items() if name not in new.algorithms}
+    settings = new.settings.with_values(
+        **{each.name: getattr(old.settings, each.name) for each in fields(VerdictOptions) if each.name not in given},
+        algorithm_tiers=was_moved | new.settings.algorithm_tiers,
+        ensemble=as_names([*old.settings.ensemble, *new.settings.ensemble]),
+        plugins=as_names(path for path in old.settings.plugins + new.settings.plugins if Path(path).exists()),
+        datasets=tuple({card.name: card for card in old.settings.datasets + new.settings.datasets}.values()),
+    )
     versions = {
         name: ", ".join(dict.fromkeys([*old.versions.get(name, version).split(", "), version]))
         for name, version in new.versions.items()
@@ -175,19 +166,22 @@ def _narrow(manifest: StudyManifest, jobs: Sequence[Job]) -> StudyManifest:
     for job in jobs:
         repeats[job.dataset] = max(repeats[job.dataset], job.variant.repeat + (job.variant.axis is not Axis.FULL))
     most = max(repeats.values())
-    settings = manifest.settings | {
-        "repeats": most,
-        "repeat_limits": {name: count for name, count in repeats.items() if count < most},
-        "splits": max(job.split for job in jobs) + 1,
-        "algorithms": list(algorithms),
-        "datasets": [card for card in manifest.settings["datasets"] if card["name"] in datasets],
-    }
+    settings = manifest.settings
+    settings = settings.with_values(
+        repeats=most,
+        repeat_limits={name: count for name, count in repeats.items() if count < most},
+        fractions=tuple(sorted({job.variant.fraction for job in jobs} - {1})) or settings.fractions,
+        splits=max(job.split for job in jobs) + 1,
+        algorithms=tuple(algorithms),
+        algorithm_tiers={name: tier for name, tier in settings.algorithm_tiers.items() if name in algorithms},
+        datasets=tuple(card for card in settings.datasets if card.name in datasets),
+    )
     return replace(manifest, settings=settings, datasets=datasets, algorithms=algorithms)
 
 
 def _difference(old: StudyManifest, new: StudyManifest) -> str:
-    if old.settings["seed"] != new.settings["seed"]:
-        return f"seed {old.settings['seed']}"
+    if old.settings.seed != new.settings.seed:
+        return f"seed {old.settings.seed}"
     if changed := [f"{name} {was}" for name, was in vars(old.method).items() if was != getattr(new.method, name)]:
         return ", ".join(changed).replace("features None", "all features")
     if names := [name for name, was in old.datasets.items() if was.content_hash != new.datasets[name].content_hash]:

@@ -1,76 +1,164 @@
-"""A study's settings, as `study.toml` records them."""
+"""The options of a study, and its settings as `study.toml` records them."""
 
 import re
-from typing import Any, Literal, get_args
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ByteSize, Field, NonNegativeInt, field_validator
+from tierbench.algorithms.method import EnsembleName, TrainingMethod
+from tierbench.datasets.cards import SIZE_BOUNDS, SIZES, Card, ReadingOptions, Task
+from tierbench.utils.options import Names, Options, Parsed, Paths, as_list, as_names, option
 
-from tierbench.algorithms.method import EnsembleName, FeaturesName, TrainingMethod, TunerName, ValidationName
-from tierbench.datasets.cards import SIZE_BOUNDS, SIZES, Card, Task
-
-MOST_REPEATS, MOST_SPLITS, MOST_TRIALS, MOST_FOLDS = 1000, 100, 10_000, 20
-FEWEST_SAMPLED_ROWS = 100
-SMALLEST_MEMORY_LIMIT = 10**6
-LONGEST_NAME = 60
 TASKS = get_args(Task)
+SMALLEST_MEMORY_LIMIT = 10**6
+LONGEST_FOLDER_NAME = 60
 
 
-class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    """Enough to run a study again."""
+def _bytes(size: Any) -> int:
+    from pydantic import ByteSize, TypeAdapter
+
+    return int(TypeAdapter(ByteSize).validate_python(size))
+
+
+def _memory_limit(size: Any) -> int | None:
+    if size is not None and (size := _bytes(size)) < SMALLEST_MEMORY_LIMIT:
+        raise ValueError("give at least 1MB, with a unit, as in 4GB")
+    return None if size is None else int(size)
+
+
+def _size_bounds(bounds: Any) -> list[int]:
+    if (sizes := list(map(_bytes, as_list(bounds)))) != sorted(set(sizes)):
+        raise ValueError("the first bound must be the smaller")
+    return sizes
+
+
+def _fractions(given: Any) -> list[float]:
+    fractions = as_list(given)
+    if not fractions or not all(
+        isinstance(each, float) and 0 < each < 1 and each == round(each, 2) for each in fractions
+    ):
+        raise ValueError("give shares from 0.01 to 0.99, with at most two decimals")
+    return sorted(set(fractions))
+
+
+def _repeat_limits(limits: Any) -> Any:
+    if isinstance(limits, dict) and any(isinstance(limit, int) and limit < 0 for limit in limits.values()):
+        raise ValueError("give numbers from 0")
+    return limits
+
+
+class DatasetChoice(Options):
+    """Which datasets to use, besides those that a command names."""
+
+    suite: str | None = option(default=None, metavar="NAME", help="Use a suite: quick, builtin or kaggle.")
+    only: Names = option(default=(), metavar="TASK_OR_SIZE", help="Keep the datasets of this task or size.")
+
+
+class PluginOptions(Options):
+    plugins: Paths = option(
+        default=(), alias="plugin", metavar="FILE.py", help="Load the algorithms that a file registers."
+    )
+
+
+class VerdictOptions(Options):
+    """The options that steer only the analysis. A study keeps its own until a command changes them."""
+
+    margin: float = option(default=0.01, metavar="GAIN", help="The least gain in Gini or R² that matters.", ge=0, lt=1)
+    tier_score: Literal["best", "mean"] = option(
+        default="best", help="Score a tier by its best algorithm, or the mean."
+    )
+
+
+class DesignOptions(Options):
+    """Which jobs a study has, and their limits."""
+
+    tiers: Names = option(default=(), alias="tier", metavar="NAME", help="Run a tier, or all of them (the default).")
+    algorithms: Names = option(
+        default=(), alias="algorithm", metavar="NAME", help="Run an algorithm, besides any tier."
+    )
+    algorithm_tiers: dict[str, str] = option(default={}, help="Algorithms to move, each with its new tier.", flag=None)
+    repeats: int = option(default=1, metavar="N", help="Rounds of draws, or 0 for none.", ge=0, le=1000)
+    repeat_limits: Annotated[dict[str, int], Parsed(_repeat_limits, dict[str, int])] = option(
+        default={}, help="Datasets that get fewer repeats, each with its number.", flag=None
+    )
+    fractions: Annotated[Sequence[float], Parsed(_fractions, tuple[float, ...])] = option(
+        default=(0.2, 0.8), help="The shares of the rows and of the columns that each round draws.", flag=None
+    )
+    splits: int = option(default=1, metavar="N", help="Splits into training and test rows.", ge=1, le=100)
+    seed: int = option(default=0, metavar="N", help="The seed of all randomness.")
+    ensemble: Annotated[Sequence[str], Parsed(as_names, tuple[EnsembleName, ...])] = option(
+        default=(), help="Also combine each tier's models."
+    )
+    size_bounds: Annotated[Any, Parsed(_size_bounds, tuple[int, int])] = option(
+        default=SIZE_BOUNDS, help="The sizes at which medium and large datasets begin.", flag=None
+    )
+    time_limit: float | None = option(
+        default=None, metavar="SECONDS", help="For each job. By default it grows with the data.", gt=0
+    )
+    memory_limit: Annotated[Any, Parsed(_memory_limit, str | int | None)] = option(
+        default=None, metavar="SIZE", help="For each job, such as 4GB."
+    )
+
+
+class StudyOptions(VerdictOptions, TrainingMethod, PluginOptions, DesignOptions, DatasetChoice):
+    """The options that are also keys of a study file."""
+
+
+class Settings(StudyOptions):
+    """Enough to run a study again. Its suite and tiers have been resolved into datasets and algorithms."""
 
     name: str
-    seed: int = 0
-    repeats: int = Field(default=1, ge=0, le=MOST_REPEATS)
-    repeat_limits: dict[str, NonNegativeInt] = Field(default_factory=dict)
-    splits: int = Field(default=1, ge=1, le=MOST_SPLITS)
-    tuner: TunerName = TrainingMethod.tuner
-    trials: int = Field(default=TrainingMethod.trials, ge=1, le=MOST_TRIALS)
-    validation: ValidationName = TrainingMethod.validation
-    folds: int = Field(default=TrainingMethod.folds, ge=2, le=MOST_FOLDS)
-    features: FeaturesName | None = TrainingMethod.features
-    variance: float = Field(default=TrainingMethod.variance, gt=0, lt=1)
-    ensemble: tuple[EnsembleName, ...] = ()
-    tuning_rows: int = Field(default=TrainingMethod.tuning_rows, ge=FEWEST_SAMPLED_ROWS)
-    scored_rows: int = Field(default=TrainingMethod.scored_rows, ge=FEWEST_SAMPLED_ROWS)
-    algorithms: tuple[str, ...]
-    plugins: tuple[str, ...] = ()
-    only: tuple[str, ...] = ()
-    size_bounds: tuple[ByteSize, ByteSize] = (ByteSize(SIZE_BOUNDS[0]), ByteSize(SIZE_BOUNDS[1]))
-    time_limit: float | None = Field(default=None, gt=0)
-    memory_limit: ByteSize | None = None
-    margin: float = Field(default=0.01, ge=0, lt=1)
-    tier_score: Literal["best", "mean"] = "best"
     datasets: tuple[Card, ...]
-
-    @field_validator("memory_limit")
-    @classmethod
-    def _has_a_unit(cls, limit: ByteSize | None) -> ByteSize | None:
-        if limit is not None and limit < SMALLEST_MEMORY_LIMIT:
-            raise ValueError("give at least 1MB, with a unit, as in 4GB")
-        return limit
-
-    @field_validator("size_bounds")
-    @classmethod
-    def _rises(cls, bounds: tuple[ByteSize, ByteSize]) -> tuple[ByteSize, ByteSize]:
-        if bounds[0] >= bounds[1]:
-            raise ValueError("the first bound must be the smaller")
-        return bounds
 
     @property
     def folder_name(self) -> str:
-        return re.sub(r"[^\w+ -]+", "_", self.name)[:LONGEST_NAME] or "study"
+        return re.sub(r"[^\w+ -]+", "_", self.name)[:LONGEST_FOLDER_NAME] or "study"
 
     def wants(self, task: str | None, size: str | None) -> bool:
-        """Whether `only` admits a dataset. What is not yet known of it is None."""
+        """Return whether `only` admits a dataset. What is not yet known of it is None."""
         facts = ((task, TASKS), (size, SIZES))
         return all(fact is None or fact in self.only or set(kinds).isdisjoint(self.only) for fact, kinds in facts)
 
     @property
     def wanted_cards(self) -> list[Card]:
-        """Those that `only` admits, as far as their cards tell."""
+        """The datasets that `only` admits, as far as their cards tell."""
         return [card for card in self.datasets if self.wants(card.task, card.size)]
 
-    def fields(self) -> dict[str, Any]:
-        """The tables of study.toml."""
-        datasets = [card.model_dump(mode="json", exclude_defaults=True) for card in self.datasets]
-        return self.model_dump(mode="json", exclude_none=True, exclude={"only", "datasets"}) | {"datasets": datasets}
+    def card(self, name: str) -> Card:
+        return next(card for card in self.datasets if card.name == name)
+
+    def to_toml(self) -> dict[str, Any]:
+        """Return the tables of study.toml."""
+        tables = {"name": self.name} | vars(self) | {"datasets": [card.to_toml() for card in self.datasets]}
+        return {name: value for name, value in tables.items() if value is not None and name not in ("tiers", "only")}
+
+
+class FolderOptions(Options):
+    """Where a study is kept, and what a command may do to the results that are there."""
+
+    study: str | Path | None = option(default=None, metavar="FILE.toml", help="Take the settings from a study file.")
+    out: str | Path | None = option(default=None, metavar="DIR", help="The study folder, results/NAME by default.")
+    jobs: int | None = option(default=None, metavar="N", help="Jobs at a time: by default, one a physical core.", ge=1)
+    retry_failed: bool = option(default=False, help="Run the failed jobs again.")
+    replace: bool = option(default=False, help="Redo the jobs whose data, seed or code changed.")
+    mix_machines: bool = option(default=False, help="Allow machines of several types.")
+    quiet: bool = option(default=False, help="Print nothing.", flag=None)
+
+
+class ClusterOptions(Options):
+    """A Dask scheduler, and the files for mutual TLS."""
+
+    scheduler: str | None = option(default=None, metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
+    tls_ca_file: str | Path | None = option(
+        default=None, metavar="FILE", help="The authority that signed the cluster's certificates."
+    )
+    tls_cert: str | Path | None = option(default=None, metavar="FILE", help="Your certificate for the cluster.")
+    tls_key: str | Path | None = option(default=None, metavar="FILE", help="The key of your certificate.")
+
+
+class PlanOptions(FolderOptions, StudyOptions, ReadingOptions):
+    """All the options of `plan` and `ec2 launch`."""
+
+
+class RunOptions(ClusterOptions, PlanOptions):
+    """All the options of `run`."""

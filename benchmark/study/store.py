@@ -12,8 +12,7 @@ from tierbench.datasets.sampling.variants import Axis, Variant
 from tierbench.errors import RETRY, TierbenchError
 from tierbench.study.folder import damaged_store
 from tierbench.study.jobs import Job, JobRecord, JobStatus, PlannedJob
-from tierbench.study.manifest import AlgorithmFacts, DatasetFacts, StudyManifest
-from tierbench.study.migrations import migrate
+from tierbench.study.manifest import StudyManifest
 
 FORMAT_VERSION = 2
 # SQLite's names for trouble with the disk or its permissions. Any other error means that the file is damaged.
@@ -59,10 +58,7 @@ class Store:
     def manifest(self) -> StudyManifest | None:
         if (row := self._connection.execute("SELECT json FROM outline").fetchone()) is None:
             return None
-        fields = migrate(json.loads(row[0]), self._connection.execute("PRAGMA user_version").fetchone()[0])
-        fields["datasets"] = {name: DatasetFacts(**facts) for name, facts in fields["datasets"].items()}
-        fields["algorithms"] = {name: AlgorithmFacts(**facts) for name, facts in fields["algorithms"].items()}
-        return StudyManifest(**fields)
+        return StudyManifest.from_json(row[0], self._connection.execute("PRAGMA user_version").fetchone()[0])
 
     @_decoding()
     def planned(self) -> list[PlannedJob]:
@@ -85,7 +81,7 @@ class Store:
             change.execute("DELETE FROM outline")
             change.execute("DELETE FROM plan")
             change.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            change.execute("INSERT INTO outline VALUES (?)", [json.dumps(asdict(manifest))])
+            change.execute("INSERT INTO outline VALUES (?)", [manifest.to_json()])
             change.executemany(PLAN, map(_plan_row, jobs))
 
     def include(self, job: Job) -> None:
@@ -126,7 +122,7 @@ def _make_or_check(connection: sqlite3.Connection, path: Path) -> None:
         raise TierbenchError(f"{path} has format {version}, and this tierbench reads {FORMAT_VERSION}. Upgrade it.")
     elif not version or ask("integrity_check(1)") != "ok":
         # A broken index would otherwise hide records, and their jobs would look as if they had not run.
-        raise sqlite3.DatabaseError("it is no whole store")
+        raise sqlite3.DatabaseError("it fails SQLite's checks")
 
 
 def _plan_row(job: Job) -> tuple[object, ...]:

@@ -137,6 +137,11 @@ class Study:
         with user_errors():
             return compare_sides(sides, **self._rules(tier_score, margin))
 
+    def describe_status(self) -> str:
+        """Return the count of jobs in each status, as in "12 ok, 3 pending"."""
+        counts = self.status
+        return ", ".join(f"{counts[name]:,} {name}" for name in (*JobStatus, PENDING) if counts[name])
+
     def all_records(self) -> dict[tuple[str, str], JobRecord]:
         """Return the store's records by dataset and job key, with those that `--replace` has set aside."""
         with open_store(self.folder / STORE) as store:
@@ -215,9 +220,11 @@ class Study:
 
     def _rules(self, tier_score: str | None, margin: float | None) -> dict[str, Any]:
         own = self.manifest.settings
-        return {"tier_score": tier_score or own["tier_score"], "margin": own["margin"] if margin is None else margin}
+        return {"tier_score": tier_score or own.tier_score, "margin": own.margin if margin is None else margin}
 
     def _rows(self) -> Iterator[tuple[Any, ...]]:
+        from tierbench.analysis.metrics import metric_for
+
         for job in self.jobs:
             if record := job.record:
                 data = self.manifest.datasets[job.dataset]
@@ -226,7 +233,7 @@ class Study:
                 yield (
                     *(job.dataset, data.task, data.size, tier, self.manifest.tiers.index(tier) + 1, job.algorithm),
                     *(job.split, str(job.variant.axis), job.variant.fraction, job.variant.repeat),
-                    *(str(record.status), "auc" if data.classes else "nmse"),
+                    *(str(record.status), metric_for(len(data.classes)).name),
                     *(kept if name == "kept" else getattr(record, name) for name in self._record_columns),
                 )
 

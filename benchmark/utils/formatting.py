@@ -2,8 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    pass
 
 BLANK = "–"
 
@@ -83,3 +87,8 @@ def unknown_name(what: str, name: str, valid: Iterable[str]) -> str:
 
 def format_bytes(size: int) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
+
+
+def aligned(facts: Mapping[str, str]) -> str:
+    width = max(map(len, facts)) + 2
+    return "\n".join(printable(f"{name}:".ljust(width) + fact) for name, fact in facts.items())

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tierbench.datasets.cards import Card
 from tierbench.datasets.columns.cells import NO_VALUE, Cells, label_key, matches
 from tierbench.datasets.columns.convert import convert, convert_distinct, is_dated, is_numeric
 from tierbench.datasets.columns.dates import order_of
@@ -18,8 +20,6 @@ from tierbench.datasets.columns.detect import ParseHints, as_date, as_number
 from tierbench.datasets.columns.numbers import CURRENCY, DecimalMark, Numerals
 from tierbench.datasets.columns.schema import ColumnSchema
 from tierbench.datasets.errors import AmbiguousError
-from tierbench.datasets.prepare import Dataset
-from tierbench.datasets.table.new_rows import NewRows
 from tierbench.errors import TierbenchError
 from tierbench.utils.arrays import Mask
 from tierbench.utils.formatting import count, quoted_list
@@ -33,18 +33,18 @@ NUMERAL = re.compile(r"-?[0-9]{1,40}([.,][0-9]{1,40})?(e[-+]?[0-9]{1,2})?")
 class NewRowParser:
     """Types batch after batch. A cell that does not fit either stops it or is counted for `notes`."""
 
-    def __init__(self, new: NewRows, training: Dataset, known: pa.Table) -> None:
-        """`known` holds the features of the study's table."""
-        self._new, self._known, self._forced = new, known, training.card.kinds
+    def __init__(
+        self, training: Card, schema: Sequence[ColumnSchema], known: pa.Table, new: Card, delimiter: str | None
+    ) -> None:
+        """`known` holds the training table's features. `new` and `delimiter` say how the new rows are written."""
+        self._known, self._forced, self._delimiter = known, training.kinds, delimiter
         self._columns = [
-            replace(column, markers=(*column.markers, *new.card.missing))
-            for column in training.columns
-            if column.role == "feature"
+            replace(column, markers=(*column.markers, *new.missing)) for column in schema if column.role == "feature"
         ]
         self._levels = {
             each.name: LevelMatcher(each, known[each.name]) for each in self._columns if each.kind == "category"
         }
-        self._hints = ParseHints(decimal=new.card.decimal, date_order=new.card.date_order)
+        self._hints = ParseHints(decimal=new.decimal, date_order=new.date_order)
         self._spellings: dict[str, ColumnSchema] = {}
         self._units: dict[str, set[str]] = {}
         self._strays: Counter[str] = Counter()
@@ -52,10 +52,11 @@ class NewRowParser:
         self._guesses: list[str] = []
         self._rows = 0
 
-    def type(self, batch: pa.Table) -> pa.Table:
+    def parse(self, batch: pa.Table) -> pa.Table:
+        """Return the typed features of a batch whose columns have their training names."""
         typed, unread = {}, []
         for column in self._columns:
-            written = batch[self._new.features[column.name]]
+            written = batch[column.name]
             is_native = {"number": is_numeric, "date": is_dated}.get(column.kind)
             if column.kind == "category":
                 typed[column.name] = self._levels[column.name].read(written)
@@ -124,7 +125,7 @@ class NewRowParser:
             low, high = (bound.as_py() or 0 for bound in pc.min_max(self._known[column.name]).values())
             readings = {mark: Numerals.of(cells.values).values(mark) for mark in MARKS}
             marks = {mark for mark, read in readings.items() if not ((read < low) | (read > high)).any()}
-        if len(marks) != 1 and self._new.delimiter == "," and column.decimal != ",":
+        if len(marks) != 1 and self._delimiter == "," and column.decimal != ",":
             marks = {"."}
         return replace(self._hints, decimal=marks.pop() if len(marks) == 1 else None)
 

@@ -1,11 +1,23 @@
 """What was decided about each column, in a form that can be stored and replayed on new rows."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Literal
 
 from tierbench.datasets.cards import Kind
 
 Role = Literal["feature", "target", "dropped"]
+
+
+class DropReason(StrEnum):
+    """Why a column is no feature."""
+
+    ASKED = "as asked"
+    GROUP = "group column"
+    EMPTY = "empty"
+    CONSTANT = "constant"
+    IDENTIFIER = "identifier"
+    ROW_NUMBER = "row number"
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from tierbench.datasets.errors import DataError
 from tierbench.datasets.formats.header import HEAD_ROWS, Line, RawTable, find_header
 from tierbench.datasets.formats.junk_rows import tidy
 from tierbench.datasets.limits import FEWEST_ROWS
+from tierbench.datasets.notes import reading_note
 from tierbench.utils.formatting import first_line, quoted_list, unknown_name
 
 
@@ -29,7 +30,11 @@ def read_workbook(path: Path, card: Card) -> RawTable:
     layout = find_header(list(islice((line for line in lines if line.filled), HEAD_ROWS)), card)
     columns = [_column(cells) for cells in zip(*rows[layout.start - 1 :], strict=True)]
     raw = tidy(pa.table(columns, names=layout.names), layout, card.keep_empty_rows)
-    return replace(raw, notes=(f"Read the sheet {name!r}.", *raw.notes)) if len(workbook.sheet_names) > 1 else raw
+    return (
+        replace(raw, notes=(reading_note(f"Read the sheet {name!r}."), *raw.notes))
+        if len(workbook.sheet_names) > 1
+        else raw
+    )
 
 
 def _sheet_name(workbook: CalamineWorkbook, card: Card) -> str:

@@ -18,6 +18,7 @@ from tierbench.datasets.formats.encoding import NOT_A_TABLE, transcode
 from tierbench.datasets.formats.header import RawTable, check_width
 from tierbench.datasets.formats.joining import joined
 from tierbench.datasets.formats.json_arff import check_memory, read_arff, read_json
+from tierbench.datasets.notes import caution
 from tierbench.datasets.progress import report_progress
 from tierbench.datasets.sources.archives import ZIP, first_bytes
 from tierbench.datasets.storage.cache import require_space, scratch_folder
@@ -105,7 +106,11 @@ def _read_text(path: Path, card: Card) -> RawTable:
 
             raw = replace(read_delimited(text, path.name, card), text_bytes=text.stat().st_size)
     guessed = not card.encoding and not encoding.startswith("utf")
-    return replace(raw, notes=(f"Read as {encoding} text. --encoding names another.", *raw.notes)) if guessed else raw
+    return (
+        replace(raw, notes=(caution(f"Read as {encoding} text. --encoding names another."), *raw.notes))
+        if guessed
+        else raw
+    )
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -138,7 +143,7 @@ def _named(raw: RawTable) -> RawTable:
             unique = f"{base}_{copy}"
         names[unique] = None
     renamed = [
-        f"The repeated name {old!r} became {new!r}."
+        caution(f"The repeated name {old!r} became {new!r}.")
         for old, new in zip(written, names, strict=True)
         if old and old != new
     ]

@@ -12,6 +12,7 @@ from tierbench.datasets.cards import Card
 from tierbench.datasets.columns.cells import NO_VALUE, fold
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.limits import MOST_COLUMNS
+from tierbench.datasets.notes import Note, caution
 
 HEAD_ROWS = 200
 MOST_HEADER_ROWS = 3
@@ -24,7 +25,7 @@ class RawTable:
     """Columns as the file has them, with sentences on anything that was passed over."""
 
     table: pa.Table
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     delimiter: str | None = None
     text_bytes: int | None = None
 
@@ -47,7 +48,7 @@ class HeaderLayout:
 
     names: tuple[str, ...]
     start: int
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def find_header(lines: Sequence[Line], card: Card) -> HeaderLayout:
@@ -61,11 +62,15 @@ def find_header(lines: Sequence[Line], card: Card) -> HeaderLayout:
     header, body = _named_header(lines, card.header) if card.header is not None else _find_header(lines, width, card)
     if not body:
         raise DataError(f"{card.name} has no data rows.")
-    notes = [] if header or card.header == 0 else ["There is no header, so the columns are column1, column2 and so on."]
+    notes = (
+        []
+        if header or card.header == 0
+        else [caution("There is no header, so the columns are column1, column2 and so on.")]
+    )
     if skipped := [line for line in lines if line.number < body[0].number and line is not header]:
         numbers, example = ", ".join(str(line.number) for line in skipped), " ".join(skipped[0].cells).strip()[:40]
         notes.append(
-            f"Passed over as titles, not data: line {numbers} ({example!r}). --header names the header's line."
+            caution(f"Passed over as titles, not data: line {numbers} ({example!r}). --header names the header's line.")
         )
     start = body[0].number
     if card.keep_empty_rows and header and not skipped and "\n" not in "".join(header.cells):

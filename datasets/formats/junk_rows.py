@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from tierbench.datasets.columns.cells import Cells, fold, matches
 from tierbench.datasets.columns.numbers import DecimalMark, Numerals
 from tierbench.datasets.formats.header import VALUE, HeaderLayout, RawTable
+from tierbench.datasets.notes import Note, caution, reading_note
 from tierbench.datasets.storage.chunks import by_row, cells_at, pieces, slices
 from tierbench.datasets.storage.spool import Spool, unpacked_type
 from tierbench.utils.arrays import Mask, Rows
@@ -37,27 +38,27 @@ def tidy(table: pa.Table, layout: HeaderLayout, keep_empty_rows: bool) -> RawTab
     filled, repeated, rules = map(np.concatenate, zip(*by_slice, strict=True))
     notes = list(layout.notes)
     if repeated.any():
-        notes.append(f"Left out {repeated.sum():,} rows that repeat the header.")
+        notes.append(caution(f"Left out {repeated.sum():,} rows that repeat the header."))
     if (remarks := _remarks(table, filled)).any():
         notes.append(remarks_note(_text(cells_at(table.column(0), np.flatnonzero(remarks))).to_pylist()))
     empty = filled == 0
     if keep_empty_rows and len(data := np.flatnonzero(~(empty | repeated | remarks | rules))):
         empty[: data[-1]] = False
     if empty_rows := empty.sum():
-        notes.append(f"Rows left out because all their cells are empty: {empty_rows:,}.")
+        notes.append(reading_note(f"Rows left out because all their cells are empty: {empty_rows:,}."))
     if rules.any():
-        notes.append(f"Rows of dashes left out: {rules.sum():,}.")
+        notes.append(reading_note(f"Rows of dashes left out: {rules.sum():,}."))
     table = _without(table, empty | repeated | remarks | rules)
     if label := _totals_label(table, strictly=keep_empty_rows):
         table = table.slice(0, len(table) - 1)
-        notes.append(f"Left out the last row, which holds totals ({label!r}).")
+        notes.append(reading_note(f"Left out the last row, which holds totals ({label!r})."))
     if (subtotals := _subtotals(table)).any():
-        notes.append(f"Rows of subtotals left out: {subtotals.sum():,}.")
+        notes.append(reading_note(f"Rows of subtotals left out: {subtotals.sum():,}."))
     return RawTable(_without(table, subtotals), tuple(notes))
 
 
-def remarks_note(remarks: Sequence[str]) -> str:
-    return f"Lines left out as remarks, not data: {len(remarks):,}, such as {remarks[0][:40]!r}."
+def remarks_note(remarks: Sequence[str]) -> Note:
+    return caution(f"Lines left out as remarks, not data: {len(remarks):,}, such as {remarks[0][:40]!r}.")
 
 
 def _text(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

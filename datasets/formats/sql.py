@@ -14,6 +14,7 @@ from tierbench.datasets.errors import DataError
 from tierbench.datasets.formats.duckdb_reader import batches_of, connect
 from tierbench.datasets.formats.files import plain_columns, read_files
 from tierbench.datasets.formats.header import RawTable
+from tierbench.datasets.notes import Note, reading_note
 from tierbench.datasets.storage.cache import scratch_folder
 from tierbench.datasets.storage.chunks import pieces, slices
 from tierbench.datasets.storage.spool import Spool
@@ -44,9 +45,9 @@ def run_query(query: str, files: dict[str, list[Path]], card: Card) -> RawTable:
             raise DataError(f"The query of {card.name} failed: {first_line(error)}.") from None
     if len(set(table.column_names)) < table.num_columns:
         raise DataError(f"The query of {card.name} gives two columns the same name. Rename one with AS.")
-    notes = tuple(f"In {name}: {note}" for name, raw in raws.items() for note in raw.notes)
+    notes = tuple(Note(note.kind, f"In {name}: {note.text}") for name, raw in raws.items() for note in raw.notes)
     sizes = ", ".join(f"{len(raw.table):,} in {name}" for name, raw in raws.items())
-    notes += (f"The query made {len(table):,} rows from {sizes}.",)
+    notes += (reading_note(f"The query made {len(table):,} rows from {sizes}."),)
     return RawTable(table, notes, text_bytes=sum(raw.text_bytes or 0 for raw in raws.values()))
 
 
@@ -64,7 +65,7 @@ class _Stream:
 
 def _typed(raw: RawTable, card: Card, spool: Spool) -> RawTable:
     """An ambiguous column goes in as text, and is judged again if it reaches the result."""
-    hints = ParseHints(card.missing, card.decimal, card.date_order, raw.delimiter)
+    hints = ParseHints(tuple(card.missing), card.decimal, card.date_order, raw.delimiter)
     typed = type_columns(raw.table, hints, card.kinds, raw.table.column_names, spool)
     spelt = (each.with_levels(spool) if _has_words(each) else each for each in typed)
     return replace(raw, table=pa.table({each.column.name: each.values for each in spelt}))

@@ -1,16 +1,15 @@
 """From a content hash and a variant to the rows and columns of one job."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
-from tierbench.datasets.sampling.splits import FOLDS, deal
-from tierbench.datasets.sampling.variants import SMALL_DRAW, Axis, Variant, derive_seed
+from tierbench.datasets.sampling.splits import FOLDS, deal, splitter_for
+from tierbench.datasets.sampling.variants import Axis, Variant, derive_seed
 from tierbench.datasets.sampling.view import DataView
 from tierbench.datasets.storage.typed_table import TypedTable, open_table
-from tierbench.utils.arrays import Rows
-
-PARTS = 5
+from tierbench.utils.arrays import Array, Mask, Rows
 
 
 @dataclass(frozen=True)
@@ -25,21 +24,17 @@ class VariantData:
 
     def folds(self, rows: DataView, count: int = FOLDS, repetition: int = 0) -> list[tuple[Rows, Rows]]:
         """For each fold, the positions in `rows` to fit on and to score on."""
-        return self.table.splitter().folds(rows.rows, self.fold_seed + repetition, count)
+        return splitter_for(self.table).folds(rows.rows, self.fold_seed + repetition, count)
 
 
 def draw(content_hash: str, variant: Variant, seed: int) -> VariantData:
     table = open_table(content_hash)
-    train, test = table.splitter().holdout(derive_seed(seed, "split"))
+    train, test = splitter_for(table).holdout(derive_seed(seed, "split"))
     features, full_rows = table.features, len(train)
-    shuffle, part = divmod(variant.repeat, PARTS)
-    draw_seed = derive_seed(seed, variant.axis, shuffle)
-    small = variant.fraction == SMALL_DRAW
     if variant.axis is Axis.ROWS:
-        in_part = deal(table.strata[train], PARTS, draw_seed) == part
-        train = train[in_part if small else ~in_part]
-    elif variant.axis is Axis.COLUMNS:
-        features = features.select(_draw_columns(features.num_columns, part, small, draw_seed).tolist())
+        train = train[_is_drawn(table.strata[train], variant, seed)]
+    elif variant.axis is Axis.COLUMNS and features.num_columns > 1:
+        features = features.select(np.flatnonzero(_is_drawn(np.zeros(features.num_columns), variant, seed)).tolist())
     return VariantData(
         table=table,
         train=DataView(features, train, table.target[train], table.n_classes),
@@ -49,7 +44,18 @@ def draw(content_hash: str, variant: Variant, seed: int) -> VariantData:
     )
 
 
-def _draw_columns(count: int, part: int, small: bool, seed: int) -> Rows:
-    # With under five columns the parts come round again, so that none is empty.
-    in_part = deal(np.zeros(count), PARTS, seed) == part % min(count, PARTS)
-    return np.flatnonzero(in_part if small or count == 1 else ~in_part)
+def _is_drawn(strata: Array, variant: Variant, seed: int) -> Mask:
+    """Return which items a draw takes, so that over a cycle of repeats each is taken equally often.
+
+    The items are dealt into parts, five for 20%, and the repeats take the parts in turn. A draw of more than half is
+    what the smaller draw leaves: 80% is the rest of 20%.
+    """
+    percent = round(100 * variant.fraction)
+    share = Fraction(min(percent, 100 - percent), 100)
+    shuffle, turn = divmod(variant.repeat, share.denominator)
+    # With fewer items than parts, the parts come round sooner, so that no draw is empty.
+    parts = min(share.denominator, len(strata))
+    taken = max(round(share * parts), 1)
+    dealt = deal(strata, parts, derive_seed(seed, variant.axis, shuffle))
+    is_taken = np.isin(dealt, (turn + np.arange(taken) * parts // taken) % parts)
+    return is_taken if percent <= 50 else ~is_taken

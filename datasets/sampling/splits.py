@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from tierbench.datasets.storage.typed_table import TypedTable
 from tierbench.utils.arrays import Rows
 
 TEST_SHARE = 0.3
@@ -105,6 +106,17 @@ class TimeSplitter:
         return [
             (np.flatnonzero(times < start), np.flatnonzero((times >= start) & (times < end))) for start, end in spans
         ]
+
+
+def splitter_for(table: TypedTable) -> Splitter:
+    """Return the splitter that respects whatever ties the table's rows together."""
+    if table.times is not None:
+        return TimeSplitter(table.times)
+    if table.groups is not None:
+        return GroupSplitter(table.strata, table.groups)
+    if table.copies is not None:
+        return CopySplitter(table.strata, table.copies)
+    return RandomSplitter(table.strata)
 
 
 def deal(strata: NDArray[Any], parts: int, seed: int) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """The variants of a dataset, and the seeds that draw them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from hashlib import sha256
@@ -9,9 +10,6 @@ class Axis(StrEnum):
     FULL = "full"
     ROWS = "rows"
     COLUMNS = "columns"
-
-
-SMALL_DRAW, LARGE_DRAW = 0.2, 0.8
 
 
 @dataclass(frozen=True)
@@ -26,9 +24,9 @@ class Variant:
         return "full" if self.axis is Axis.FULL else f"{self.fraction:.0%} of {self.axis}, repeat {self.repeat}"
 
 
-def rounds(repeats: int) -> list[list[Variant]]:
-    """The full variant, then the four draws of each repeat."""
-    conditions = [(axis, fraction) for axis in (Axis.ROWS, Axis.COLUMNS) for fraction in (SMALL_DRAW, LARGE_DRAW)]
+def rounds(repeats: int, fractions: Sequence[float]) -> list[list[Variant]]:
+    """Return the full variant, and then each repeat's draws: every fraction of the rows, and of the columns."""
+    conditions = [(axis, fraction) for axis in (Axis.ROWS, Axis.COLUMNS) for fraction in fractions]
     return [[Variant()], *([Variant(*condition, repeat) for condition in conditions] for repeat in range(repeats))]
 
 

@@ -2,22 +2,17 @@
 
 import re
 import tomllib
+from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from pydantic import ValidationError
-
-from tierbench.datasets.cards import (
-    SCHEMES,
-    SYNTHETIC,
-    SYNTHETIC_TARGET,
-    Card,
-    _names,
-)
+from tierbench.datasets.cards import SCHEMES, SYNTHETIC, SYNTHETIC_TARGET, Card, parse_kinds
 from tierbench.datasets.errors import DataError
+from tierbench.datasets.sources.locate import fetch
 from tierbench.utils.formatting import first_line, unknown_name
+from tierbench.utils.options import as_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,24 +38,15 @@ def suite(name: str) -> list[Card]:
 
 def card_from(fields: dict[str, Any], base: Path) -> Card:
     """The card that a TOML table describes. A relative source starts from `base`."""
-    try:
-        card = Card.model_validate(fields)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        field = str(fault["loc"][0]) if fault["loc"] else "source"
-        if fault["type"] == "extra_forbidden":
-            raise DataError(unknown_name("card field", field, Card.model_fields)) from None
-        raise DataError(f"The {field} of dataset {fields.get('name', '')!r} is not valid: {fault['msg']}.") from None
+    card = Card.validate(fields, "card field", f" of dataset {fields.get('name', '')!r}", DataError)
     if SECRET_ADDRESS.match(card.source):
-        from tierbench.datasets.sources.locate import fetch
-
         # Studies store their cards, so an address with a secret in it gives way to the downloaded copy.
-        return card.model_copy(update={"source": str(fetch(card))})
+        return replace(card, source=str(fetch(card)))
     if card.source.startswith(SYNTHETIC) and card.target is None:
-        return card.model_copy(update={"target": SYNTHETIC_TARGET})
+        return replace(card, target=SYNTHETIC_TARGET)
     if card.source.startswith(SCHEMES):
         return card
-    return card.model_copy(update={"source": str((base / Path(card.source).expanduser()).resolve())})
+    return replace(card, source=str((base / Path(card.source).expanduser()).resolve()))
 
 
 def find_card(data: "Card | str | Path | pd.DataFrame", **overrides: Any) -> Card:
@@ -69,17 +55,15 @@ def find_card(data: "Card | str | Path | pd.DataFrame", **overrides: Any) -> Car
     `drop`, `keep`, `missing` and `kinds` add to the card's own, and keeping a column undoes the card's drop of it.
     """
     card = data if isinstance(data, Card) else _card_for(data)
-    given: dict[str, Any] = {
-        field: str(value) if field in SINGLE_NAMES else value for field, value in overrides.items()
-    }
-    fields = card.model_dump() | given
+    given = {name: str(value) if name in SINGLE_NAMES else value for name, value in Card.take(overrides).items()}
+    fields = vars(card) | given | overrides
     if card.target and fields["target"].casefold() != card.target.casefold():
         fields |= {"task": given.get("task"), "positive": given.get("positive")}
-    restored = {name.casefold() for name in (*_names(given.get("keep")), *_names(given.get("target")))}
-    own = card.model_dump() | {"drop": [name for name in card.drop if name.casefold() not in restored]}
+    restored = {name.casefold() for field in ("keep", "target") for name in as_names(given.get(field, ()))}
+    own = vars(card) | {"drop": [name for name in card.drop if name.casefold() not in restored]}
     for field in ("drop", "keep", "missing"):
-        fields[field] = tuple(dict.fromkeys([*own[field], *_names(given.get(field))]))
-    fields["kinds"] = card.kinds | dict(given.get("kinds", {}))
+        fields[field] = [*own[field], *as_names(given.get(field, ()))]
+    fields["kinds"] = card.kinds | parse_kinds(given.get("kinds", {}))
     return card_from(fields, Path.cwd())
 
 

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.progress import report_progress
-from tierbench.datasets.sampling.splits import CopySplitter, GroupSplitter, RandomSplitter, Splitter, TimeSplitter
 from tierbench.datasets.storage.cache import TABLE_MARK, publish, require_space, scratch_folder, table_path
 from tierbench.datasets.storage.chunks import mapped, slices
 from tierbench.utils.arrays import Rows
@@ -41,15 +40,6 @@ class TypedTable:
     @property
     def strata(self) -> NDArray[Any]:
         return self.target if self.n_classes else np.zeros(len(self.target), dtype=np.intp)
-
-    def splitter(self) -> Splitter:
-        if self.times is not None:
-            return TimeSplitter(self.times)
-        if self.groups is not None:
-            return GroupSplitter(self.strata, self.groups)
-        if self.copies is not None:
-            return CopySplitter(self.strata, self.copies)
-        return RandomSplitter(self.strata)
 
 
 def save_table(table: TypedTable) -> str:

@@ -7,10 +7,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tierbench.datasets.columns.schema import DropReason
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.limits import FEWEST_ROWS
+from tierbench.datasets.notes import Note, NoteKind, caution
 from tierbench.datasets.progress import report_progress
-from tierbench.datasets.sampling.splits import FEWEST_BLOCKS, TEST_SHARE
+from tierbench.datasets.sampling.splits import FEWEST_BLOCKS, TEST_SHARE, splitter_for
 from tierbench.datasets.sampling.variants import derive_seed
 from tierbench.datasets.storage.chunks import by_row
 from tierbench.datasets.storage.typed_table import TypedTable
@@ -29,7 +31,7 @@ class BuiltTable:
 
     table: TypedTable
     target: Target
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     leak: str | None
 
 
@@ -49,32 +51,38 @@ def build_table(reading: ParsedTable, seed: int) -> BuiltTable:
     table = TypedTable(pa.table(features), target.values, target.rows, len(target.classes))
     report_progress("checking", 0, 1)
     table, notes = _with_split_rules(table, reading)
-    train, test = table.splitter().holdout(derive_seed(seed, "split"))
+    train, test = splitter_for(table).holdout(derive_seed(seed, "split"))
     for side, rows in (("training", train), ("test", test)):
         if not len(rows) or np.ptp(table.target[rows]) == 0:
             raise DataError(
                 f"The target {card.target!r} has too few different rows: the {side} rows would all be alike."
             )
     suspicion = find_leaks(table, train, trusted=features.keys() & {*card.keep, card.time_column})
-    notes += [*suggestions(reading), *filter(None, [suspicion.doubt])]
+    notes += [*suggestions(reading), *map(caution, filter(None, [suspicion.doubt]))]
     return BuiltTable(table, target, tuple(notes), suspicion.leak)
 
 
-def suggestions(reading: ParsedTable) -> list[str]:
+def suggestions(reading: ParsedTable) -> list[Note]:
     card, notes = reading.card, []
     if card.time_column or card.group_column:
         return []
     columns = [column for column in reading.columns if column.role != "target"]
-    if dates := [each.name for each in columns if each.kind == "date" and each.reason not in ("constant", "empty")]:
+    if dates := [
+        each.name
+        for each in columns
+        if each.kind == "date" and each.reason not in (DropReason.CONSTANT, DropReason.EMPTY)
+    ]:
         notes.append(
-            f"There are dates in {quoted_list(dates)}. To predict later rows from earlier ones, pass --time-column."
+            caution(
+                f"There are dates in {quoted_list(dates)}. To predict later rows from earlier ones, pass --time-column."
+            )
         )
     if ids := [each.name for each in columns if is_repeating_id(each.name, each.kind, reading.values[each.name])]:
-        notes.append(f"IDs repeat in {quoted_list(ids)}. To predict for new subjects, pass --group-column.")
+        notes.append(caution(f"IDs repeat in {quoted_list(ids)}. To predict for new subjects, pass --group-column."))
     return notes
 
 
-def _with_split_rules(table: TypedTable, reading: ParsedTable) -> tuple[TypedTable, list[str]]:
+def _with_split_rules(table: TypedTable, reading: ParsedTable) -> tuple[TypedTable, list[Note]]:
     card, notes = reading.card, []
     times = _times(card.time_column, reading) if card.time_column else None
     groups = _groups(reading.values[card.group_column]) if card.group_column else None
@@ -84,18 +92,30 @@ def _with_split_rules(table: TypedTable, reading: ParsedTable) -> tuple[TypedTab
     if linked is not None:
         table = replace(table, copies=copies.sets)
         groups = None if groups is None else linked
-        notes.append(f"Duplicate rows: {copies.count:,}. Copies stay on one side of every split.")
+        notes.append(
+            Note(NoteKind.COPIES, f"Duplicate rows: {copies.count:,}. Copies stay on one side of every split.")
+        )
     elif copies.count:
-        notes.append(f"Duplicate rows: {copies.count:,}. Coincidence can explain them, so they split like any others.")
+        notes.append(
+            Note(
+                NoteKind.SPLIT,
+                f"Duplicate rows: {copies.count:,}. Coincidence can explain them, so they split like any others.",
+            )
+        )
     if groups is not None:
         count = _count_blocks(groups, card.group_column, "groups")
-        notes.append(f"Each of the {count:,} groups in {card.group_column!r} stays on one side of every split.")
+        notes.append(
+            Note(
+                NoteKind.SPLIT,
+                f"Each of the {count:,} groups in {card.group_column!r} stays on one side of every split.",
+            )
+        )
     if times is not None:
         times = times if groups is None else least_within(groups, times)
         what = "times" if groups is None else "times at which a group starts"
         _count_blocks(times, card.time_column, f"different {what}")
         note = f"The test rows are the latest {TEST_SHARE:.0%} by {card.time_column!r}, and the folds run forward."
-        notes.append(note if groups is None else f"{note} A group counts from its first row.")
+        notes.append(Note(NoteKind.SPLIT, note if groups is None else f"{note} A group counts from its first row."))
     return replace(table, groups=groups, times=times), notes
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tierbench.datasets.cards import Kind
+from tierbench.datasets.columns.schema import DropReason
 from tierbench.datasets.storage.chunks import by_row, pieces
 from tierbench.datasets.table.duplicates import count_repeats, keys_of
 from tierbench.utils.arrays import Mask
@@ -17,12 +18,12 @@ ID_WORDS |= {"rownames", "unnamed", "serial"}
 COUNT = re.compile(r"(?i)(no|nr|num|number)[\W_]*(of|.*s$)")  # as in number_of_views and num_views
 
 
-def why_useless(name: str, kind: Kind, values: pa.ChunkedArray, among: Mask | None) -> str | None:
+def why_useless(name: str, kind: Kind, values: pa.ChunkedArray, among: Mask | None) -> DropReason | None:
     """The reason for leaving a column out, if there is one. An identifier is judged on the rows `among`."""
     if values.null_count == len(values):
-        return "empty"
+        return DropReason.EMPTY
     if not values.null_count and _is_constant(values):
-        return "constant"
+        return DropReason.CONSTANT
     if kind not in ("category", "number") or (kind == "number" and any(map(_has_fractions, pieces(values)))):
         return None
     counted = by_row(pa.Array.is_valid, values) & (True if among is None else among)
@@ -32,13 +33,13 @@ def why_useless(name: str, kind: Kind, values: pa.ChunkedArray, among: Mask | No
     if (distinct := filled - count_repeats(keys_of(values)[counted])) < DISTINCT_SHARE * filled:
         return None
     if kind == "category":
-        return "identifier"
+        return DropReason.IDENTIFIER
     steps = np.diff(numbers := keys_of(values).view(np.float64)[counted])
     if (steps == 1).all():
-        return "row number"
+        return DropReason.ROW_NUMBER
     is_sorted = (steps >= 0).all() or (steps <= 0).all()
     is_named = (_words(name) & ID_WORDS and not COUNT.match(name)) or _ends_in_id(name)
-    return "identifier" if is_named or is_sorted or 2 * distinct >= np.ptp(numbers) else None
+    return DropReason.IDENTIFIER if is_named or is_sorted or 2 * distinct >= np.ptp(numbers) else None
 
 
 def is_repeating_id(name: str, kind: Kind, values: pa.ChunkedArray) -> bool:

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from tierbench.datasets.cards import Card, CardToScore
 from tierbench.datasets.columns.cells import FORMULA, name_key
-from tierbench.datasets.columns.schema import ColumnSchema
-from tierbench.datasets.prepare import Dataset
+from tierbench.datasets.columns.schema import ColumnSchema, DropReason
+from tierbench.datasets.notes import Note
 from tierbench.datasets.sources.locate import card_files
 from tierbench.datasets.sources.lookup import find_card
 from tierbench.datasets.storage.chunks import slices
@@ -21,7 +21,6 @@ from tierbench.datasets.table.parse import read_raw
 from tierbench.errors import TierbenchError
 from tierbench.utils.formatting import quoted_list, unknown_name
 
-READING = ("file", "sheet", "header", "encoding", "delimiter", "decimal", "date_order", "missing")
 CELLS_A_BATCH = 2_000_000
 NAMED_LIKE_ID = re.compile(r"(?i:^|.*[\W_])(?i:id|uuid|guid)|.*[a-z](Id|ID)")
 
@@ -36,23 +35,30 @@ class NewRows:
     features: dict[str, str]
     identifier: str | None
     delimiter: str | None
-    notes: Sequence[str]
+    notes: Sequence[Note]
+
+    def select_features(self, batch: pa.Table) -> pa.Table:
+        """Return the model's columns of a batch, under their training names."""
+        return pa.table({name: batch[name_here] for name, name_here in self.features.items()})
 
 
 def read_new_rows(
-    source: "str | Path | pd.DataFrame", training: Dataset, identifier: str | None, reading: Mapping[str, Any]
+    source: "str | Path | pd.DataFrame",
+    schema: Sequence[ColumnSchema],
+    identifier: str | None,
+    reading: Mapping[str, Any],
 ) -> NewRows:
     """None of the training file's dialect is assumed. `reading` holds the card fields that the user gave."""
-    wanted = [column.name for column in training.columns if column.role == "feature"]
-    headless = _are_numbered([column.name for column in training.columns])
+    wanted = [column.name for column in schema if column.role == "feature"]
+    headless = _are_numbered([column.name for column in schema])
     # A few rows say little about which line is the header, and the reader takes the one that names the target.
-    hint = {} if headless else {"target": wanted[0]}
-    card = CardToScore.model_validate(find_card(source, **reading).model_dump() | hint)
+    hint: dict[str, Any] = {} if headless else {"target": wanted[0]}
+    card = CardToScore(**vars(find_card(source, **reading)) | hint)
     files = card_files(card)
     raw = read_raw(card, files)
     if not len(raw.table):
         raise TierbenchError(f"{card.name} has no data rows.")
-    names = _match(raw.table.column_names, training.columns, headless)
+    names = _match(raw.table.column_names, schema, headless)
     if not names and _are_numbered(raw.table.column_names):
         raise TierbenchError(
             f"{card.name} has no header. Add a first line that names its columns: {quoted_list(wanted)}."
@@ -69,7 +75,7 @@ def read_new_rows(
         files=[path for paths in files.values() for path in paths],
         batches=(part.slice(start, size) for part in slices(raw.table) for start in range(0, len(part), size)),
         features={name: names[name] for name in wanted},
-        identifier=_identifier(identifier, raw.table.column_names, names, training.columns),
+        identifier=_identifier(identifier, raw.table.column_names, names, schema),
         delimiter=raw.delimiter,
         notes=raw.notes,
     )
@@ -123,7 +129,7 @@ def _identifier(
         if column and column.role == "target":
             return False, False, False
         is_named = bool(NAMED_LIKE_ID.fullmatch(name))
-        is_distinct = column is not None and column.reason in ("identifier", "row number")
+        is_distinct = column is not None and column.reason in (DropReason.IDENTIFIER, DropReason.ROW_NUMBER)
         is_unused = column is None or column.role == "dropped"
         return is_named and is_distinct, is_distinct or (is_named and is_unused), name_key(name) == "id"
 

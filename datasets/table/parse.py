@@ -11,10 +11,11 @@ from tierbench.datasets.cards import SYNTHETIC, SYNTHETIC_TARGET, Card
 from tierbench.datasets.columns.cells import fold, name_key
 from tierbench.datasets.columns.detect import ParseHints
 from tierbench.datasets.columns.infer import TypedColumn, type_columns
-from tierbench.datasets.columns.schema import ColumnSchema
+from tierbench.datasets.columns.schema import ColumnSchema, DropReason
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.formats.files import read_files
 from tierbench.datasets.formats.header import RawTable
+from tierbench.datasets.notes import Note, caution, reading_note
 from tierbench.datasets.sources.downloads import DEFAULT_TARGET
 from tierbench.datasets.storage.cache import require_space
 from tierbench.datasets.storage.chunks import filtered
@@ -38,7 +39,7 @@ class ParsedTable:
     columns: tuple[ColumnSchema, ...]
     values: dict[str, pa.ChunkedArray]
     target: Target | None
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def parse_table(card: Card, files: dict[str, list[Path]]) -> ParsedTable:
@@ -51,14 +52,14 @@ def parse_table(card: Card, files: dict[str, list[Path]]) -> ParsedTable:
     if card.source.startswith(SYNTHETIC) and card.target == SYNTHETIC_TARGET:
         from tierbench.datasets.synthetic.table import Synthetic
 
-        notes.append(Synthetic.of(card.source).note())
-    hints = ParseHints(card.missing, card.decimal, card.date_order, raw.delimiter)
+        notes.append(caution(Synthetic.of(card.source).note()))
+    hints = ParseHints(tuple(card.missing), card.decimal, card.date_order, raw.delimiter)
     spool = Spool()
     require_space(CELL_BYTES * rows * raw.table.num_columns, f"Typing {card.name}")
     typed = type_columns(raw.table, hints, card.kinds, set(card.drop) - {card.time_column}, spool)
     del raw
     notes += [
-        f"In {each.column.name!r}, {each.column.reason}."
+        caution(f"In {each.column.name!r}, {each.column.reason}.")
         for each in typed
         if each.column.reason and each.column.name not in card.drop
     ]
@@ -66,7 +67,7 @@ def parse_table(card: Card, files: dict[str, list[Path]]) -> ParsedTable:
     if target:
         notes.append(target.note)
         if unlabelled := rows - len(target.rows):
-            notes.append(f"Left out {unlabelled:,} of {rows:,} rows, which have no target.")
+            notes.append(caution(f"Left out {unlabelled:,} of {rows:,} rows, which have no target."))
     columns, values = _settled(typed, card, target, spool)
     return ParsedTable(card, rows, text_bytes, columns, values, target, (*notes, *_column_notes(columns)))
 
@@ -84,14 +85,17 @@ def read_raw(card: Card, files: dict[str, list[Path]]) -> RawTable:
 def _with_exact_names(card: Card, table: pa.Table) -> Card:
     names = dict.fromkeys(table.column_names)
     target = card.target or (table.schema.metadata or {}).get(DEFAULT_TARGET, b"").decode() or None
-    single = {"target": target, "time_column": card.time_column, "group_column": card.group_column}
-    exact = card.model_copy(
-        update={field: find_column(name, names) for field, name in single.items() if name is not None}
-        | {
-            "drop": tuple(find_column(name, names) for name in card.drop),
-            "keep": tuple(find_column(name, names) for name in card.keep),
-        }
-        | {"kinds": {find_column(name, names): kind for name, kind in card.kinds.items()}}
+
+    def find(name: str | None) -> str | None:
+        return None if name is None else find_column(name, names)
+
+    exact = card.with_values(
+        target=find(target),
+        time_column=find(card.time_column),
+        group_column=find(card.group_column),
+        drop=tuple(find_column(name, names) for name in card.drop),
+        keep=tuple(find_column(name, names) for name in card.keep),
+        kinds={find_column(name, names): kind for name, kind in card.kinds.items()},
     )
     if both := [name for name in exact.drop if name in (*exact.keep, exact.target)]:
         raise DataError(
@@ -149,22 +153,24 @@ def _with_role(
     if column.name in card.keep:
         return column
     if column.name in card.drop:
-        reason: str | None = "as asked"
+        reason: DropReason | None = DropReason.ASKED
     elif column.name == card.group_column:
-        reason = "group column"
+        reason = DropReason.GROUP
     else:
         reason = why_useless(column.name, column.kind, values, once)
     return replace(column, role="dropped", reason=reason) if reason else column
 
 
-def _column_notes(columns: tuple[ColumnSchema, ...]) -> list[str]:
+def _column_notes(columns: tuple[ColumnSchema, ...]) -> list[Note]:
     by_reason: dict[str, list[str]] = {}
     for column in columns:
         if column.role == "dropped":
             by_reason.setdefault(column.reason, []).append(column.name)
     parts = [f"{quoted_list(names)} ({reason})" for reason, names in by_reason.items()]
-    notes = [f"Left out the columns {'; '.join(parts)}. --keep restores one."] if parts else []
+    notes = [reading_note(f"Left out the columns {'; '.join(parts)}. --keep restores one.")] if parts else []
     merged = [each.name for each in columns if each.role == "feature" and each.spellings.keys() - {"true", "false"}]
     return notes + (
-        [f"In {quoted_list(merged)}, levels that differ only in case, spaces or a full stop are one."] if merged else []
+        [reading_note(f"In {quoted_list(merged)}, levels that differ only in case, spaces or a full stop are one.")]
+        if merged
+        else []
     )

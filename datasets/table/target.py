@@ -13,6 +13,7 @@ from tierbench.datasets.columns.cells import label_key
 from tierbench.datasets.columns.infer import TypedColumn
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.limits import MOST_CLASSES
+from tierbench.datasets.notes import Note, caution, reading_note
 from tierbench.datasets.storage.spool import Spool
 from tierbench.datasets.table.identifiers import count_distinct
 from tierbench.utils.arrays import Rows
@@ -32,7 +33,7 @@ class Target:
     classes: tuple[str, ...]
     rows: Rows
     values: NDArray[Any]
-    note: str
+    note: Note
 
 
 def read_target(typed: TypedColumn, card: Card) -> Target:
@@ -58,9 +59,9 @@ def _regression(name: str, values: pa.Array, distinct: int, card: Card) -> Targe
         raise DataError(f"--positive needs a target with two classes, and {name!r} has {distinct:,} numbers.")
     numbers = values.drop_null().to_numpy()
     reason = "as asked" if card.task else f"because {name!r} has {distinct:,} different numbers"
-    note = f"The task is regression, {reason}."
+    note = reading_note(f"The task is regression, {reason}.")
     if not card.task and distinct <= FEW_VALUES and not (numbers % 1).any():
-        note += " If they stand for classes, pass --task classification."
+        note = caution(f"{note.text} If they stand for classes, pass --task classification.")
     return Target("regression", (), np.flatnonzero(values.is_valid()), numbers, note)
 
 
@@ -86,11 +87,12 @@ def _classification(name: str, values: pa.Array, card: Card) -> Target:
     numbers = np.array([*(order.index(key) if key else -1 for key in keys), -1])[codes]
     classes = tuple(spelling[key] for key in order)
     reason = "as asked" if card.task else f"because {name!r} has {len(order)} different labels"
-    note = f"The task is classification, {reason}."
+    text = f"The task is classification, {reason}."
     if len(order) == 2:
-        note += f" The positive class is {classes[1]!r}, with {sizes[order[1]] / sizes.total():.1%} of the rows."
+        text += f" The positive class is {classes[1]!r}, with {sizes[order[1]] / sizes.total():.1%} of the rows."
     if "na" in order:
-        note += f" {spelling['na']!r} counts as a class; if it means no label, pass --missing {spelling['na']}."
+        text += f" {spelling['na']!r} counts as a class; if it means no label, pass --missing {spelling['na']}."
+    note = caution(text) if "na" in order else reading_note(text)
     return Target("classification", classes, np.flatnonzero(numbers >= 0), numbers[numbers >= 0], note)
 
 

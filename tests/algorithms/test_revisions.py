@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import tierbench
-from tierbench.algorithms.registry import BUILT_IN, PIPELINE_REVISION
+from tierbench.algorithms.builtin import BUILT_IN, PIPELINE_REVISION
 
 PINNED = Path(__file__).with_name("pinned_scores.csv")
 TABLES = [f"synthetic:rows=300,columns=6,task={task}" for task in ("binary", "multiclass", "regression")]

@@ -6,8 +6,8 @@ from typing import Any, get_args
 import pandas as pd
 
 import tierbench
+from tierbench.algorithms.builtin import ON_REQUEST
 from tierbench.algorithms.method import FeaturesName, TunerName, ValidationName
-from tierbench.algorithms.registry import ON_REQUEST
 
 TABLES = ("credit_scoring", "diamond_price")
 CHOICES = {"tuner": get_args(TunerName), "validation": get_args(ValidationName), "features": get_args(FeaturesName)}

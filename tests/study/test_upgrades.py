@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import tierbench
-from tierbench.algorithms.registry import BUILT_IN
+from tierbench.algorithms.builtin import BUILT_IN
 from tierbench.datasets.sources.locate import card_files
 from tierbench.datasets.sources.lookup import find_card
 from tierbench.study.store import FORMAT_VERSION

@@ -15,6 +15,7 @@ from distributed import KilledWorker
 from distributed.comm.core import CommClosedError
 
 from tierbench.algorithms.errors import InstallationError
+from tierbench.algorithms.registry import Registry
 from tierbench.datasets.storage.cache import table_path
 from tierbench.errors import TierbenchError
 from tierbench.execution.dask import remote
@@ -47,6 +48,7 @@ class _RemoteJob:
 class DaskExecutor:
     slots: DaskSlots
     manifest: StudyManifest
+    registry: Registry
     log: Path
     say: Callable[[str], None]
     _busy: dict[DaskSlot, _RemoteJob] = field(default_factory=dict)
@@ -60,7 +62,7 @@ class DaskExecutor:
 
     def check(self, entries: Mapping[str, bytes]) -> None:
         seats = {seat.address: seat.name for seat in self.slots.seats}
-        arguments = seats, dict(entries), _modules_beside(self.manifest.settings["plugins"]), self.manifest.method
+        arguments = seats, dict(entries), _modules_beside(self.manifest.settings.plugins), self.manifest.method
         answers = self.slots.client.run(remote.check_imports, *arguments, workers=list(seats), on_error="return")
         for address, answer in answers.items():
             if isinstance(answer, InstallationError):
@@ -69,7 +71,7 @@ class DaskExecutor:
 
     def run(self, batches: Sequence[Sequence[Job]], entries: Mapping[str, bytes]) -> Finished:
         waiting = deque(job for batch in batches for job in batch)
-        modules = _modules_beside(self.manifest.settings["plugins"])
+        modules = _modules_beside(self.manifest.settings.plugins)
         called = staffed = time.monotonic()
         try:
             while waiting or self._busy:
@@ -124,7 +126,7 @@ class DaskExecutor:
     def _admit(self, seat: DaskSlot, job: Job) -> JobLimits | None:
         """The job's limits, unless it must wait for memory on this host, or for its table to reach this worker."""
         neighbours = self.slots.neighbours(seat)
-        budget = ResourceBudget(self.manifest, len(neighbours), seat.machine.memory)
+        budget = ResourceBudget(self.manifest, self.registry, len(neighbours), seat.machine.memory)
         limits = budget.limits(job)
         taken = sum(self._busy[each].limits.reserved for each in neighbours if each in self._busy)
         is_arriving = self._tables.get((seat.address, job.content_hash))

@@ -6,13 +6,16 @@ import numpy as np
 import pandas as pd
 
 from tierbench.datasets.storage.chunks import gather
-from tierbench.errors import TierbenchError
+from tierbench.errors import TierbenchError, require
 from tierbench.model.explanation import redundancy
 from tierbench.model.explanation.result import ExplanationData, ShapValues
-from tierbench.model.select import SelectedModel
+from tierbench.model.options import ExplainOptions
+from tierbench.model.select import SelectedModel, open_model
+from tierbench.study.study import Study
 from tierbench.utils.csv_safety import table_csv
 from tierbench.utils.formatting import count
 from tierbench.utils.output_folder import OutputFolder
+from tierbench.utils.terminal import Terminal
 
 PAGE = "explanation.html"
 
@@ -24,7 +27,11 @@ class Explanation(ExplanationData):
         return f"<Explanation of {self.algorithm} on {self.dataset}: {self.headline}>"
 
     def write(self, folder: str | Path) -> Path:
-        """Write the tables and the page, and return the page's path."""
+        """Write the tables and the page, and return the page's path.
+
+        Args:
+            folder: Where to write. It is made if it does not exist.
+        """
         from tierbench.model.explanation.page import page
 
         tables = {name: getattr(self, name) for name in ("importance", "values", "reasons", "redundant")}
@@ -34,7 +41,16 @@ class Explanation(ExplanationData):
         return output.path / PAGE
 
 
-def explain_winner(winner: SelectedModel, row: int | None) -> Explanation:
+def explain_model(study: Study | str | Path, options: ExplainOptions) -> Explanation:
+    require("shap", "Explaining a model")
+    terminal = Terminal(options.quiet)
+    with open_model(study, options) as winner, terminal.messages.status("Explaining the model"):
+        for note in winner.notes:
+            terminal.say(note)
+        return _explain(winner, options.row)
+
+
+def _explain(winner: SelectedModel, row: int | None) -> Explanation:
     shares: ShapValues = winner.model.call("tierbench.model.explanation.shap_values:attribute", _position(winner, row))
     names = [*shares.columns, *([f"({count(shares.others, 'other column')})"] if shares.others else [])]
     sizes = np.abs(shares.values[1:]).mean(axis=0).sum(axis=1)

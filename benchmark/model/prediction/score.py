@@ -15,15 +15,20 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tierbench.datasets.cards import FileOptions
 from tierbench.datasets.columns.replay import NewRowParser
 from tierbench.datasets.storage.cache import scratch_folder
-from tierbench.datasets.table.new_rows import NewRows, identifiers
+from tierbench.datasets.table.new_rows import identifiers, read_new_rows
 from tierbench.errors import TierbenchError
+from tierbench.model.options import PredictOptions
 from tierbench.model.prediction.drift import Drift, Reservoir, find_drift
-from tierbench.model.select import SelectedModel
+from tierbench.model.select import SelectedModel, open_model
+from tierbench.study.folder import STORE, STUDY_FILES
+from tierbench.study.study import Study
 from tierbench.utils.csv_safety import defuse, write_csv
 from tierbench.utils.formatting import count
 from tierbench.utils.output_folder import replacing
+from tierbench.utils.terminal import Terminal
 
 ROW = "row"
 FEW_ROWS = 30
@@ -32,12 +37,33 @@ MOST_DRIFT_TOLD = 20
 SIGNED_CODE = re.compile(r"[-+][\w+/=.-]*")
 
 
-class BatchScorer:
-    """One pass over the new rows, after which `notes` and `drift` are known."""
+def predict_frame(study: Study | str | Path, new: str | Path | pd.DataFrame, options: PredictOptions) -> pd.DataFrame:
+    with open_model(study, options) as winner:
+        scorer = BatchScorer(winner, new, options)
+        frame = scorer.frame()
+        frame.attrs = scorer.conclude(Terminal(options.quiet))
+    return frame.set_axis(new.index) if isinstance(new, pd.DataFrame) else frame
 
-    def __init__(self, winner: SelectedModel, new: NewRows) -> None:
+
+def predict_csv(study: Path, new: str, out: Path | TextIO, options: PredictOptions) -> None:
+    """Score new rows into a file or a stream, with only one batch in memory at a time."""
+    terminal = Terminal()
+    with open_model(study, options) as winner:
+        scorer = BatchScorer(winner, new, options)
+        inputs = [*scorer.inputs, Path(new).expanduser(), Path(winner.data.card.source)]
+        inputs += [winner.choice.study.folder / name for name in (STORE, *STUDY_FILES, "report.html")]
+        with submission(out, inputs) as stream, terminal.messages.status("Scoring the rows"):
+            scorer.write(stream)
+        scorer.conclude(terminal)
+
+
+class BatchScorer:
+    """One pass over the new rows, by `frame` or `write`, and then `conclude`."""
+
+    def __init__(self, winner: SelectedModel, source: str | Path | pd.DataFrame, options: PredictOptions) -> None:
+        new = read_new_rows(source, winner.schema, options.id, FileOptions.take(dict(vars(options))))
         self._winner, self._new = winner, new
-        self._typist = NewRowParser(new, winner.needs, winner.table.features)
+        self._parser = NewRowParser(winner.data.card, winner.schema, winner.table.features, new.card, new.delimiter)
         self._sample = Reservoir(len(new.features))
         self.inputs = new.files
         self.rows = self._defused = self._blank = 0
@@ -54,8 +80,15 @@ class BatchScorer:
         )
         write_csv(stream, self._header, chain.from_iterable(batches))
 
-    def notes(self) -> list[str]:
-        notes = [*self._new.notes, *self._typist.notes()]
+    def conclude(self, terminal: Terminal) -> dict[str, Any]:
+        """Say what was scored and what has drifted, and return the notes and the drift."""
+        notes, drift = [*self._winner.notes, *self._notes()], {each.column: each.change for each in self._drift()}
+        for line in (str(self._winner.choice), *notes, *self._summary(drift)):
+            terminal.say(line)
+        return {"notes": notes, "drift": drift}
+
+    def _notes(self) -> list[str]:
+        notes = [*(note.text for note in self._new.notes), *self._parser.notes()]
         if self._new.identifier is None:
             notes.append(f"No column is an identifier, so {self._header[0]!r} counts the rows from 0. --id names one.")
         if self._blank:
@@ -64,11 +97,11 @@ class BatchScorer:
             notes.append(f"Put an apostrophe before {count(self._defused, 'identifier')} that a spreadsheet would run.")
         return notes
 
-    def drift(self) -> list[Drift]:
+    def _drift(self) -> list[Drift]:
         training = self._winner.model.call("tierbench.model.refit:training_sample", self._sample.size)
         return find_drift(training.select(list(self._new.features)), self._sample.rows)
 
-    def summary(self, drift: dict[str, str]) -> Iterator[str]:
+    def _summary(self, drift: dict[str, str]) -> Iterator[str]:
         yield f"Scored {count(self.rows, 'row')} with {self._winner.quantity}."
         if not drift:
             few = ", though so few rows would show only a great change" if self.rows < FEW_ROWS else ""
@@ -82,7 +115,7 @@ class BatchScorer:
 
     def _batches(self) -> Iterator[tuple[pa.ChunkedArray, Any]]:
         for batch in self._new.batches:
-            features = self._typist.type(batch)
+            features = self._parser.parse(self._new.select_features(batch))
             self._sample.add(features)
             self._blank += reduce(pc.and_, map(pc.is_null, features.columns)).to_numpy().sum()
             scores = self._winner.model.call("tierbench.model.refit:predict", features).reshape(len(batch), -1)

@@ -1,0 +1,88 @@
+"""Registry entries, and those of the built-in algorithms. Nothing here imports a model library."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from tierbench.algorithms import costs
+from tierbench.algorithms.costs import LIGHT_WORKER_BYTES, WORKER_BYTES, Cost
+from tierbench.algorithms.fingerprint import fingerprint
+
+if TYPE_CHECKING:
+    from tierbench.algorithms.base import Algorithm
+
+# Raise this when a change to what all algorithms share would move a score: splits, draws, preprocessing or tuning.
+PIPELINE_REVISION = 1
+TIERS = ("statistical", "classical", "advanced")
+
+
+@dataclass(frozen=True)
+class AlgorithmEntry:
+    """All that the rest of tierbench knows of an algorithm.
+
+    Attributes:
+        algorithm: An instance, or the `module:Class` that a worker imports when it needs it.
+        origin: The package or plugin file that registered it.
+        on_request: Whether it runs only when it is named.
+        revision: Only a built-in algorithm has one. Raise it when a change to the algorithm would move a score.
+    """
+
+    name: str
+    tier: str
+    algorithm: "Algorithm | str"
+    origin: str
+    on_request: bool = False
+    revision: int | None = None
+    cost: Cost = field(default_factory=Cost)
+
+    def load(self) -> "Algorithm":
+        loaded: Algorithm = resolve_name(self.algorithm)() if isinstance(self.algorithm, str) else self.algorithm
+        return loaded
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The revision of a built-in algorithm, or a hash of a plugin's code and parameters."""
+        return fingerprint(self.algorithm) if self.revision is None else f"revision {self.revision}"
+
+
+def _entry(name: str, path: str, *, revision: int, on_request: bool = False, **cost: Any) -> AlgorithmEntry:
+    """Return the entry for a class in its tier's subpackage. By default it streams, and has a curve of its own name."""
+    needs = replace(Cost(name, streams=True, worker_bytes=LIGHT_WORKER_BYTES), **cost)
+    tier = path.partition(".")[0]
+    return AlgorithmEntry(name, tier, f"tierbench.algorithms.{path}", "tierbench", on_request, revision, needs)
+
+
+BUILT_IN = (
+    _entry("glm", "statistical.glm:GLM", revision=1, memory=costs.glm_bytes),
+    _entry("naive_bayes", "statistical.naive_bayes:NaiveBayes", revision=1, memory=costs.naive_bayes_bytes),
+    _entry("baseline", "statistical.baseline:Baseline", revision=1, on_request=True, curve="naive_bayes"),
+    _entry("lasso", "statistical.lasso:Lasso", revision=1, on_request=True, curve="glm", streams=False),
+    _entry("svm", "classical.svm:SVM", revision=1, memory=costs.svm_bytes),
+    _entry("random_forest", "classical.random_forest:RandomForest", revision=1, memory=costs.forest_bytes),
+    _entry("knn", "classical.knn:KNN", revision=1, memory=costs.knn_bytes),
+    _entry("mlp", "classical.mlp:MLP", revision=1),
+    _entry(
+        "decision_tree",
+        "classical.decision_tree:DecisionTree",
+        revision=1,
+        on_request=True,
+        curve="random_forest",
+        streams=False,
+    ),
+    _entry("xgboost", "advanced.boosting:XGBoost", revision=1, memory=costs.booster_bytes, spills=True),
+    _entry("gru", "advanced.recurrent:GRU", revision=1, worker_bytes=WORKER_BYTES),
+    _entry("lstm", "advanced.recurrent:LSTM", revision=1, worker_bytes=WORKER_BYTES),
+    _entry(
+        "gradient_boosting",
+        "advanced.boosting:GradientBoosting",
+        revision=1,
+        on_request=True,
+        curve="xgboost",
+        memory=costs.booster_bytes,
+        spills=True,
+    ),
+    _entry(
+        "deep_mlp", "advanced.deep_mlp:DeepMLP", revision=1, on_request=True, curve="mlp", worker_bytes=WORKER_BYTES
+    ),
+)

@@ -1,0 +1,46 @@
+"""The terminal: results go to standard output, and progress and messages to standard error."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from tierbench.utils.formatting import aligned, printable
+
+SECONDS_BETWEEN_LOG_LINES = 30
+
+
+class Terminal:
+    """Prints for a command, or prints nothing if it is `quiet`."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        # Names come from users' files, so nothing printed is read as markup.
+        self.results, self.messages = (
+            Console(stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False) for stderr in (False, True)
+        )
+
+    def say(self, message: str) -> None:
+        self.messages.print(printable(message), soft_wrap=True)
+
+    def show(self, result: RenderableType) -> None:
+        self.results.print("", result, "")
+
+    def show_facts(self, facts: Mapping[str, str]) -> None:
+        self.results.print(aligned(facts), soft_wrap=True)
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[Callable[[str, float], None]]:
+        """Show the progress of reading a dataset. Call the result with each step and the share of it that is done."""
+        logged = time.monotonic()
+        with self.messages.status("Reading the data") as status:
+
+            def advance(step: str, share: float) -> None:
+                nonlocal logged
+                status.update(Text(line := printable(f"{name}: {step}, {share:.0%}")))
+                if not self.messages.is_terminal and time.monotonic() - logged > SECONDS_BETWEEN_LOG_LINES:
+                    self.say(line)
+                    logged = time.monotonic()
+
+            yield advance
