@@ -13,8 +13,8 @@ from tierbench.utils.arrays import Array
 Predictor = Callable[[Array], Array]
 T = TypeVar("T")
 
-MOST_DEVIATIONS_FROM_ZERO = 10
-FEWEST_THINNED_ROWS = 50
+MAX_DEVIATIONS_FROM_ZERO = 10
+MIN_THINNED_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class TargetCoding:
         if n_classes:
             return cls(n_classes, np.unique(target))
         # Even where the sign must stay, a target far from zero is brought nearer, or float32 would drown its variation.
-        reach = MOST_DEVIATIONS_FROM_ZERO * target.std()
+        reach = MAX_DEVIATIONS_FROM_ZERO * target.std()
         uncentred = np.clip(0, target.min() - reach, target.max() + reach)
         return cls(0, np.empty(0), target.mean() if centred else uncentred, target.std())
 
@@ -139,6 +139,6 @@ class Fold:
     def thinned(self, share: float, seed: int) -> "Fold":
         """With a share of the rows to fit on. Every class stays, and a number keeps its extremes."""
         x, y, n_classes = self.train.x, self.train.y, self.train.n_classes
-        drawn = np.random.default_rng(seed).permutation(len(y))[: max(round(share * len(y)), FEWEST_THINNED_ROWS)]
+        drawn = np.random.default_rng(seed).permutation(len(y))[: max(round(share * len(y)), MIN_THINNED_ROWS)]
         rows = np.union1d(drawn, np.unique(y, return_index=True)[1] if n_classes else [y.argmin(), y.argmax()])
         return replace(self, train=TrainingData(x.take(rows, axis=0), y[rows], n_classes, self.train.n_codes))

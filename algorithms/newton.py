@@ -11,8 +11,8 @@ from scipy.special import expit
 from tierbench.algorithms.data import TrainingData
 from tierbench.utils.arrays import Array
 
-MOST_ITERATIONS = 50
-MOST_HALVINGS = 20
+MAX_ITERATIONS = 50
+MAX_HALVINGS = 20
 # Stop when a step promises less than this much loss a row.
 TOLERANCE = 1e-6
 SLOW_SHRINKING = 0.3
@@ -117,7 +117,7 @@ class PenaltyPath:
         """The weights, with the intercept last."""
         penalties = np.append(np.full(len(self.weights) - 1, penalty), 0.0)
         factor, promised, last_promised = None, np.inf, 0.0
-        for _ in range(MOST_ITERATIONS):
+        for _ in range(MAX_ITERATIONS):
             # A Hessian is dear and only steers, so it serves for as long as the steps shrink fast.
             if promised > SLOW_SHRINKING * last_promised and (self._refresh_gram() or factor is None):
                 factor = self._factorise(penalties)
@@ -168,7 +168,7 @@ class PenaltyPath:
     def _descend(self, step: Array, penalties: Array) -> bool:
         before = self._objective(self.current, self.weights, penalties)
         shift = self.design @ step.astype(self.design.dtype)
-        for length in 0.5 ** np.arange(MOST_HALVINGS):
+        for length in 0.5 ** np.arange(MAX_HALVINGS):
             weights, margin = self.weights + length * step, self.margin + length * shift
             with np.errstate(over="ignore", invalid="ignore"):
                 trial = self.loss(self.y, margin)

@@ -8,9 +8,9 @@ from tierbench.algorithms.method import TrainingMethod
 if TYPE_CHECKING:
     import pyarrow as pa
 
-MOST_LEVELS = 32
-MOST_ONE_HOT = 2048
-MOST_WORDS = 64
+MAX_LEVELS = 32
+MAX_ONE_HOT = 2048
+MAX_WORDS = 64
 NUMBER_WIDTH, DATE_WIDTH = 2, 48
 
 CELLS_A_TUNING_ROW = 500
@@ -24,11 +24,11 @@ def width_of(features: "pa.Table") -> int:
     def width(kind: "pa.DataType") -> int:
         if types.is_dictionary(kind):
             return 1
-        return NUMBER_WIDTH if types.is_floating(kind) else DATE_WIDTH if types.is_timestamp(kind) else MOST_WORDS + 1
+        return NUMBER_WIDTH if types.is_floating(kind) else DATE_WIDTH if types.is_timestamp(kind) else MAX_WORDS + 1
 
     categories = (column.chunk(0) for column in features.columns if types.is_dictionary(column.type))
-    one_hot = sum(min(len(category.dictionary), MOST_LEVELS) for category in categories)
-    return sum(map(width, features.schema.types)) + min(one_hot, MOST_ONE_HOT)
+    one_hot = sum(min(len(category.dictionary), MAX_LEVELS) for category in categories)
+    return sum(map(width, features.schema.types)) + min(one_hot, MAX_ONE_HOT)
 
 
 @dataclass(frozen=True)

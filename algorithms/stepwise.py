@@ -14,9 +14,9 @@ from tierbench.algorithms.data import Fold, Predictor, TrainingData
 from tierbench.utils.arrays import Rows
 
 STEPS = "steps"
-FEWEST_BATCHES_A_STEP = 8
+MIN_BATCHES_PER_STEP = 8
 # A net that has hardly begun ranks rows by chance, and a lucky score would end its training.
-FEWEST_FIRST_BATCHES = 16
+MIN_FIRST_BATCHES = 16
 LEAST_GAIN = 0.0005
 # A trailing candidate goes on only if this many more spells of its latest progress would put it in the lead.
 SPELLS_TO_CATCH_UP = 2
@@ -67,11 +67,11 @@ class Stepwise(Algorithm):
 
 def epochs(train: TrainingData, batch: int, random: np.random.Generator) -> Iterator[tuple[TrainingData, Rows]]:
     """Each part in turn, without end, and its rows shuffled. Repeats fill a short batch, and a trivial step."""
-    fewest = FEWEST_FIRST_BATCHES
+    fewest = MIN_FIRST_BATCHES
     while True:
         for part in train.parts():
             count = len(part.y)
-            size, fewest = batch * max(ceil(count / batch), fewest), FEWEST_BATCHES_A_STEP
+            size, fewest = batch * max(ceil(count / batch), fewest), MIN_BATCHES_PER_STEP
             yield part, np.concatenate([random.permutation(count) for _ in range(ceil(size / count))])[:size]
 
 

@@ -88,6 +88,6 @@ class Card(ReadingOptions):
 
 
 class CardToScore(Card):
-    """Rows to predict for. Even an empty one counts, so that later ones keep their numbers."""
+    """The card of rows to predict for. Empty rows are kept, so that later ones keep their numbers."""
 
     keep_empty_rows: ClassVar[bool] = True

@@ -18,7 +18,7 @@ class AmbiguousError(DataError):
 
 
 class UnavailableError(DataError):
-    """A source that cannot be had now, or on this machine. A suite goes on without it."""
+    """A source that is not available now, or on this machine. A suite goes on without it."""
 
 
 class RulesError(UnavailableError):

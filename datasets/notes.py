@@ -22,8 +22,10 @@ class Note:
 
 
 def reading_note(text: str) -> Note:
+    """Return a note that only says how the table was read."""
     return Note(NoteKind.READING, text)
 
 
 def caution(text: str) -> Note:
+    """Return a note about something that the user should check."""
     return Note(NoteKind.CAUTION, text)

@@ -1,4 +1,4 @@
-"""From a card to a typed table in the cache. Content that was prepared before is not read again."""
+"""Prepares a card's typed table in the cache, or only inspects it. Content that was prepared is not read again."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -24,16 +24,15 @@ from tierbench.datasets.storage.cache import (
     table_path,
     using_cache,
 )
-from tierbench.datasets.table.build import build_table, suggestions
+from tierbench.datasets.storage.chunks import release_memory
+from tierbench.datasets.storage.typed_table import save_table
+from tierbench.datasets.table.build import build_table, split_suggestions
 from tierbench.datasets.table.parse import ParsedTable, parse_table
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """A prepared dataset. `notes` are sentences about how it was read, for the user and the report.
-
-    `columns` is its schema, by which new rows are typed.
-    """
+    """A prepared dataset. `notes` say how it was read, and `columns` is the schema by which new rows are typed."""
 
     card: Card
     content_hash: str
@@ -46,49 +45,70 @@ class Dataset:
     columns: tuple[ColumnSchema, ...] = ()
 
 
+@dataclass(frozen=True)
+class Inspection:
+    """How a card's table would be read. `rows` counts the source's data rows, with or without a target."""
+
+    rows: int
+    task: Task | None
+    size: Size
+    columns: tuple[ColumnSchema, ...]
+    notes: tuple[Note, ...]
+
+
 def prepare(
     card: Card, seed: int, size_bounds: tuple[int, int] = SIZE_BOUNDS, progress: Progress | None = None
 ) -> Dataset:
-    """`progress` is told each step's name and the share of it that is done, on the calling thread."""
+    """Return the card's dataset, and put its typed table in the cache if it is not there yet.
+
+    `progress` is told each step's name and the share of it that is done, on the calling thread.
+    """
     try:
-        with preparing(card, progress):
-            return _recall_or_build(card, seed, size_bounds)
+        with _preparing(card, progress):
+            return _load_or_build(card, seed, size_bounds)
     except DataError as error:
         # What Kaggle serves can change under a card that we ship. That is no fault of the user's, and stops no suite.
-        if (
-            card.source.startswith("kaggle:")
-            and card in catalogue().values()
-            and not isinstance(error, UnavailableError)
-        ):
+        is_shipped_kaggle = card.source.startswith("kaggle:") and card in catalogue().values()
+        if is_shipped_kaggle and not isinstance(error, UnavailableError):
             raise UnavailableError(f"What Kaggle served does not fit the card. {error}") from None
         raise
 
 
-def _recall_or_build(card: Card, seed: int, size_bounds: tuple[int, int]) -> Dataset:
+def inspect_card(card: Card, seed: int = 0, progress: Progress | None = None) -> Inspection:
+    """Return how the card's table would be read, without storing it. The card need not name a target."""
+    with _preparing(card, progress):
+        parsed = parse_table(card, card_files(card))
+        task = parsed.target.task if parsed.target else None
+        notes = (*parsed.notes, *(_study_notes(parsed, seed) if task else split_suggestions(parsed)))
+    return Inspection(parsed.rows, task, _size_class(card, parsed.text_bytes), parsed.columns, notes)
+
+
+def _load_or_build(card: Card, seed: int, size_bounds: tuple[int, int]) -> Dataset:
     files = card_files(card)
-    record = cache_folder() / "prepared" / f"{_key(card, files, seed, size_bounds)}.json"
+    record = cache_folder() / "prepared" / f"{_cache_key(card, files, seed, size_bounds)}.json"
     with suppress(FileNotFoundError, ValidationError):
-        dataset = _stored_form().validate_json(record.read_bytes())
+        dataset = _dataset_adapter().validate_json(record.read_bytes())
         if table_path(dataset.content_hash).exists():
             return replace(dataset, card=card)
-    from tierbench.datasets.storage.chunks import release_memory
-
     dataset = _build(card, files, seed, size_bounds)
     release_memory()
     with publishing(record) as partial:
-        partial.write_bytes(_stored_form().dump_json(dataset))
+        partial.write_bytes(_dataset_adapter().dump_json(dataset))
     return dataset
 
 
-def size_class(card: Card, text_bytes: int, bounds: tuple[int, int] = SIZE_BOUNDS) -> Size:
-    """A card may read only part of its source, so its own word holds, unless the study has moved the bounds."""
+def _size_class(card: Card, text_bytes: int, bounds: tuple[int, int] = SIZE_BOUNDS) -> Size:
+    """Return the table's size class.
+
+    A card may read only part of its source, so the size that it states holds, unless the study has moved the bounds.
+    """
     if card.size and tuple(bounds) == SIZE_BOUNDS:
         return card.size
     return SIZES[sum(text_bytes >= bound for bound in bounds)]
 
 
 @contextmanager
-def preparing(card: Card, progress: Progress | None) -> Iterator[None]:
+def _preparing(card: Card, progress: Progress | None) -> Iterator[None]:
     try:
         with using_cache(), reporting_to(progress):
             remove_abandoned()
@@ -99,29 +119,25 @@ def preparing(card: Card, progress: Progress | None) -> Iterator[None]:
 
 
 def _build(card: Card, files: dict[str, list[Path]], seed: int, size_bounds: tuple[int, int]) -> Dataset:
-    from tierbench.datasets.storage.typed_table import save_table
-    from tierbench.datasets.table.build import build_table
-    from tierbench.datasets.table.parse import parse_table
-
-    reading = parse_table(card, files)
-    assembly = build_table(reading, seed)
-    if assembly.leak:
-        raise DataError(f"{card.name}: {assembly.leak}")
+    parsed = parse_table(card, files)
+    built = build_table(parsed, seed)
+    if built.leak:
+        raise DataError(f"{card.name}: {built.leak}")
     return Dataset(
         card=card,
-        content_hash=save_table(assembly.table),
-        task=assembly.target.task,
-        classes=assembly.target.classes,
-        size=size_class(card, reading.text_bytes, size_bounds),
-        rows=len(assembly.target.rows),
-        n_features=assembly.table.features.num_columns,
-        notes=(*reading.notes, *assembly.notes),
-        columns=reading.columns,
+        content_hash=save_table(built.table),
+        task=built.target.task,
+        classes=built.target.classes,
+        size=_size_class(card, parsed.text_bytes, size_bounds),
+        rows=len(built.target.rows),
+        n_features=built.table.features.num_columns,
+        notes=(*parsed.notes, *built.notes),
+        columns=parsed.columns,
     )
 
 
-def _key(card: Card, files: dict[str, list[Path]], seed: int, size_bounds: tuple[int, int]) -> str:
-    """Everything that preparation depends on: the files, the card, the settings, and this package's own code."""
+def _cache_key(card: Card, files: dict[str, list[Path]], seed: int, size_bounds: tuple[int, int]) -> str:
+    """Hash all that preparation depends on: the files, the card, the settings, and this package's own code."""
     # A partition's folder names hold values.
     content = [(file_hash(path), path.parent if len(paths) > 1 else "") for paths in files.values() for path in paths]
     fields = replace(card, name="", source="", description="", credit="", suites=())
@@ -135,32 +151,13 @@ def _code_hashes() -> list[str]:
 
 
 @cache
-def _stored_form() -> TypeAdapter[Dataset]:
+def _dataset_adapter() -> TypeAdapter[Dataset]:
     return TypeAdapter(Dataset)
 
 
-@dataclass(frozen=True)
-class Inspection:
-    """`rows` counts the source's data rows, with or without a target."""
-
-    rows: int
-    task: Task | None
-    size: Size
-    columns: tuple[ColumnSchema, ...]
-    notes: tuple[Note, ...]
-
-
-def inspect_card(card: Card, seed: int = 0, progress: Progress | None = None) -> Inspection:
-    with preparing(card, progress):
-        reading = parse_table(card, card_files(card))
-        task = reading.target.task if reading.target else None
-        notes = (*reading.notes, *(_study_notes(reading, seed) if task else suggestions(reading)))
-    return Inspection(reading.rows, task, size_class(card, reading.text_bytes), reading.columns, notes)
-
-
-def _study_notes(reading: ParsedTable, seed: int) -> tuple[Note, ...]:
+def _study_notes(parsed: ParsedTable, seed: int) -> tuple[Note, ...]:
     try:
-        assembly = build_table(reading, seed)
+        built = build_table(parsed, seed)
     except DataError as error:
         return (caution(f"A run would stop. {error}"),)
-    return (*assembly.notes, caution(f"A run would stop. {assembly.leak}")) if assembly.leak else assembly.notes
+    return (*built.notes, caution(f"A run would stop. {built.leak}")) if built.leak else built.notes

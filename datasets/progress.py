@@ -1,4 +1,4 @@
-"""Tells whoever asked for a preparation how far its steps have come."""
+"""Progress reports from the steps that prepare a dataset."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +11,7 @@ _listener: ContextVar[Progress | None] = ContextVar("listener", default=None)
 
 @contextmanager
 def reporting_to(listener: Progress | None) -> Iterator[None]:
+    """Send all progress reports to `listener` for the duration of the block."""
     token = _listener.set(listener)
     try:
         yield

@@ -26,7 +26,7 @@ FIRST_WEIGHTS = 0.4
 # Half-open gates pass half of a GRU's input but a quarter of an LSTM's, which would then be slow to start learning.
 LSTM_WEIGHTS = 2
 # Over a longer span the weights wander between solutions, and their average is none.
-MOST_AVERAGED_UPDATES = 500
+MAX_AVERAGED_UPDATES = 500
 
 WEIGHT_DECAY = 0.1
 
@@ -132,7 +132,7 @@ def _adam(state: NetState, gradient: Any, settings: Hyperparameters) -> NetState
     variance = 0.99 * state.variance + 0.01 * gradient * gradient
     direction = momentum / (1 - 0.9**updates) / (tf.sqrt(variance / (1 - 0.99**updates)) + 1e-7)
     weights = state.weights - settings.learning_rate * (direction + settings.weight_decay * state.weights)
-    share = tf.maximum(averaging_share(updates), 1 / MOST_AVERAGED_UPDATES)
+    share = tf.maximum(averaging_share(updates), 1 / MAX_AVERAGED_UPDATES)
     average = state.average + share * (weights - state.average)
     return NetState(updates, weights, momentum, variance, average)
 

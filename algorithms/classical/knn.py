@@ -20,13 +20,13 @@ from tierbench.utils.arrays import Array
 SAME_POINT = 1e-6
 WIDEST_INDEX = 1024
 # A fifth of these must be enough to learn the 16 codes of a feature.
-FEWEST_INDEX_ROWS = 100
+MIN_INDEX_ROWS = 100
 
 #: From rows and a count, to the distances and the votes of each row's nearest training rows, nearest first.
 Search = Callable[[Array, int], tuple[Array, Array]]
 
 DISTANCES_AT_ONCE = 2**18
-FEWEST_ROWS_A_CELL = 40
+MIN_ROWS_PER_CELL = 40
 CELLS_SEARCHED = 6
 # The index builds a table for every query and cell of a call.
 QUERIES_AT_ONCE = 512
@@ -46,7 +46,7 @@ class KNN(PathAlgorithm):
         return {"features": ["equal", "by_relevance"], "weights": ["uniform", "distance"], "neighbours": neighbours}
 
     def most_rows(self, scale: DataScale) -> float:
-        if scale.width > WIDEST_INDEX or scale.tuning_rows < FEWEST_INDEX_ROWS:
+        if scale.width > WIDEST_INDEX or scale.tuning_rows < MIN_INDEX_ROWS:
             return scale.held_rows
         return max(INDEX_BYTES // index_row_bytes(scale), scale.held_rows)
 
@@ -150,7 +150,7 @@ def _indexed(train: TrainingData, stretch: Array, votes: Votes, seed: int) -> Se
         import faiss
 
     rows, width = train.x.shape
-    cells = max(min(round(sqrt(train.n_rows) / 2), rows // FEWEST_ROWS_A_CELL), 1)
+    cells = max(min(round(sqrt(train.n_rows) / 2), rows // MIN_ROWS_PER_CELL), 1)
     index: Any = faiss.index_factory(width, f"IVF{cells},PQ{width}x4fsr")
     index.cp.seed = index.pq.cp.seed = seed
     index.nprobe = CELLS_SEARCHED

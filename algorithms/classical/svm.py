@@ -14,10 +14,10 @@ from tierbench.algorithms.newton import fit_penalties, margins, squared, squared
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
 
-FEWEST_LANDMARKS, MOST_LANDMARKS = 512, 2048
+MIN_LANDMARKS, MAX_LANDMARKS = 512, 2048
 ROWS_A_LANDMARK = 6
 # Rows times landmarks, at four bytes each.
-MOST_FEATURE_VALUES = 10**8
+MAX_FEATURE_VALUES = 10**8
 STREAMED_LANDMARKS = 768
 # A landmark is left out if the others give all but this much of its kernel.
 REDUNDANT = 1e-4
@@ -36,9 +36,9 @@ class SVM(PathAlgorithm, Scalable):
         return {"gamma": gammas, "C": Range((0.01, *strengths) if data.n_classes else (*strengths, 1000))}
 
     def fit_many(self, train: TrainingData, candidates: Sequence[Params], context: FitContext) -> ManyPredictor:
-        wanted = min(len(train.x) / ROWS_A_LANDMARK, MOST_FEATURE_VALUES / len(train.x))
+        wanted = min(len(train.x) / ROWS_A_LANDMARK, MAX_FEATURE_VALUES / len(train.x))
         wanted = wanted if train.n_parts == 1 else STREAMED_LANDMARKS
-        count = round(context.budget * np.clip(wanted, FEWEST_LANDMARKS, MOST_LANDMARKS))
+        count = round(context.budget * np.clip(wanted, MIN_LANDMARKS, MAX_LANDMARKS))
         landmarks = train.x[np.random.default_rng(context.seed).permutation(len(train.x))[:count]]
         variance = float(train.x.var(axis=0).sum()) or 1.0
         loss = squared_hinge if train.n_classes else squared

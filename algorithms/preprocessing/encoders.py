@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from tierbench.algorithms.preprocessing.columns import FeatureArrays
-from tierbench.algorithms.scale import MOST_LEVELS, MOST_WORDS
+from tierbench.algorithms.scale import MAX_LEVELS, MAX_WORDS
 from tierbench.utils.arrays import Array
 
 PRIOR_ROWS = 10
@@ -92,7 +92,7 @@ class LinearNumbers(ScaledNumbers):
 class OneHot(FeatureEncoder):
     """A 0/1 column for each of the commonest levels of categories, hours, weekdays and months."""
 
-    most_levels = MOST_LEVELS
+    most_levels = MAX_LEVELS
 
     def fit(self, columns: FeatureArrays, target: Array) -> None:
         self.levels = []
@@ -133,7 +133,7 @@ class LevelMeans(FeatureEncoder):
     cross_fits = 1
 
     def applies(self, levels: int) -> bool:
-        return levels <= MOST_LEVELS
+        return levels <= MAX_LEVELS
 
     def fit(self, columns: FeatureArrays, target: Array) -> None:
         self.centre, self.spread = target.mean(axis=0), _nonzero(target.std(axis=0))
@@ -172,7 +172,7 @@ class CrossFittedMeans(LevelMeans):
     cross_fits = 5
 
     def applies(self, levels: int) -> bool:
-        return levels > MOST_LEVELS
+        return levels > MAX_LEVELS
 
     def transform_own(self, columns: FeatureArrays) -> Array:
         parts, codes = self._parts(len(columns)), columns.codes.T
@@ -199,7 +199,7 @@ class Words(FeatureEncoder):
             counts = columns.words.sum(axis=0)
             excess = columns.words.T @ (target - target.mean(axis=0))
             strength = (excess**2).sum(axis=1) / (counts + PRIOR_ROWS) * (counts >= PRIOR_ROWS)
-            self.kept = np.argsort(-strength, kind="stable")[: min(MOST_WORDS, np.count_nonzero(strength))]
+            self.kept = np.argsort(-strength, kind="stable")[: min(MAX_WORDS, np.count_nonzero(strength))]
 
     def transform(self, columns: FeatureArrays) -> Array:
         return _join([] if columns.words is None else [columns.words[:, self.kept].toarray()], len(columns))

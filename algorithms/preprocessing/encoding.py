@@ -4,7 +4,7 @@ import numpy as np
 
 from tierbench.algorithms.preprocessing import encoders
 from tierbench.algorithms.preprocessing.columns import FeatureArrays
-from tierbench.algorithms.scale import MOST_LEVELS, MOST_ONE_HOT
+from tierbench.algorithms.scale import MAX_LEVELS, MAX_ONE_HOT
 from tierbench.utils.arrays import Array
 
 Encoding = tuple[type[encoders.FeatureEncoder], ...]
@@ -16,7 +16,7 @@ TREES: Encoding = (encoders.RawNumbers, encoders.LevelMeans, encoders.CrossFitte
 EMBEDDED: Encoding = (encoders.ScaledNumbers, encoders.CrossFittedMeans, encoders.Words, encoders.LevelNumbers)
 ENCODINGS = {"scaled": SCALED, "linear": LINEAR, "trees": TREES}
 
-MOST_TARGET_COLUMNS = 8
+MAX_TARGET_COLUMNS = 8
 
 
 class Encoder:
@@ -61,8 +61,8 @@ def target_columns(y: Array, n_classes: int) -> Array:
 
 def _narrowed(encoding: Encoding, columns: FeatureArrays, outputs: int) -> Encoding:
     """Where there are so many categories that one-hot columns would swamp a model, their mean targets stand in."""
-    one_hot = sum(min(int(np.count_nonzero(np.bincount(codes))), MOST_LEVELS) for codes in columns.codes.T)
-    if encoders.OneHot not in encoding or one_hot <= max(MOST_ONE_HOT, outputs * columns.codes.shape[1]):
+    one_hot = sum(min(int(np.count_nonzero(np.bincount(codes))), MAX_LEVELS) for codes in columns.codes.T)
+    if encoders.OneHot not in encoding or one_hot <= max(MAX_ONE_HOT, outputs * columns.codes.shape[1]):
         return encoding
     return (
         *(block for block in encoding if block not in (encoders.OneHot, encoders.CrossFittedMeans)),
@@ -75,7 +75,7 @@ def _joined(parts: list[Array], columns: FeatureArrays) -> Array:
 
 
 def _commonest(y: Array, n_classes: int) -> Array | None:
-    return np.argsort(-np.bincount(y), kind="stable")[:MOST_TARGET_COLUMNS] if n_classes > 2 else None
+    return np.argsort(-np.bincount(y), kind="stable")[:MAX_TARGET_COLUMNS] if n_classes > 2 else None
 
 
 def _as_columns(y: Array, classes: Array | None) -> Array:

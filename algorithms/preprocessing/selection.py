@@ -19,10 +19,10 @@ from tierbench.utils.arrays import Array
 #: From standardised features and a column for each target, to the positions of the features to keep.
 Selector = Callable[[Array, Array, int], Array]
 
-MOST_BINS, FEWEST_ROWS_A_CELL = 8, 5
+MAX_BINS, MIN_ROWS_PER_CELL = 8, 5
 FALSE_DISCOVERY_RATE = 0.05
-MOST_FORWARD_STEPS = 100
-MOST_ELIMINATION_ROWS = 5000
+MAX_FORWARD_STEPS = 100
+MAX_ELIMINATION_ROWS = 5000
 SURVIVING_SHARE = 0.75
 ELIMINATION_TOLERANCE = 0.005
 
@@ -55,7 +55,7 @@ def screen(x: Array, target: Array, seed: int) -> Array:
 
 def forward(x: Array, target: Array, seed: int) -> Array:
     """A linear model takes up, one at a time, the feature that best fits what it still misses."""
-    steps = min(MOST_FORWARD_STEPS, *x.shape)
+    steps = min(MAX_FORWARD_STEPS, *x.shape)
     return _by_bic(x, target, lambda y: orthogonal_mp(x, y, n_nonzero_coefs=steps, return_path=True))
 
 
@@ -66,7 +66,7 @@ def lasso(x: Array, target: Array, seed: int) -> Array:
 
 def eliminate(x: Array, target: Array, seed: int) -> Array:
     """A small forest drops its least used features, round by round. The fewest that do about as well as any stay."""
-    rows = np.random.default_rng(seed).permutation(len(x))[:MOST_ELIMINATION_ROWS]
+    rows = np.random.default_rng(seed).permutation(len(x))[:MAX_ELIMINATION_ROWS]
     x, y = x[rows].astype(np.float32), target[rows].squeeze()
     forest = ExtraTreesRegressor(
         32, min_samples_leaf=5, max_features=0.5, bootstrap=True, oob_score=True, random_state=seed
@@ -122,7 +122,7 @@ def _by_bic(x: Array, target: Array, path: Callable[[Array], Array]) -> Array:
 
 def _bins(values: Array) -> Array:
     # Thin cells would pass for information.
-    count = np.clip(isqrt(len(values) // FEWEST_ROWS_A_CELL), 2, MOST_BINS)
+    count = np.clip(isqrt(len(values) // MIN_ROWS_PER_CELL), 2, MAX_BINS)
     edges = np.unique(np.quantile(values, np.arange(1, count) / count, method="lower"))
     # A value that many rows share is a bin of its own, so that a rare flag is not merged with it.
     places = edges.searchsorted(values, "left") + edges.searchsorted(values, "right")

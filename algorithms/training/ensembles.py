@@ -11,7 +11,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from tierbench.utils.arrays import Array
 
 SUREST = 1e-4
-MOST_EXAMPLES = 500_000
+MAX_EXAMPLES = 500_000
 
 #: From the members' predictions, stacked along the last axis, to the ensemble's.
 Combine = Callable[[Array], Array]
@@ -25,7 +25,7 @@ class Combiner:
 
 def fit_combiner(kind: str, outputs: Array, actual: Array, n_classes: int, are_chances: Sequence[bool]) -> Combiner:
     """With several classes, each class of each row is one yes-or-no example, so a member has one weight for all."""
-    rows = slice(None, None, 1 + outputs[..., 0].size // MOST_EXAMPLES)
+    rows = slice(None, None, 1 + outputs[..., 0].size // MAX_EXAMPLES)
     y = (actual[rows, None] == np.arange(n_classes) if n_classes > 2 else actual[rows]).ravel()
     x = outputs[rows].reshape(len(y), -1)
     # A margin must become a probability before it can be averaged with one.

@@ -20,7 +20,7 @@ from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array, Rows
 
 CELLS_A_PREDICTION = 10**7
-MOST_ROWS_A_PREDICTION = 50_000
+MAX_ROWS_PER_PREDICTION = 50_000
 
 RUNS_A_PART = 64
 
@@ -72,7 +72,7 @@ def train(
     if (rows_used := scale.bounded(len(data), bound)) < len(data):
         data = data.sample(rows_used, validation.seed)
     preprocessor, sample = _encode(data, validation, min(scale.parts(bound), len(data)))
-    batch = min(CELLS_A_PREDICTION // sample.x.shape[1], MOST_ROWS_A_PREDICTION)
+    batch = min(CELLS_A_PREDICTION // sample.x.shape[1], MAX_ROWS_PER_PREDICTION)
     model = FittedModel(preprocessor, algorithm.fit(sample, params, FitContext(validation.seed)), batch)
     settings = sum(name not in space or len(list(space[name])) > 1 for name in params)
     return TrainingResult(model, params, cv_score, len(data), settings, candidates, at_edge)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tierbench.datasets.storage.chunks import cells_at, pieces
+from tierbench.datasets.storage.chunks import cells_at, iter_chunks
 from tierbench.utils.arrays import Mask, Rows
 
 # What people and programs write for "no value" where a number or a date belongs. In a category these are levels.
@@ -125,9 +125,9 @@ def label_key(label: str) -> str:
 def _tally(column: pa.ChunkedArray) -> Iterator[tuple[pa.Array, pa.ChunkedArray]]:
     """For each stretch of rows, the cells not seen before, and each row's position among all that have been seen."""
     known, pending, left = pa.array([], pa.large_string()), [], len(column)
-    for piece in pieces(column):
-        pending.append(_encoded(piece))
-        left -= len(piece)
+    for chunk in iter_chunks(column):
+        pending.append(_encoded(chunk))
+        left -= len(chunk)
         # Merging goes over all that is known, so it waits until there is as much to add.
         if not left or sum(len(each.dictionary) for each in pending) >= len(known):
             merged = (

@@ -17,7 +17,7 @@ from tierbench.datasets.errors import AmbiguousError, DataError
 from tierbench.utils.arrays import Mask
 from tierbench.utils.formatting import quoted_list
 
-FEWEST_TEXTS = 20
+MIN_TEXTS = 20
 PROSE_WORDS = 3.5
 WORD = r"^\D{2,}$"
 
@@ -27,7 +27,7 @@ FEW_LEVELS = 20
 FEW_WORDS = 3
 FEW_UNITS = 4
 ENOUGH_GROUPED = 10
-MOST_TIME_SLOTS = 48
+MAX_TIME_SLOTS = 48
 DAYS_IN_ANY_MONTH = 28
 DATE_LIKE = rf"(?i)\d[-/. ]\d+[-/. ]+\d|^(19|20)\d{{6}}|^\d{{4}}[-/年]|^(\d\d?[-/]|\d\d\.)\d{{4}}$|{MONTH}"
 
@@ -61,7 +61,7 @@ def _detect_kind(name: str, cells: Cells, hints: ParseHints, kind: Kind | None) 
 
 def _is_prose(cells: Cells) -> bool:
     """Many values of several words each, which seldom repeat or are long."""
-    if len(cells.values) < FEWEST_TEXTS:
+    if len(cells.values) < MIN_TEXTS:
         return False
     # In Chinese, Japanese and Thai, which have no spaces, a word is about two characters.
     words = (
@@ -85,7 +85,7 @@ def spellings(cells: Cells) -> dict[str, str]:
 def as_number(name: str, cells: Cells, hints: ParseHints, forced: bool) -> ColumnSchema | None:
     if not forced and not cells.has_digits:
         return None
-    if (forced or len(cells.values) > MOST_TIME_SLOTS) and pc.any(pc.match_substring(cells.values, ":")).as_py():
+    if (forced or len(cells.values) > MAX_TIME_SLOTS) and pc.any(pc.match_substring(cells.values, ":")).as_py():
         for clock in CLOCKS:
             if _is_most(cells, fit := cells.matching(clock)):
                 return ColumnSchema(name, "number", clock=clock, reason=_strays(name, cells, fit, "number", forced))

@@ -20,10 +20,10 @@ from tierbench.datasets.columns.schema import ColumnSchema
 from tierbench.datasets.errors import AmbiguousError
 from tierbench.datasets.limits import EXACT_INTEGERS
 from tierbench.datasets.progress import report_progress
-from tierbench.datasets.storage.chunks import pieces
+from tierbench.datasets.storage.chunks import iter_chunks
 from tierbench.datasets.storage.spool import Spool, unpacked_type
 
-MOST_THREADS = 4
+MAX_THREADS = 4
 LEVELS_PER_DISTINCT = 25
 
 
@@ -61,7 +61,7 @@ def type_columns(
         except AmbiguousError:
             return None
 
-    with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as threads:
+    with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as threads:
         typed = _reported(threads.map(if_clear, written), len(written))
     informed = _with_conventions(hints, [each.column for each in typed.values()])
     for name in [name for name in written if name not in typed]:
@@ -99,7 +99,7 @@ def _typed(name: str, written: pa.ChunkedArray, hints: ParseHints, kind: Kind | 
     if native := _native_kind(written, kind):
         column = ColumnSchema(name, native, markers=hints.markers)
         return TypedColumn.of(
-            column, spool.column(convert(column, pa.chunked_array([each])) for each in pieces(written))
+            column, spool.column(convert(column, pa.chunked_array([each])) for each in iter_chunks(written))
         )
     if cells := Cells.if_few(written, hints.markers, limits.MOST_DISTINCT):
         column = detect_kind(name, cells, hints, kind)
@@ -111,7 +111,7 @@ def _typed(name: str, written: pa.ChunkedArray, hints: ParseHints, kind: Kind | 
             cells = Cells.if_few(written, hints.markers, LEVELS_PER_DISTINCT * limits.MOST_DISTINCT)
     if cells and column.kind != "text":
         return TypedColumn.of(*_converted(column, cells, spool))
-    return TypedColumn.of(column, spool.column(cleaned(each, hints.markers) for each in pieces(written)))
+    return TypedColumn.of(column, spool.column(cleaned(each, hints.markers) for each in iter_chunks(written)))
 
 
 def _converted(column: ColumnSchema, cells: Cells, spool: Spool) -> tuple[ColumnSchema, pa.ChunkedArray]:
@@ -126,7 +126,7 @@ def _native_kind(written: pa.ChunkedArray, kind: Kind | None) -> Kind | None:
         return "date"
     if not is_numeric(written.type) or kind not in (None, "number"):
         return None
-    bounds = [bound.as_py() for piece in pieces(written) for bound in pc.min_max(piece).values()]
+    bounds = [bound.as_py() for chunk in iter_chunks(written) for bound in pc.min_max(chunk).values()]
     low, high = (bound.as_py() or 0 for bound in pc.min_max(pa.array(bounds, written.type)).values())
     long_codes = pa.types.is_integer(written.type) and max(-low, high) >= EXACT_INTEGERS
     may_be_dates = 1900_00_00 < low <= high < 2100_00_00

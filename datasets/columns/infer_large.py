@@ -22,11 +22,11 @@ from tierbench.datasets.columns.convert import INSTANT, convert
 from tierbench.datasets.columns.detect import ParseHints, detect_kind
 from tierbench.datasets.columns.schema import ColumnSchema
 from tierbench.datasets.errors import AmbiguousError
-from tierbench.datasets.storage.chunks import cells_at, pieces
+from tierbench.datasets.storage.chunks import cells_at, iter_chunks
 from tierbench.datasets.storage.spool import Spool
 from tierbench.utils.arrays import Mask, Rows
 
-MOST_STRAYS = 100  # different ones with digits, and as many without
+MAX_STRAYS = 100  # different ones with digits, and as many without
 LAST_MONTH = 12
 
 # What Arrow's own parsers read just as `convert` does.
@@ -49,7 +49,7 @@ def type_large_column(
     rows = sample
     while column.kind in ("number", "date"):
         scan = _Scan(column)
-        values = spool.column(map(scan.convert, pieces(written)))
+        values = spool.column(map(scan.convert, iter_chunks(written)))
         rows = np.union1d(rows, scan.witnesses())
         weights = np.where(np.isin(rows, sample), len(written) // len(sample), 1)
         if scan.strays:  # which were all counted
@@ -89,14 +89,14 @@ class _Scan:
         strays = (row for each in self.first_strays.values() for row in each.values())
         return np.array([*self.first_rows.values(), *strays], dtype=np.intp)
 
-    def convert(self, piece: pa.Array) -> pa.Array:
-        text = piece.cast(pa.large_string())
+    def convert(self, chunk: pa.Array) -> pa.Array:
+        text = chunk.cast(pa.large_string())
         values = convert_shaped(self.column, text, shapes := shapes_of(text))
         for sort, row in self._sorts(values, shapes):
             self.first_rows.setdefault(sort, self.rows + row)
         if values.null_count > text.null_count:
             self._note_strays(pc.if_else(self.stray_cells(text, values), text, None))
-        self.rows += len(piece)
+        self.rows += len(chunk)
         return values
 
     def stray_cells(self, text: pa.Array, values: pa.Array) -> pa.Array:
@@ -110,8 +110,8 @@ class _Scan:
         self.strays += len(strays) - strays.null_count
         has_digits = pc.match_substring_regex(strays, r"\d")
         for with_digits, known in self.first_strays.items():
-            for cell, row in islice(_firsts(pc.if_else(pc.equal(has_digits, with_digits), strays, None)), MOST_STRAYS):
-                if len(known) < MOST_STRAYS:
+            for cell, row in islice(_firsts(pc.if_else(pc.equal(has_digits, with_digits), strays, None)), MAX_STRAYS):
+                if len(known) < MAX_STRAYS:
                     known.setdefault(cell, self.rows + row)
 
     def _sorts(self, values: pa.Array, shapes: pa.DictionaryArray) -> Iterator[tuple[Hashable, int]]:

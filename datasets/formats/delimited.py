@@ -17,7 +17,7 @@ from tierbench.datasets.formats.duckdb_reader import batches_of, connect
 from tierbench.datasets.formats.encoding import rewrite
 from tierbench.datasets.formats.header import HEAD_ROWS, HeaderLayout, Line, RawTable, find_header
 from tierbench.datasets.formats.junk_rows import PHRASE, RULE, remarks_note, tidy
-from tierbench.datasets.limits import LONGEST_LINE
+from tierbench.datasets.limits import MAX_LINE_BYTES
 from tierbench.datasets.storage.cache import BLOCK_BYTES, require_space
 from tierbench.datasets.storage.spool import Spool
 from tierbench.utils.formatting import first_line
@@ -26,7 +26,7 @@ DELIMITERS = "\t;|,~\x01"  # in order of preference: a comma may be a decimal ma
 READ = f"""FROM read_csv(
     getvariable('path'), columns = getvariable('columns'), skip = getvariable('skipped'), header = false,
     delim = getvariable('delimiter'), quote = getvariable('quote'), escape = getvariable('escape'), new_line = '\\n',
-    auto_detect = false, compression = 'none', max_line_size = {LONGEST_LINE}, store_rejects = true)"""
+    auto_detect = false, compression = 'none', max_line_size = {MAX_LINE_BYTES}, store_rejects = true)"""
 OFFSET_BYTES = 8  # which Arrow adds to each cell
 REJECTS = """SELECT line_byte_position, first(error_type ORDER BY byte_position) FROM reject_errors
     WHERE trim(csv_line, ?) <> '' GROUP BY ALL ORDER BY line_byte_position"""
@@ -35,7 +35,7 @@ FAULTS = {
     "MISSING COLUMNS": "has fewer than the table's {width} cells. Is the file cut short?",
     "TOO MANY COLUMNS": "has more than the table's {width} cells. Does a cell with a delimiter lack its quotes?",
     "UNQUOTED VALUE": "has a quote that is not closed, or text after a closing quote.",
-    "LINE SIZE OVER MAXIMUM": f"is longer than {LONGEST_LINE:,} bytes, or has a quote that is not closed.",
+    "LINE SIZE OVER MAXIMUM": f"is longer than {MAX_LINE_BYTES:,} bytes, or has a quote that is not closed.",
 }
 
 
@@ -70,7 +70,7 @@ def _blocks(text: Path, start: int = 0) -> Iterator[bytes]:
     """Whole lines, many at a time."""
     with text.open("rb") as file:
         file.seek(start)
-        while block := file.read(BLOCK_BYTES) + file.readline(LONGEST_LINE):
+        while block := file.read(BLOCK_BYTES) + file.readline(MAX_LINE_BYTES):
             yield block
 
 
@@ -82,9 +82,9 @@ def _is_simple(line: str, dialect: Dialect) -> bool:
 
 def _head(text: Path, name: str) -> list[str]:
     with text.open(encoding="utf-8", newline="\n") as file:
-        head = list(islice(iter(lambda: file.readline(LONGEST_LINE), ""), 2 * HEAD_ROWS))
+        head = list(islice(iter(lambda: file.readline(MAX_LINE_BYTES), ""), 2 * HEAD_ROWS))
     for number, line in enumerate(head, start=1):
-        if len(line) == LONGEST_LINE:
+        if len(line) == MAX_LINE_BYTES:
             raise DataError(f"Line {number} of {name} {FAULTS['LINE SIZE OVER MAXIMUM']}")
     if not "".join(head).strip():
         raise DataError(f"{name} is empty.")
@@ -128,7 +128,7 @@ def _unpadded(text: bytes, delimiter: str) -> bytes:
 
 
 def _lines(head: list[str], dialect: Dialect) -> Iterator[Line]:
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE * 2 * HEAD_ROWS))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES * 2 * HEAD_ROWS))
     reader = csv.reader(
         head,
         delimiter=dialect.delimiter,

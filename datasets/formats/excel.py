@@ -13,7 +13,7 @@ from tierbench.datasets.columns.cells import fold
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.formats.header import HEAD_ROWS, Line, RawTable, find_header
 from tierbench.datasets.formats.junk_rows import tidy
-from tierbench.datasets.limits import FEWEST_ROWS
+from tierbench.datasets.limits import MIN_ROWS
 from tierbench.datasets.notes import reading_note
 from tierbench.utils.formatting import first_line, quoted_list, unknown_name
 
@@ -47,7 +47,7 @@ def _sheet_name(workbook: CalamineWorkbook, card: Card) -> str:
     if len(names) == 1:
         return names[0]
     sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names]
-    tables = [sheet for sheet in sheets if sheet.height > FEWEST_ROWS and sheet.width > 1]
+    tables = [sheet for sheet in sheets if sheet.height > MIN_ROWS and sheet.width > 1]
     target = fold(card.target or "\0")
     with_target = [
         each for each in tables if any(target in map(fold, map(_text, row)) for row in each.to_python(nrows=20))

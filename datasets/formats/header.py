@@ -11,12 +11,12 @@ import pyarrow as pa
 from tierbench.datasets.cards import Card
 from tierbench.datasets.columns.cells import NO_VALUE, fold
 from tierbench.datasets.errors import DataError
-from tierbench.datasets.limits import MOST_COLUMNS
+from tierbench.datasets.limits import MAX_COLUMNS
 from tierbench.datasets.notes import Note, caution
 
 HEAD_ROWS = 200
-MOST_HEADER_ROWS = 3
-MOST_TITLES = 20
+MAX_HEADER_ROWS = 3
+MAX_TITLES = 20
 VALUE = re.compile(r"[-+−–( $€£¥₹.]*\d([\d.,:/'’ \u00a0\u202f)%$€£TZ+-]|[eE][-+]?\d)*( [^\W\d]+)?")
 
 
@@ -79,8 +79,8 @@ def find_header(lines: Sequence[Line], card: Card) -> HeaderLayout:
 
 
 def check_width(name: str, width: int) -> None:
-    if width > MOST_COLUMNS:
-        raise DataError(f"{name} has {width:,} columns, and the limit is {MOST_COLUMNS:,}.")
+    if width > MAX_COLUMNS:
+        raise DataError(f"{name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
 
 
 def _named_header(lines: Sequence[Line], number: int) -> tuple[Line | None, Sequence[Line]]:
@@ -99,12 +99,12 @@ def _find_header(lines: Sequence[Line], width: int, card: Card) -> tuple[Line | 
 
     wide = [at for at, line in enumerate(lines) if sample.is_wide(line)] or [0]
     # A title may be as wide as the table, but it does not name the target.
-    first = next((at for at in wide[:MOST_TITLES] if names_target(lines[at]) and sample.is_header(lines[at])), wide[0])
+    first = next((at for at in wide[:MAX_TITLES] if names_target(lines[at]) and sample.is_header(lines[at])), wide[0])
     headers = [lines[first]] if sample.is_header(lines[first]) or names_target(lines[first]) else []
     if not headers:
         # Whatever is above may be a sparse row of data. Only a title that is alone on its line is passed over.
         return None, lines[next(at for at, line in enumerate(lines) if at == first or line.filled > 1) :]
-    for line in lines[first + 1 : first + MOST_HEADER_ROWS]:
+    for line in lines[first + 1 : first + MAX_HEADER_ROWS]:
         if not sample.is_only_words(line):
             break
         headers.append(line)

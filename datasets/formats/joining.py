@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from tierbench.datasets.errors import DataError
-from tierbench.datasets.storage.chunks import slices
+from tierbench.datasets.storage.chunks import iter_slices
 from tierbench.datasets.storage.spool import Spool, unpacked_type
 from tierbench.utils.formatting import first_line
 
@@ -13,7 +13,7 @@ from tierbench.utils.formatting import first_line
 def joined(parts: Iterable[pa.Table], name: str, loosely: bool = False) -> pa.Table:
     """If they are joined `loosely`, a part may lack columns, and a column whose types clash becomes text."""
     spool = Spool()
-    tables = [spool.table(slices(part)) for part in parts if part.num_columns]
+    tables = [spool.table(iter_slices(part)) for part in parts if part.num_columns]
     if all(table.schema == tables[0].schema for table in tables):
         return pa.concat_tables(tables) if tables else pa.table({})
     if not loosely and len({frozenset(table.column_names) for table in tables}) > 1:
@@ -26,7 +26,7 @@ def joined(parts: Iterable[pa.Table], name: str, loosely: bool = False) -> pa.Ta
     try:
         fields = [_common(column, kinds, loosely) for column, kinds in types.items()]
         schema = pa.schema(fields, tables[0].schema.metadata)
-        return Spool().table(_conformed(each, schema) for table in tables for each in slices(table))
+        return Spool().table(_conformed(each, schema) for table in tables for each in iter_slices(table))
     except pa.ArrowException as error:
         raise DataError(f"The files of {name} differ in their types: {first_line(error)}.") from None
 

@@ -63,7 +63,7 @@ def _records(lines: Iterable[tuple[int, str]], name: str) -> pa.Table:
     if not all(isinstance(record, dict) for record in records):
         raise DataError(f"{name} must hold one JSON object for each row.")
     nested = records
-    for _ in range(limits.DEEPEST_JSON):
+    for _ in range(limits.MAX_JSON_DEPTH):
         inner = (each.values() if isinstance(each, dict) else each for each in nested)
         nested = [value for values in inner for value in values if isinstance(value, dict | list)]
     if nested:
@@ -72,7 +72,7 @@ def _records(lines: Iterable[tuple[int, str]], name: str) -> pa.Table:
 
 
 def _too_deep(name: str) -> DataError:
-    return DataError(f"{name} is refused: its JSON is nested more than {limits.DEEPEST_JSON} levels deep.")
+    return DataError(f"{name} is refused: its JSON is nested more than {limits.MAX_JSON_DEPTH} levels deep.")
 
 
 def _integer_or_code(digits: str) -> int | str:

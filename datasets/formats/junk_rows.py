@@ -15,7 +15,7 @@ from tierbench.datasets.columns.cells import Cells, fold, matches
 from tierbench.datasets.columns.numbers import DecimalMark, Numerals
 from tierbench.datasets.formats.header import VALUE, HeaderLayout, RawTable
 from tierbench.datasets.notes import Note, caution, reading_note
-from tierbench.datasets.storage.chunks import by_row, cells_at, pieces, slices
+from tierbench.datasets.storage.chunks import map_to_numpy, cells_at, iter_chunks, iter_slices
 from tierbench.datasets.storage.spool import Spool, unpacked_type
 from tierbench.utils.arrays import Mask, Rows
 
@@ -34,7 +34,7 @@ def tidy(table: pa.Table, layout: HeaderLayout, keep_empty_rows: bool) -> RawTab
     With `keep_empty_rows` every row matters, so a last one goes as totals only if it both says so and adds up.
     """
     table = _without_margins(table.rename_columns(list(layout.names)))
-    by_slice = ((*_census(each), _rules(each)) for each in slices(table))
+    by_slice = ((*_census(each), _rules(each)) for each in iter_slices(table))
     filled, repeated, rules = map(np.concatenate, zip(*by_slice, strict=True))
     notes = list(layout.notes)
     if repeated.any():
@@ -71,7 +71,7 @@ def _without_margins(table: pa.Table) -> pa.Table:
     headless = not any(table.column_names)
     for position, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
         is_inner = headless and kept and position < table.num_columns - 1
-        if name or is_inner or any(matches(_text(piece), "(?s).").any() for piece in pieces(column)):
+        if name or is_inner or any(matches(_text(chunk), "(?s).").any() for chunk in iter_chunks(column)):
             kept.append(position)
     return table.select(kept)
 
@@ -85,7 +85,7 @@ def _without(table: pa.Table, left_out: Mask) -> pa.Table:
         return pa.concat_tables([table.slice(start, end - start) for start, end in edges] or [table.slice(0, 0)])
 
     def rest(wanted: Mask) -> Iterator[pa.Table]:
-        for each in slices(table):
+        for each in iter_slices(table):
             yield each.filter(wanted[: len(each)])
             wanted = wanted[len(each) :]
 
@@ -108,7 +108,7 @@ def _remarks(table: pa.Table, filled: NDArray[np.int8]) -> Mask:
     """Rows with nothing but a phrase in their first cell, below the data or after an empty row."""
     if table.num_columns < 3 or not (filled == 1).any():
         return np.zeros(len(filled), dtype=bool)
-    lone = (filled == 1) & by_row(lambda piece: matches(_text(piece), PHRASE), table.column(0))
+    lone = (filled == 1) & map_to_numpy(lambda chunk: matches(_text(chunk), PHRASE), table.column(0))
     below_data = np.logical_and.accumulate((lone | (filled == 0))[::-1])[::-1]
     return np.asarray(lone & (below_data | np.append(False, filled[:-1] == 0)))
 
@@ -137,7 +137,7 @@ def _totals_label(table: pa.Table, strictly: bool) -> str | None:
 
 
 def _has(column: pa.ChunkedArray, cell: str) -> bool:
-    return any(pc.any(pc.equal(_text(piece), cell)).as_py() for piece in pieces(column))
+    return any(pc.any(pc.equal(_text(chunk), cell)).as_py() for chunk in iter_chunks(column))
 
 
 def _subtotals(table: pa.Table) -> Mask:
@@ -145,7 +145,7 @@ def _subtotals(table: pa.Table) -> Mask:
     labelled = np.zeros(len(table), dtype=bool)
     for column in table.columns[:COLUMNS_TRIED]:
         if pa.types.is_large_string(unpacked_type(column.type)):
-            labelled |= by_row(lambda piece: matches(piece, SUBTOTAL), column)
+            labelled |= map_to_numpy(lambda chunk: matches(chunk, SUBTOTAL), column)
     return labelled & (labelled.any() and _sums_up(table, np.flatnonzero(labelled)))
 
 
@@ -157,7 +157,7 @@ def _sums_up(table: pa.Table, ends: Rows) -> bool:
         totals = amounts(cells_at(column, ends))
         # A row that is no sum mostly shows it against the first few, which saves reading the rest.
         if totals.max() > 3 * np.abs(amounts(column[: min(ends[0], FIRST_ROWS)].combine_chunks())).max(initial=0):
-            parts = by_row(amounts, column[: ends[-1] + 1])
+            parts = map_to_numpy(amounts, column[: ends[-1] + 1])
             parts[ends] = 0
             if totals.max() > 3 * np.abs(parts).max() and np.allclose(totals, np.diff(parts.cumsum()[ends], prepend=0)):
                 return True

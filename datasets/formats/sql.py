@@ -16,7 +16,7 @@ from tierbench.datasets.formats.files import plain_columns, read_files
 from tierbench.datasets.formats.header import RawTable
 from tierbench.datasets.notes import Note, reading_note
 from tierbench.datasets.storage.cache import scratch_folder
-from tierbench.datasets.storage.chunks import pieces, slices
+from tierbench.datasets.storage.chunks import iter_chunks, iter_slices
 from tierbench.datasets.storage.spool import Spool
 from tierbench.utils.formatting import first_line
 
@@ -59,7 +59,7 @@ class _Stream:
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         schema = pa.schema({each.name: getattr(each.type, "value_type", each.type) for each in self.table.schema})
-        batches = (batch for each in slices(self.table) for batch in each.cast(schema).to_batches())
+        batches = (batch for each in iter_slices(self.table) for batch in each.cast(schema).to_batches())
         return pa.RecordBatchReader.from_batches(schema, batches).__arrow_c_stream__(requested_schema)
 
 
@@ -73,4 +73,4 @@ def _typed(raw: RawTable, card: Card, spool: Spool) -> RawTable:
 
 def _has_words(typed: TypedColumn) -> bool:
     """Only words have several spellings, so keys with digits are spared a dictionary."""
-    return typed.lacks_levels and any(matches(piece, WORD).any() for piece in pieces(typed.values))
+    return typed.lacks_levels and any(matches(chunk, WORD).any() for chunk in iter_chunks(typed.values))

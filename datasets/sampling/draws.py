@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from tierbench.datasets.sampling.splits import FOLDS, deal, splitter_for
+from tierbench.datasets.sampling.splits import FOLDS, splitter_for, stratified_parts
 from tierbench.datasets.sampling.variants import Axis, Variant, derive_seed
 from tierbench.datasets.sampling.view import DataView
 from tierbench.datasets.storage.typed_table import TypedTable, open_table
@@ -23,11 +23,12 @@ class VariantData:
     fold_seed: int
 
     def folds(self, rows: DataView, count: int = FOLDS, repetition: int = 0) -> list[tuple[Rows, Rows]]:
-        """For each fold, the positions in `rows` to fit on and to score on."""
+        """Return, for each fold, the positions in `rows` to fit on and to score on."""
         return splitter_for(self.table).folds(rows.rows, self.fold_seed + repetition, count)
 
 
 def draw(content_hash: str, variant: Variant, seed: int) -> VariantData:
+    """Open a typed table, split it, and return the rows and columns that the variant uses."""
     table = open_table(content_hash)
     train, test = splitter_for(table).holdout(derive_seed(seed, "split"))
     features, full_rows = table.features, len(train)
@@ -47,7 +48,7 @@ def draw(content_hash: str, variant: Variant, seed: int) -> VariantData:
 def _is_drawn(strata: Array, variant: Variant, seed: int) -> Mask:
     """Return which items a draw takes, so that over a cycle of repeats each is taken equally often.
 
-    The items are dealt into parts, five for 20%, and the repeats take the parts in turn. A draw of more than half is
+    The items are divided into parts, five for 20%, and the repeats take the parts in turn. A draw of more than half is
     what the smaller draw leaves: 80% is the rest of 20%.
     """
     percent = round(100 * variant.fraction)
@@ -56,6 +57,6 @@ def _is_drawn(strata: Array, variant: Variant, seed: int) -> Mask:
     # With fewer items than parts, the parts come round sooner, so that no draw is empty.
     parts = min(share.denominator, len(strata))
     taken = max(round(share * parts), 1)
-    dealt = deal(strata, parts, derive_seed(seed, variant.axis, shuffle))
-    is_taken = np.isin(dealt, (turn + np.arange(taken) * parts // taken) % parts)
+    assigned = stratified_parts(strata, parts, derive_seed(seed, variant.axis, shuffle))
+    is_taken = np.isin(assigned, (turn + np.arange(taken) * parts // taken) % parts)
     return is_taken if percent <= 50 else ~is_taken

@@ -13,22 +13,22 @@ from tierbench.utils.arrays import Rows
 
 TEST_SHARE = 0.3
 FOLDS = 3
-FEWEST_BLOCKS = FOLDS + 2  # groups or times: enough for the test rows, the folds and a first fit
+MIN_SPLIT_UNITS = FOLDS + 2  # groups or times: enough for the test rows, the folds and a first fit
 
 
 class Splitter(Protocol):
-    """Divides the rows of a typed table."""
+    """A way to divide the rows of a typed table."""
 
     def holdout(self, seed: int) -> tuple[Rows, Rows]:
-        """The table's training rows and its test rows."""
+        """Return the table's training rows and its test rows."""
 
     def folds(self, rows: Rows, seed: int, count: int = FOLDS) -> list[tuple[Rows, Rows]]:
-        """For each fold, the positions in `rows` to fit on and to score on."""
+        """Return, for each fold, the positions in `rows` to fit on and to score on."""
 
 
 @dataclass(frozen=True)
 class RandomSplitter:
-    """Splits at random, within each of the `strata`: a class number a row, or all zero for regression."""
+    """A random split within each of the `strata`: a class number for each row, or all zero for regression."""
 
     strata: NDArray[Any]
 
@@ -39,40 +39,40 @@ class RandomSplitter:
         return np.flatnonzero(~in_test), np.flatnonzero(in_test)
 
     def folds(self, rows: Rows, seed: int, count: int = FOLDS) -> list[tuple[Rows, Rows]]:
-        return _folds_of(deal(_narrow(self.strata)[rows], count, seed))
+        return _folds_of(stratified_parts(_smallest_dtype(self.strata)[rows], count, seed))
 
 
 @dataclass(frozen=True)
 class GroupSplitter:
-    """Splits whole groups at random, as near to the shares of each stratum as their sizes allow."""
+    """A random split of whole groups, as near to the shares of each stratum as their sizes allow."""
 
     strata: NDArray[Any]
     groups: Rows
 
     def holdout(self, seed: int) -> tuple[Rows, Rows]:
-        groups, sizes, strata = _summarise(self.groups, self.strata)
-        # Along the strata laid end to end, a group is tested on when that brings the test share nearer its aim.
+        groups, sizes, strata = _summarise_groups(self.groups, self.strata)
+        # Stratum by stratum, a group joins the test rows if that brings their share nearer to its aim.
         in_test = np.zeros(len(sizes), dtype=bool)
-        owed = 0.0
+        shortfall = 0.0
         for members in _shuffled_strata(strata, seed):
-            owed += TEST_SHARE * sizes[members].sum()
-            chosen = members[np.cumsum(sizes[members]) - sizes[members] / 2 < owed][: len(members) - 1]
+            shortfall += TEST_SHARE * sizes[members].sum()
+            chosen = members[np.cumsum(sizes[members]) - sizes[members] / 2 < shortfall][: len(members) - 1]
             in_test[chosen] = True
-            owed -= sizes[chosen].sum()
+            shortfall -= sizes[chosen].sum()
         if not in_test.any():
             in_test[sizes.argmin()] = True
         return np.flatnonzero(~in_test[groups]), np.flatnonzero(in_test[groups])
 
     def folds(self, rows: Rows, seed: int, count: int = FOLDS) -> list[tuple[Rows, Rows]]:
-        groups, sizes, strata = _summarise(self.groups[rows], self.strata[rows])
-        # Groups of like size are dealt round together, which keeps the folds even.
-        like = strata * 64 - np.log2(sizes).astype(np.intp)
-        return _folds_of(deal(like, count, seed)[groups])
+        groups, sizes, strata = _summarise_groups(self.groups[rows], self.strata[rows])
+        # Stratifying by size too keeps the folds even.
+        size_strata = strata * 64 - np.log2(sizes).astype(np.intp)
+        return _folds_of(stratified_parts(size_strata, count, seed)[groups])
 
 
 @dataclass(frozen=True)
 class CopySplitter(GroupSplitter):
-    """Takes training rows at random, each with all its copies, until there are enough.
+    """A split that takes training rows at random, each with all its copies, until there are enough.
 
     Copies are known by their values, so the choice must never look at the rows that it leaves for the test.
     """
@@ -81,30 +81,30 @@ class CopySplitter(GroupSplitter):
         sizes = np.bincount(self.groups)
         in_train = np.zeros(len(sizes), dtype=bool)
         for members in _shuffled_strata(self.strata, seed):
-            met = self.groups[members[::-1]]
-            met = met[np.sort(np.unique(met, return_index=True)[1])]
+            candidates = self.groups[members[::-1]]
+            candidates = candidates[np.sort(np.unique(candidates, return_index=True)[1])]
             wanted = len(members) - round(TEST_SHARE * len(members))
-            in_train[met[np.cumsum(sizes[met]) - sizes[met] < wanted]] = True
+            in_train[candidates[np.cumsum(sizes[candidates]) - sizes[candidates] < wanted]] = True
         return np.flatnonzero(in_train[self.groups]), np.flatnonzero(~in_train[self.groups])
 
 
 @dataclass(frozen=True)
 class TimeSplitter:
-    """Tests on the latest rows, and scores each fold on rows later than those it fits. Equal times stay together."""
+    """A split that tests on the latest rows, with folds that run forward in time. Equal times stay together."""
 
     times: Rows
 
     def holdout(self, seed: int) -> tuple[Rows, Rows]:
-        (start,) = _cuts(self.times, [1 - TEST_SHARE])
+        (start,) = _cut_times(self.times, [1 - TEST_SHARE])
         return np.flatnonzero(self.times < start), np.flatnonzero(self.times >= start)
 
     def folds(self, rows: Rows, seed: int, count: int = FOLDS) -> list[tuple[Rows, Rows]]:
         times = self.times[rows]
         # Only the later half is scored, so that even the first fold fits on a fair share of the rows.
-        starts = _cuts(times, [(count + fold) / (2 * count) for fold in range(count)])
-        spans = pairwise([*starts, times.max() + 1])
+        starts = _cut_times(times, [(count + fold) / (2 * count) for fold in range(count)])
         return [
-            (np.flatnonzero(times < start), np.flatnonzero((times >= start) & (times < end))) for start, end in spans
+            (np.flatnonzero(times < start), np.flatnonzero((times >= start) & (times < end)))
+            for start, end in pairwise([*starts, times.max() + 1])
         ]
 
 
@@ -119,27 +119,27 @@ def splitter_for(table: TypedTable) -> Splitter:
     return RandomSplitter(table.strata)
 
 
-def deal(strata: NDArray[Any], parts: int, seed: int) -> NDArray[Any]:
-    """A part number for each item. Parts differ by at most one item, overall and in each stratum."""
-    assigned, dealt = np.empty(len(strata), dtype=np.min_scalar_type(parts)), 0
+def stratified_parts(strata: NDArray[Any], parts: int, seed: int) -> NDArray[Any]:
+    """Assign each item to a part at random. Parts differ by at most one item, overall and in each stratum."""
+    assigned, offset = np.empty(len(strata), dtype=np.min_scalar_type(parts)), 0
     for members in _shuffled_strata(strata, seed):
         for part in range(parts):
-            assigned[members[(part - dealt) % parts :: parts]] = part
-        dealt += len(members)
+            assigned[members[(part - offset) % parts :: parts]] = part
+        offset += len(members)
     return assigned
 
 
 def _shuffled_strata(strata: NDArray[Any], seed: int) -> Iterator[NDArray[Any]]:
-    """The members of each stratum in turn, in random order."""
+    """Yield the members of each stratum in turn, in random order."""
     shuffled = np.arange(len(strata), dtype=np.min_scalar_type(len(strata)))
     np.random.default_rng(seed).shuffle(shuffled)
-    of_shuffled = _narrow(strata)[shuffled]
-    for stratum in np.unique(of_shuffled):
-        yield shuffled[of_shuffled == stratum]
+    shuffled_strata = _smallest_dtype(strata)[shuffled]
+    for stratum in np.unique(shuffled_strata):
+        yield shuffled[shuffled_strata == stratum]
 
 
-def _narrow(strata: NDArray[Any]) -> NDArray[Any]:
-    """The same whole numbers in the fewest bytes, which makes millions of them quick to pick from."""
+def _smallest_dtype(strata: NDArray[Any]) -> NDArray[Any]:
+    """Return the same whole numbers in the fewest bytes, which makes millions of them quick to pick from."""
     largest = int(max(strata.max(initial=0), -strata.min(initial=0)))
     return strata.astype(np.min_scalar_type(-largest - 1), copy=False)
 
@@ -148,8 +148,8 @@ def _folds_of(parts: NDArray[Any]) -> list[tuple[Rows, Rows]]:
     return [(np.flatnonzero(parts != fold), np.flatnonzero(parts == fold)) for fold in np.unique(parts)]
 
 
-def _summarise(groups: Rows, strata: NDArray[Any]) -> tuple[Rows, Rows, Rows]:
-    """The groups numbered from zero, each one's size, and each one's stratum: the rarest among its rows."""
+def _summarise_groups(groups: Rows, strata: NDArray[Any]) -> tuple[Rows, Rows, Rows]:
+    """Return the groups numbered from zero, each one's size, and each one's stratum: the rarest among its rows."""
     _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     rarity = np.bincount(strata).argsort(kind="stable").argsort()
     rarest = np.full(len(sizes), len(rarity))
@@ -157,15 +157,15 @@ def _summarise(groups: Rows, strata: NDArray[Any]) -> tuple[Rows, Rows, Rows]:
     return groups, sizes, rarest
 
 
-def _cuts(times: Rows, shares: list[float]) -> list[int]:
-    """For each share, a different time before which about that share of the rows lie."""
+def _cut_times(times: Rows, shares: list[float]) -> list[int]:
+    """Return, for each share, a different time before which about that share of the rows lie."""
     values, counts = np.unique(times, return_counts=True)
     before = np.cumsum(counts)[:-1] / len(times)
     starts = values[1:]
     cuts: list[int] = []
     for position, share in enumerate(shares[: len(starts)]):
-        to_come = min(len(shares) - position, len(starts)) - 1
-        nearest = np.abs(before[: len(starts) - to_come] - share).argmin()
+        remaining_cuts = min(len(shares) - position, len(starts)) - 1
+        nearest = np.abs(before[: len(starts) - remaining_cuts] - share).argmin()
         cuts.append(int(starts[nearest]))
         before, starts = before[nearest + 1 :], starts[nearest + 1 :]
     return cuts

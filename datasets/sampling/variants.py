@@ -7,6 +7,8 @@ from hashlib import sha256
 
 
 class Axis(StrEnum):
+    """What a variant draws a fraction of."""
+
     FULL = "full"
     ROWS = "rows"
     COLUMNS = "columns"
@@ -31,6 +33,6 @@ def rounds(repeats: int, fractions: Sequence[float]) -> list[list[Variant]]:
 
 
 def derive_seed(study_seed: int, *purpose: str | int) -> int:
-    """A 31-bit seed, which every library accepts."""
+    """Return a seed for one purpose. It has 31 bits, which every library accepts."""
     digest = sha256("/".join(map(str, (study_seed, *purpose))).encode()).digest()
     return int.from_bytes(digest[:4]) >> 1

@@ -29,7 +29,7 @@ class DataView:
         return len(self.rows)
 
     def table(self) -> pd.DataFrame:
-        """The features: numbers as float64, categories as `category`, dates as `datetime64` and text as `str`.
+        """Return the features: numbers as float64, categories as `category`, dates as `datetime64`, text as `str`.
 
         A category's levels are sorted, and are only those in these rows, so that nothing shows of any others.
         """
@@ -42,10 +42,11 @@ class DataView:
         return frame
 
     def take(self, positions: Rows) -> Self:
+        """Return the rows at these positions in this view."""
         return replace(self, rows=self.rows[positions], target=self.target[positions])
 
     def sample(self, size: int, seed: int) -> Self:
-        """`size` rows drawn at random, in their order, or all if there are no more.
+        """Return `size` rows drawn at random, in their order, or all if there are no more.
 
         Each class keeps its share and at least one row, even if there are more classes than `size`.
         """
@@ -61,12 +62,13 @@ class DataView:
         return self.take(np.sort(np.concatenate(drawn)))
 
     def batches(self, size: int) -> Iterator[Self]:
+        """Yield the rows in order, up to `size` at a time."""
         for start in range(0, len(self), size):
             yield self.take(np.arange(start, min(start + size, len(self))))
 
 
 def _quotas(counts: Rows, size: int) -> Rows:
-    """One row for each class, and the rest in proportion to what each still lacks of its share."""
+    """Return each class's rows in a sample: one each, and the rest by what each still lacks of its share."""
     least = np.minimum(counts, 1)
     lacking = np.maximum(counts * size - least * counts.sum(), 0).cumsum()
     ends = np.round(lacking / max(lacking[-1], 1) * max(size - least.sum(), 0)).astype(np.intp)

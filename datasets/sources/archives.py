@@ -11,7 +11,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from tierbench.datasets.errors import DataError
-from tierbench.datasets.limits import FREE_EXPANSION, MOST_EXPANSION, MOST_MEMBERS
+from tierbench.datasets.limits import FREE_EXPANSION, MAX_EXPANSION, MAX_MEMBERS
 from tierbench.datasets.storage.cache import cache_folder, file_hash, publishing
 from tierbench.utils.formatting import first_line
 
@@ -84,16 +84,16 @@ def _unpack_7z(archive: Path, folder: Path) -> None:
 
 
 def _check(archive: Path, members: Iterable[tuple[str, int]]) -> None:
-    room = max(FREE_EXPANSION, MOST_EXPANSION * archive.stat().st_size)
+    room = max(FREE_EXPANSION, MAX_EXPANSION * archive.stat().st_size)
     for count, (name, size) in enumerate(members, start=1):
         path = PureWindowsPath(name)  # which knows both kinds of slash
         if path.anchor or ".." in path.parts:
             raise DataError(f"{archive.name} is refused: its member {name!r} would unpack outside its folder.")
         room -= size
         if room < 0:
-            raise DataError(f"{archive.name} is refused: it would unpack to over {MOST_EXPANSION} times its size.")
-        if count > MOST_MEMBERS:
-            raise DataError(f"{archive.name} is refused: it has over {MOST_MEMBERS:,} members.")
+            raise DataError(f"{archive.name} is refused: it would unpack to over {MAX_EXPANSION} times its size.")
+        if count > MAX_MEMBERS:
+            raise DataError(f"{archive.name} is refused: it has over {MAX_MEMBERS:,} members.")
 
 
 def _damaged(archive: Path, error: Exception) -> DataError:

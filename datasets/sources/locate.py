@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tierbench.datasets.cards import SCHEMES, SYNTHETIC, Card
 from tierbench.datasets.errors import DataError
-from tierbench.datasets.limits import MOST_NESTING
+from tierbench.datasets.limits import MAX_NESTING
 from tierbench.datasets.sources.archives import is_archive, unpacked
 from tierbench.datasets.storage.cache import cache_folder, file_hash, publishing
 from tierbench.utils.formatting import quoted_list
@@ -56,8 +56,8 @@ def download_folder(card: Card) -> Path:
 
 def locate(source: Path, pattern: str | None, depth: int = 0) -> list[Path]:
     """The files of one table: those that match `pattern`, or the only table in `source`. Archives are opened."""
-    if depth > MOST_NESTING:
-        raise DataError(f"{source.name} is refused: it is packed more than {MOST_NESTING} archives deep.")
+    if depth > MAX_NESTING:
+        raise DataError(f"{source.name} is refused: it is packed more than {MAX_NESTING} archives deep.")
     if source.is_file():
         return locate(unpacked(source), pattern, depth + 1) if is_archive(source) else [source]
     files = {name: path for path in sorted(source.rglob("*")) if _is_visible(name := _name(path, source), path)}

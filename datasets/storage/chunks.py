@@ -60,17 +60,17 @@ def release_pages() -> None:
     _pages.note_read(limits.BATCH_BYTES)
 
 
-def pieces(column: pa.ChunkedArray) -> Iterator[pa.Array]:
+def iter_chunks(column: pa.ChunkedArray) -> Iterator[pa.Array]:
     """The column in order, as at least one array, each of bounded size."""
     width = _cell_bytes(column)
     step = max(1, limits.BATCH_BYTES // PIECES_IN_BATCH // width)
     for start in range(0, max(len(column), 1), step):
-        piece = column.slice(start, step)
-        _pages.note_read(max(len(piece) * width, piece.num_chunks * LEAST_READ))
-        yield piece.chunk(0) if piece.num_chunks == 1 else piece.combine_chunks()
+        chunk = column.slice(start, step)
+        _pages.note_read(max(len(chunk) * width, chunk.num_chunks * LEAST_READ))
+        yield chunk.chunk(0) if chunk.num_chunks == 1 else chunk.combine_chunks()
 
 
-def slices(table: pa.Table) -> Iterator[pa.Table]:
+def iter_slices(table: pa.Table) -> Iterator[pa.Table]:
     """The table in order, as at least one table, each of bounded size."""
     step = max(1, limits.BATCH_BYTES // sum(map(_cell_bytes, table.columns)))
     for start in range(0, max(len(table), 1), step):
@@ -78,15 +78,15 @@ def slices(table: pa.Table) -> Iterator[pa.Table]:
         release_pages()
 
 
-def by_row(function: Callable[[pa.Array], Any], column: pa.ChunkedArray) -> NDArray[Any]:
+def map_to_numpy(function: Callable[[pa.Array], Any], column: pa.ChunkedArray) -> NDArray[Any]:
     """What `function` makes of each piece, end to end."""
-    return np.concatenate([np.asarray(function(piece)) for piece in pieces(column)])
+    return np.concatenate([np.asarray(function(chunk)) for chunk in iter_chunks(column)])
 
 
-def filtered(column: pa.ChunkedArray, wanted: NDArray[np.bool_]) -> Iterator[pa.Array]:
-    for piece in pieces(column):
-        yield piece.filter(wanted[: len(piece)])
-        wanted = wanted[len(piece) :]
+def filter_chunks(column: pa.ChunkedArray, wanted: NDArray[np.bool_]) -> Iterator[pa.Array]:
+    for chunk in iter_chunks(column):
+        yield chunk.filter(wanted[: len(chunk)])
+        wanted = wanted[len(chunk) :]
 
 
 def gather(table: pa.Table, rows: Rows) -> pa.Table:

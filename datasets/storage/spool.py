@@ -39,8 +39,8 @@ class Spool:
         buffers = [None if each is None else self._write(each) for each in array.buffers()]
         return pa.Array.from_buffers(array.type, len(array), buffers, array.null_count)
 
-    def column(self, pieces: Iterable[pa.Array]) -> pa.ChunkedArray:
-        return pa.chunked_array(list(map(self.keep, pieces)))
+    def column(self, iter_chunks: Iterable[pa.Array]) -> pa.ChunkedArray:
+        return pa.chunked_array(list(map(self.keep, iter_chunks)))
 
     def table(self, batches: Iterable[pa.Table]) -> pa.Table:
         """One table from at least one batch. If the first is large, its columns of repeating text become `PACKED`."""

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.progress import report_progress
 from tierbench.datasets.storage.cache import TABLE_MARK, publish, require_space, scratch_folder, table_path
-from tierbench.datasets.storage.chunks import mapped, slices
+from tierbench.datasets.storage.chunks import mapped, iter_slices
 from tierbench.utils.arrays import Rows
 
 ROW_FIELDS = ("target", "source_rows", "copies", "groups", "times")
@@ -45,16 +45,16 @@ class TypedTable:
 def save_table(table: TypedTable) -> str:
     """Store the table and return its content hash, which does not depend on how the table is cut into chunks."""
     arrays = {field: values for field in ROW_FIELDS if (values := getattr(table, field)) is not None}
-    by_row, features = pa.table(arrays, metadata={TABLE_MARK: str(table.n_classes)}), table.features
-    require_space(by_row.nbytes + features.get_total_buffer_size(), "The typed table")
+    row_table, features = pa.table(arrays, metadata={TABLE_MARK: str(table.n_classes)}), table.features
+    require_space(row_table.nbytes + features.get_total_buffer_size(), "The typed table")
     contents = [_Content(column) for column in features.columns]
     with scratch_folder() as folder:
         with pa.OSFile(str(folder / "table"), "wb") as file:
-            with pa.ipc.new_stream(file, by_row.schema) as writer:
-                writer.write_table(by_row)
+            with pa.ipc.new_stream(file, row_table.schema) as writer:
+                writer.write_table(row_table)
             with pa.ipc.new_stream(file, features.schema) as writer:
                 saved = 0
-                for batch in map(pa.Table.combine_chunks, slices(features)):
+                for batch in map(pa.Table.combine_chunks, iter_slices(features)):
                     writer.write_table(batch)
                     for content, column in zip(contents, batch.columns, strict=True):
                         content.add(column.chunk(0))
@@ -71,11 +71,11 @@ def open_table(content_hash: str) -> TypedTable:
     with (path := table_path(content_hash)).open("rb") as file:
         try:
             streams = pa.BufferReader(mapped(file))
-            by_row, features = (pa.ipc.open_stream(streams).read_all() for _ in range(2))
+            row_table, features = (pa.ipc.open_stream(streams).read_all() for _ in range(2))
         except (ValueError, OSError):
             raise DataError(f"The cached table {path} is damaged. Delete it, and it is made again.") from None
-    arrays = {field: by_row[field].to_numpy() for field in by_row.column_names}
-    return TypedTable(features=features, n_classes=int(by_row.schema.metadata[TABLE_MARK]), **arrays)
+    arrays = {field: row_table[field].to_numpy() for field in row_table.column_names}
+    return TypedTable(features=features, n_classes=int(row_table.schema.metadata[TABLE_MARK]), **arrays)
 
 
 class _Content:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from tierbench.datasets.cards import SYNTHETIC, SYNTHETIC_TARGET
 from tierbench.datasets.errors import DataError
-from tierbench.datasets.limits import FEWEST_ROWS, MOST_CLASSES, MOST_COLUMNS
+from tierbench.datasets.limits import MIN_ROWS, MAX_CLASSES, MAX_COLUMNS
 from tierbench.datasets.progress import report_progress
 from tierbench.datasets.storage.cache import require_space
 from tierbench.datasets.synthetic.columns import Drawn, kind_at
@@ -23,7 +23,7 @@ from tierbench.utils.formatting import unknown_name
 Count = Annotated[int, BeforeValidator(float)]  # so that 1e6 is one
 
 BLOCK_CELLS = 4_000_000
-MOST_SIGNALS = 24  # further columns are noise
+MAX_SIGNALS = 24  # further columns are noise
 REFERENCE_ROWS = 200_000
 NOISE, SHARPNESS, BIAS = 0.5, 2.0, 1.2
 FIXED, VALUES, GAPS, OUTCOME, WEIGHTS = range(5)  # what a stream of random numbers is for
@@ -33,10 +33,10 @@ REFERENCE = 2**32 - 1  # the block of rows on which the best score is measured, 
 class Synthetic(BaseModel, frozen=True, extra="forbid"):
     """A table of `columns` features, an identifier and a target. A shorter table is the start of a longer one."""
 
-    rows: Count = Field(default=10_000, ge=FEWEST_ROWS)
-    columns: Count = Field(default=20, ge=1, le=MOST_COLUMNS - 2)
+    rows: Count = Field(default=10_000, ge=MIN_ROWS)
+    columns: Count = Field(default=20, ge=1, le=MAX_COLUMNS - 2)
     task: Literal["binary", "multiclass", "regression"] = "binary"
-    classes: Count = Field(default=4, ge=3, le=MOST_CLASSES)
+    classes: Count = Field(default=4, ge=3, le=MAX_CLASSES)
     seed: Count = Field(default=0, ge=0)
 
     @classmethod
@@ -54,9 +54,9 @@ class Synthetic(BaseModel, frozen=True, extra="forbid"):
             ) from None
 
     def write_csv(self, path: Path) -> None:
-        start, options = self._block(0, FEWEST_ROWS), pyarrow.csv.WriteOptions(quoting_style="none")
+        start, options = self._block(0, MIN_ROWS), pyarrow.csv.WriteOptions(quoting_style="none")
         pyarrow.csv.write_csv(start, text := pa.BufferOutputStream(), options)
-        require_space(text.tell() * self.rows // FEWEST_ROWS, "The synthetic table", path.parent)
+        require_space(text.tell() * self.rows // MIN_ROWS, "The synthetic table", path.parent)
         with pyarrow.csv.CSVWriter(str(path), start.schema, write_options=options) as writer:
             for number, block in enumerate(self.blocks(), start=1):
                 writer.write_table(block)
@@ -68,7 +68,7 @@ class Synthetic(BaseModel, frozen=True, extra="forbid"):
 
     def best_score(self) -> float:
         """The AUC or NMSE of the true function, on rows that are in no table."""
-        signals = [self._column(at, REFERENCE, REFERENCE_ROWS)[1] for at in range(min(self.columns, MOST_SIGNALS))]
+        signals = [self._column(at, REFERENCE, REFERENCE_ROWS)[1] for at in range(min(self.columns, MAX_SIGNALS))]
         truth = self._truth(signals)
         outcome = self._outcome(truth, REFERENCE)
         if self.task == "regression":
@@ -89,7 +89,7 @@ class Synthetic(BaseModel, frozen=True, extra="forbid"):
 
     def _block(self, number: int, rows: int) -> pa.Table:
         drawn = [self._column(position, number, rows) for position in range(self.columns)]
-        outcome = self._outcome(self._truth([signal for _, signal in drawn[:MOST_SIGNALS]]), number)
+        outcome = self._outcome(self._truth([signal for _, signal in drawn[:MAX_SIGNALS]]), number)
         serials = pa.array(number * self._block_rows + np.arange(rows)).cast(pa.string())
         return pa.table(
             {"account_id": pc.binary_join_element_wise("AC-", pc.utf8_lpad(serials, 10, "0"), "")}

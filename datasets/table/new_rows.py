@@ -16,23 +16,23 @@ from tierbench.datasets.columns.schema import ColumnSchema, DropReason
 from tierbench.datasets.notes import Note
 from tierbench.datasets.sources.locate import card_files
 from tierbench.datasets.sources.lookup import find_card
-from tierbench.datasets.storage.chunks import slices
+from tierbench.datasets.storage.chunks import iter_slices
 from tierbench.datasets.table.parse import read_raw
 from tierbench.errors import TierbenchError
 from tierbench.utils.formatting import quoted_list, unknown_name
 
-CELLS_A_BATCH = 2_000_000
+CELLS_PER_BATCH = 2_000_000
 NAMED_LIKE_ID = re.compile(r"(?i:^|.*[\W_])(?i:id|uuid|guid)|.*[a-z](Id|ID)")
 
 
 @dataclass(frozen=True)
 class NewRows:
-    """`features` gives, for each of the model's columns, its name here. `batches` are as they were written."""
+    """A table of rows to predict for."""
 
     card: Card
     files: list[Path]
-    batches: Iterator[pa.Table]
-    features: dict[str, str]
+    batches: Iterator[pa.Table]  # as they were written, before any typing
+    features: dict[str, str]  # for each of the model's columns, its name here
     identifier: str | None
     delimiter: str | None
     notes: Sequence[Note]
@@ -43,46 +43,48 @@ class NewRows:
 
 
 def read_new_rows(
-    source: "str | Path | pd.DataFrame",
+    source: str | Path | pd.DataFrame,
     schema: Sequence[ColumnSchema],
     identifier: str | None,
-    reading: Mapping[str, Any],
+    overrides: Mapping[str, Any],
 ) -> NewRows:
-    """None of the training file's dialect is assumed. `reading` holds the card fields that the user gave."""
+    """Open new rows and find the model's columns among theirs.
+
+    Nothing is assumed from the training file's dialect. `overrides` holds the card fields that the user gave.
+    """
     wanted = [column.name for column in schema if column.role == "feature"]
     headless = _are_numbered([column.name for column in schema])
     # A few rows say little about which line is the header, and the reader takes the one that names the target.
     hint: dict[str, Any] = {} if headless else {"target": wanted[0]}
-    card = CardToScore(**vars(find_card(source, **reading)) | hint)
+    card = CardToScore(**vars(find_card(source, **overrides)) | hint)
     files = card_files(card)
     raw = read_raw(card, files)
     if not len(raw.table):
         raise TierbenchError(f"{card.name} has no data rows.")
-    names = _match(raw.table.column_names, schema, headless)
-    if not names and _are_numbered(raw.table.column_names):
-        raise TierbenchError(
-            f"{card.name} has no header. Add a first line that names its columns: {quoted_list(wanted)}."
-        )
+    present = raw.table.column_names
+    names = _match_columns(present, schema, headless)
+    if not names and _are_numbered(present):
+        remedy = f"Add a first line that names its columns: {quoted_list(wanted)}."
+        raise TierbenchError(f"{card.name} has no header. {remedy}")
     if absent := [name for name in wanted if name not in names]:
-        spare = [name for name in raw.table.column_names if name not in names.values()]
+        spare = [name for name in present if name not in names.values()]
+        message = f"{card.name} lacks {len(absent):,} of the model's columns: {quoted_list(absent)}."
         others = f" Its columns that the study does not know are {quoted_list(spare)}." if spare else ""
-        raise TierbenchError(
-            f"{card.name} lacks {len(absent):,} of the model's columns: {quoted_list(absent)}.{others}"
-        )
-    size = CELLS_A_BATCH // raw.table.num_columns
+        raise TierbenchError(message + others)
+    size = CELLS_PER_BATCH // raw.table.num_columns
     return NewRows(
         card=card,
         files=[path for paths in files.values() for path in paths],
-        batches=(part.slice(start, size) for part in slices(raw.table) for start in range(0, len(part), size)),
+        batches=(part.slice(start, size) for part in iter_slices(raw.table) for start in range(0, len(part), size)),
         features={name: names[name] for name in wanted},
-        identifier=_identifier(identifier, raw.table.column_names, names, schema),
+        identifier=_choose_identifier(identifier, present, names, schema),
         delimiter=raw.delimiter,
         notes=raw.notes,
     )
 
 
 def identifiers(written: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The cells as they are, but for what a workbook does to whole numbers, and what exports do to stop it."""
+    """Return a column's cells as identifiers, undoing a workbook's 7.0 for 7 and an export's formula quotes."""
     if pa.types.is_floating(written.type):
         whole = pc.and_(pc.equal(pc.floor(written), written), pc.less(pc.abs(written), 2.0**63))
         return written.cast(pa.int64()) if pc.all(whole).as_py() else written
@@ -92,12 +94,12 @@ def identifiers(written: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _are_numbered(names: Sequence[str]) -> bool:
-    """As the reader names the columns of a file without a header."""
+    """Return whether these are the names that the reader gives to the columns of a file without a header."""
     return all(name == f"column{place}" for place, name in enumerate(names, start=1))
 
 
-def _match(names: Sequence[str], columns: Sequence[ColumnSchema], headless: bool) -> dict[str, str]:
-    """For each training column that is here, its name here."""
+def _match_columns(names: Sequence[str], columns: Sequence[ColumnSchema], headless: bool) -> dict[str, str]:
+    """Return, for each training column that is here, its name here."""
     if headless and list(names) == [column.name for column in columns[:-1]]:
         return dict(zip((column.name for column in columns if column.role != "target"), names, strict=True))
     exact = {column.name for column in columns}.intersection(names)
@@ -115,16 +117,16 @@ def _match(names: Sequence[str], columns: Sequence[ColumnSchema], headless: bool
     return found
 
 
-def _identifier(
-    asked: str | None, names: Sequence[str], matched: dict[str, str], columns: Sequence[ColumnSchema]
+def _choose_identifier(
+    requested: str | None, names: Sequence[str], matched: dict[str, str], columns: Sequence[ColumnSchema]
 ) -> str | None:
-    if asked is not None:
-        if found := [name for name in names if name == asked] or [n for n in names if name_key(n) == name_key(asked)]:
-            return found[0]
-        raise TierbenchError(unknown_name("column", asked, names))
+    if requested is not None:
+        if found := [name for name in names if name_key(name) == name_key(requested)]:
+            return requested if requested in found else found[0]
+        raise TierbenchError(unknown_name("column", requested, names))
     known = {matched[column.name]: column for column in columns if column.name in matched}
 
-    def claim(name: str) -> tuple[bool, bool, bool]:
+    def id_likeness(name: str) -> tuple[bool, bool, bool]:
         column = known.get(name)
         if column and column.role == "target":
             return False, False, False
@@ -133,5 +135,5 @@ def _identifier(
         is_unused = column is None or column.role == "dropped"
         return is_named and is_distinct, is_distinct or (is_named and is_unused), name_key(name) == "id"
 
-    best = max(names, key=claim)
-    return best if any(claim(best)) else None
+    best = max(names, key=id_likeness)
+    return best if any(id_likeness(best)) else None

@@ -1,4 +1,4 @@
-"""How a source reads: every column's kind and role, and the target."""
+"""Reads a card's table and decides every column's kind and role, and the target."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -18,10 +18,10 @@ from tierbench.datasets.formats.header import RawTable
 from tierbench.datasets.notes import Note, caution, reading_note
 from tierbench.datasets.sources.downloads import DEFAULT_TARGET
 from tierbench.datasets.storage.cache import require_space
-from tierbench.datasets.storage.chunks import filtered
+from tierbench.datasets.storage.chunks import filter_chunks
 from tierbench.datasets.storage.spool import Spool
-from tierbench.datasets.table.duplicates import originals
-from tierbench.datasets.table.identifiers import why_useless
+from tierbench.datasets.table.duplicates import first_occurrences
+from tierbench.datasets.table.identifiers import drop_reason
 from tierbench.datasets.table.target import Target, read_target
 from tierbench.utils.arrays import Mask
 from tierbench.utils.formatting import quoted_list, unknown_name
@@ -31,19 +31,19 @@ CELL_BYTES = 8
 
 @dataclass(frozen=True)
 class ParsedTable:
-    """`card` names the columns as the table does. `values` hold the rows that have a target, or all without one."""
+    """A table with typed columns, each of which has its role."""
 
-    card: Card
+    card: Card  # with the columns' names spelt as in the table
     rows: int
     text_bytes: int
     columns: tuple[ColumnSchema, ...]
-    values: dict[str, pa.ChunkedArray]
+    values: dict[str, pa.ChunkedArray]  # of the rows that have a target, or of all if the card names none
     target: Target | None
     notes: tuple[Note, ...]
 
 
 def parse_table(card: Card, files: dict[str, list[Path]]) -> ParsedTable:
-    """Read the card's `files`, as `sources.card_files` finds them."""
+    """Read and type the card's `files`, as `card_files` finds them."""
     raw = read_raw(card, files)
     rows, text_bytes, notes = len(raw.table), raw.text_bytes or 0, list(raw.notes)
     if not rows:
@@ -58,22 +58,20 @@ def parse_table(card: Card, files: dict[str, list[Path]]) -> ParsedTable:
     require_space(CELL_BYTES * rows * raw.table.num_columns, f"Typing {card.name}")
     typed = type_columns(raw.table, hints, card.kinds, set(card.drop) - {card.time_column}, spool)
     del raw
-    notes += [
-        caution(f"In {each.column.name!r}, {each.column.reason}.")
-        for each in typed
-        if each.column.reason and each.column.name not in card.drop
-    ]
+    for column in (each.column for each in typed):
+        if column.reason and column.name not in card.drop:
+            notes.append(caution(f"In {column.name!r}, {column.reason}."))
     target = next((read_target(each, card) for each in typed if each.column.name == card.target), None)
     if target:
         notes.append(target.note)
         if unlabelled := rows - len(target.rows):
             notes.append(caution(f"Left out {unlabelled:,} of {rows:,} rows, which have no target."))
-    columns, values = _settled(typed, card, target, spool)
+    columns, values = _assign_roles(typed, card, target, spool)
     return ParsedTable(card, rows, text_bytes, columns, values, target, (*notes, *_column_notes(columns)))
 
 
 def read_raw(card: Card, files: dict[str, list[Path]]) -> RawTable:
-    """The card's table as it is written, before any typing. A large one is mapped."""
+    """Return the card's table as it is written, before any typing. A large one is mapped."""
     if card.query is None:
         (paths,) = files.values()
         return read_files(paths, card)
@@ -87,27 +85,26 @@ def _with_exact_names(card: Card, table: pa.Table) -> Card:
     target = card.target or (table.schema.metadata or {}).get(DEFAULT_TARGET, b"").decode() or None
 
     def find(name: str | None) -> str | None:
-        return None if name is None else find_column(name, names)
+        return None if name is None else _find_column(name, names)
 
     exact = card.with_values(
         target=find(target),
         time_column=find(card.time_column),
         group_column=find(card.group_column),
-        drop=tuple(find_column(name, names) for name in card.drop),
-        keep=tuple(find_column(name, names) for name in card.keep),
-        kinds={find_column(name, names): kind for name, kind in card.kinds.items()},
+        drop=tuple(_find_column(name, names) for name in card.drop),
+        keep=tuple(_find_column(name, names) for name in card.keep),
+        kinds={_find_column(name, names): kind for name, kind in card.kinds.items()},
     )
     if both := [name for name in exact.drop if name in (*exact.keep, exact.target)]:
-        raise DataError(
-            f"{quoted_list(both)} cannot be both dropped and {'the target' if exact.target in both else 'kept'}."
-        )
+        other_role = "the target" if exact.target in both else "kept"
+        raise DataError(f"{quoted_list(both)} cannot be both dropped and {other_role}.")
     if exact.target is not None and exact.target in (exact.time_column, exact.group_column):
         raise DataError(f"The target {exact.target!r} cannot also be the time or group column.")
     return exact
 
 
-def find_column(name: str, names: Collection[str]) -> str:
-    """The column of that name, or the one that differs from it only in case, spaces and underscores."""
+def _find_column(name: str, names: Collection[str]) -> str:
+    """Return the column of that name, or the one that differs from it only in case, spaces and underscores."""
     if name in names:
         return name
     for loosen in (fold, name_key):
@@ -119,34 +116,34 @@ def find_column(name: str, names: Collection[str]) -> str:
     raise DataError(unknown_name("column", name, names))
 
 
-def _settled(
+def _assign_roles(
     typed: list[TypedColumn], card: Card, target: Target | None, spool: Spool
 ) -> tuple[tuple[ColumnSchema, ...], dict[str, pa.ChunkedArray]]:
-    """The columns with their roles, and their values in the rows that have a target."""
+    """Return the columns with their roles, and their values in the rows that have a target."""
     has_target = np.full(len(typed[0].values), target is None)
     if target:
         has_target[target.rows] = True
     unlabelled = int(np.count_nonzero(~has_target))
 
     def labelled(values: pa.ChunkedArray) -> pa.ChunkedArray:
-        return spool.column(filtered(values, has_target)) if unlabelled else values
+        return spool.column(filter_chunks(values, has_target)) if unlabelled else values
 
     values = {each.column.name: labelled(each.values) for each in typed}
     # Rows that were exported twice must not make an identifier look like a feature.
-    once = originals(list(values.values()))
+    unique_rows = first_occurrences(list(values.values()))
     columns = []
     for each in typed:
         name = each.column.name
-        column = _with_role(each.column, values[name], card, unlabelled, once)
+        column = _with_role(each.column, values[name], card, unlabelled, unique_rows)
         if each.lacks_levels and (column.role == "feature" or name == card.group_column):
-            levelled = replace(each, column=column).with_levels(spool)
-            column, values[name] = levelled.column, labelled(levelled.values)
+            categorical = replace(each, column=column).with_levels(spool)
+            column, values[name] = categorical.column, labelled(categorical.values)
         columns.append(column)
     return tuple(columns), values
 
 
 def _with_role(
-    column: ColumnSchema, values: pa.ChunkedArray, card: Card, unlabelled: int, once: Mask | None
+    column: ColumnSchema, values: pa.ChunkedArray, card: Card, unlabelled: int, unique_rows: Mask | None
 ) -> ColumnSchema:
     if column.name == card.target:
         return replace(column, role="target", missing=unlabelled)
@@ -157,7 +154,7 @@ def _with_role(
     elif column.name == card.group_column:
         reason = DropReason.GROUP
     else:
-        reason = why_useless(column.name, column.kind, values, once)
+        reason = drop_reason(column.name, column.kind, values, unique_rows)
     return replace(column, role="dropped", reason=reason) if reason else column
 
 
@@ -167,10 +164,8 @@ def _column_notes(columns: tuple[ColumnSchema, ...]) -> list[Note]:
         if column.role == "dropped":
             by_reason.setdefault(column.reason, []).append(column.name)
     parts = [f"{quoted_list(names)} ({reason})" for reason, names in by_reason.items()]
-    notes = [reading_note(f"Left out the columns {'; '.join(parts)}. --keep restores one.")] if parts else []
+    notes = [f"Left out the columns {'; '.join(parts)}. --keep restores one."] if parts else []
     merged = [each.name for each in columns if each.role == "feature" and each.spellings.keys() - {"true", "false"}]
-    return notes + (
-        [reading_note(f"In {quoted_list(merged)}, levels that differ only in case, spaces or a full stop are one.")]
-        if merged
-        else []
-    )
+    if merged:
+        notes.append(f"In {quoted_list(merged)}, levels that differ only in case, spaces or a full stop are one.")
+    return list(map(reading_note, notes))

@@ -12,7 +12,7 @@ from tierbench.datasets.cards import Card, Task
 from tierbench.datasets.columns.cells import label_key
 from tierbench.datasets.columns.infer import TypedColumn
 from tierbench.datasets.errors import DataError
-from tierbench.datasets.limits import MOST_CLASSES
+from tierbench.datasets.limits import MAX_CLASSES
 from tierbench.datasets.notes import Note, caution, reading_note
 from tierbench.datasets.storage.spool import Spool
 from tierbench.datasets.table.identifiers import count_distinct
@@ -22,21 +22,22 @@ from tierbench.utils.formatting import unknown_name
 YES, NO = {"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"}
 NO_LABEL = {"?", "n/a", "#n/a", "nan", "null", "\\n", "<na>", ""}
 FEW_VALUES = 20
-MOST_SPELLINGS = 100  # of a class
+MAX_SPELLINGS = 100  # of a class
 
 
 @dataclass(frozen=True)
 class Target:
-    """`values` are floats or class numbers, one for each of `rows`. Of two classes, the second is the positive one."""
+    """The column to predict, in the rows that have a value in it."""
 
     task: Task
-    classes: tuple[str, ...]
+    classes: tuple[str, ...]  # of two, the second is the positive one
     rows: Rows
-    values: NDArray[Any]
+    values: NDArray[Any]  # a float or a class number for each of `rows`
     note: Note
 
 
 def read_target(typed: TypedColumn, card: Card) -> Target:
+    """Return the column as a target, for the card's task or else for the one that its values suggest."""
     name, kind, values = typed.column.name, typed.column.kind, typed.values
     distinct = count_distinct(values)
     if kind == "date":
@@ -45,8 +46,8 @@ def read_target(typed: TypedColumn, card: Card) -> Target:
         raise DataError(f"The target {name!r} holds labels, not numbers. Pass --kind {name + '=number'!r} if they are.")
     if card.task == "regression" or (card.task is None and kind == "number" and distinct > 2):
         target = _regression(name, values.combine_chunks(), distinct, card)
-    elif distinct > MOST_CLASSES * MOST_SPELLINGS:
-        raise _too_many(name, distinct)
+    elif distinct > MAX_CLASSES * MAX_SPELLINGS:
+        raise _too_many_classes(name, distinct)
     else:
         target = _classification(name, typed.with_levels(Spool()).values.combine_chunks(), card)
     if len(target.rows) and np.ptp(target.values) == 0:
@@ -70,7 +71,7 @@ def _classification(name: str, values: pa.Array, card: Card) -> Target:
     levels = encoded.dictionary.to_pylist()
     codes = encoded.indices.fill_null(len(levels)).to_numpy()
     labels = [f"{level:.15g}" if isinstance(level, float) else level for level in levels]
-    keys = _keys(labels)
+    keys = _class_keys(labels)
     sizes: Counter[str] = Counter()
     spelling: dict[str, str] = {}
     counts = np.bincount(codes, minlength=len(levels))[: len(levels)]
@@ -78,11 +79,11 @@ def _classification(name: str, values: pa.Array, card: Card) -> Target:
         if key := keys[position]:
             sizes[key] += counts[position]
             spelling.setdefault(key, labels[position])
-    if len(sizes) > MOST_CLASSES:
-        raise _too_many(name, len(sizes))
-    order = sorted(sizes, key=_natural)
+    if len(sizes) > MAX_CLASSES:
+        raise _too_many_classes(name, len(sizes))
+    order = sorted(sizes, key=_natural_order)
     if len(order) == 2 or card.positive is not None:
-        positive = _positive(name, dict(zip(labels, keys, strict=True)), sizes, card.positive)
+        positive = _positive_class(name, dict(zip(labels, keys, strict=True)), sizes, card.positive)
         order.sort(key=lambda key: key == positive)
     numbers = np.array([*(order.index(key) if key else -1 for key in keys), -1])[codes]
     classes = tuple(spelling[key] for key in order)
@@ -96,12 +97,12 @@ def _classification(name: str, values: pa.Array, card: Card) -> Target:
     return Target("classification", classes, np.flatnonzero(numbers >= 0), numbers[numbers >= 0], note)
 
 
-def _too_many(name: str, count: int) -> DataError:
-    return DataError(f"The target {name!r} has {count:,} classes, and the limit is {MOST_CLASSES}.")
+def _too_many_classes(name: str, count: int) -> DataError:
+    return DataError(f"The target {name!r} has {count:,} classes, and the limit is {MAX_CLASSES}.")
 
 
-def _keys(labels: list[str]) -> list[str | None]:
-    """For each label, what it shares with other spellings of its class. None if it means that there is no label."""
+def _class_keys(labels: list[str]) -> list[str | None]:
+    """Return a key for each label that all spellings of its class share, or None where it means no label."""
     keys = [label_key(label) for label in labels]
     named = set(keys) - NO_LABEL - {"na", "-"}
     if named <= YES | NO and named & YES and named & NO:
@@ -109,20 +110,20 @@ def _keys(labels: list[str]) -> list[str | None]:
     return [None if key in NO_LABEL else key for key in keys]
 
 
-def _natural(key: str) -> tuple[float, str]:
+def _natural_order(key: str) -> tuple[float, str]:
     try:
         return float(key), key
     except ValueError:
         return np.inf, key
 
 
-def _positive(name: str, keys: dict[str, str | None], sizes: Counter[str], asked: str | None) -> str:
-    """The class asked for, or else yes, the larger number, or the rarer label."""
-    if asked is None:
-        numeric = all(np.isfinite(_natural(key)[0]) for key in sizes)
-        return max(sizes, key=_natural) if numeric else max(sizes, key=lambda key: (-sizes[key], key))
+def _positive_class(name: str, keys: dict[str, str | None], sizes: Counter[str], requested: str | None) -> str:
+    """Return the class asked for, or else yes, the larger number, or the rarer label."""
+    if requested is None:
+        numeric = all(np.isfinite(_natural_order(key)[0]) for key in sizes)
+        return max(sizes, key=_natural_order) if numeric else max(sizes, key=lambda key: (-sizes[key], key))
     if len(sizes) != 2:
         raise DataError(f"--positive needs a target with two classes, and {name!r} has {len(sizes)}.")
-    if key := next((key for label, key in keys.items() if label_key(label) == label_key(asked)), None):
+    if key := next((key for label, key in keys.items() if label_key(label) == label_key(requested)), None):
         return key
-    raise DataError(unknown_name("class", asked, [label for label, key in keys.items() if key]))
+    raise DataError(unknown_name("class", requested, [label for label, key in keys.items() if key]))
