@@ -79,12 +79,8 @@ class Card(ReadingOptions):
 
     def to_toml(self) -> dict[str, Any]:
         """Return the fields that are set, as a TOML table."""
-        values = {
-            each.name: getattr(self, each.name) for each in fields(self) if getattr(self, each.name) != each.default
-        }
-        return {"name": self.name, "source": self.source} | {
-            name: value for name, value in values.items() if value != {}
-        }
+        changed = (each.name for each in fields(self) if getattr(self, each.name) not in (each.default, {}))
+        return {name: getattr(self, name) for name in ("name", "source", *changed)}
 
 
 class CardToScore(Card):

@@ -27,3 +27,8 @@ class RulesError(UnavailableError):
     def __init__(self, message: str, link: str = "") -> None:
         super().__init__(message)
         self.link = link
+
+
+def download_failed(source: str, error: Exception) -> UnavailableError:
+    """Return the error for a broken download. It gives only the cause's type, since its text may quote a token."""
+    return UnavailableError(f"The download of {source} failed or broke off ({type(error).__name__}).")

@@ -98,10 +98,7 @@ def _load_or_build(card: Card, seed: int, size_bounds: tuple[int, int]) -> Datas
 
 
 def _size_class(card: Card, text_bytes: int, bounds: tuple[int, int] = SIZE_BOUNDS) -> Size:
-    """Return the table's size class.
-
-    A card may read only part of its source, so the size that it states holds, unless the study has moved the bounds.
-    """
+    # A card may read only part of its source, so the size that it states holds, unless the study moved the bounds.
     if card.size and tuple(bounds) == SIZE_BOUNDS:
         return card.size
     return SIZES[sum(text_bytes >= bound for bound in bounds)]

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tierbench.datasets.columns.cells import Cells, cleaned, label_key
+from tierbench.datasets.columns.cells import Cells, clean_cells, label_key
 from tierbench.datasets.columns.dates import Dates
 from tierbench.datasets.columns.numbers import Numerals, clock_hours
 from tierbench.datasets.columns.schema import ColumnSchema
@@ -13,19 +13,19 @@ INSTANT = pa.timestamp("us")
 
 
 def convert(column: ColumnSchema, written: pa.ChunkedArray) -> pa.Array:
-    """Finite floats or null, timestamps in UTC, a dictionary of sorted levels, or strings."""
+    """Return the column as finite floats or null, timestamps in UTC, a dictionary of sorted levels, or strings."""
     if column.kind == "number" and is_numeric(written.type):
         return _finite(written.cast(pa.float64(), safe=False).combine_chunks(), column.markers)
     if column.kind == "date" and is_dated(written.type):
         return written.cast(INSTANT, safe=False).combine_chunks()
     if column.kind == "text":
-        return cleaned(written.combine_chunks(), column.markers)
+        return clean_cells(written.combine_chunks(), column.markers)
     cells = Cells.of(written, column.markers)
-    return cells.spread(convert_distinct(column, cells.values))
+    return cells.expand(convert_distinct(column, cells.values))
 
 
 def convert_distinct(column: ColumnSchema, cells: pa.Array) -> pa.Array:
-    """The number, date or level for each of some clean cells."""
+    """Return the number, date or level for each of some clean cells."""
     if column.clock:
         return _finite(pa.array(clock_hours(cells, column.clock)), ())
     if column.kind == "number":

@@ -13,19 +13,19 @@ from tierbench.datasets.columns.cells import matches
 from tierbench.utils.arrays import Mask
 
 # Formats are matched after every separator has become a dash, and every month's name its first three letters.
-BY_ORDER = {"dmy": ("%d-%m-%Y", "%d-%m-%y"), "mdy": ("%m-%d-%Y", "%m-%d-%y"), "ymd": ("%y-%m-%d",)}
-UNMISTAKABLE = (
+FORMATS_BY_ORDER = {"dmy": ("%d-%m-%Y", "%d-%m-%y"), "mdy": ("%m-%d-%Y", "%m-%d-%y"), "ymd": ("%y-%m-%d",)}
+UNAMBIGUOUS_FORMATS = (
     *("%Y-%m-%d", "%Y%m%d", "%Y-%m", "%m-%Y"),
     *("%d-%b-%Y", "%d-%b-%y", "%b-%d-%Y", "%b-%d-%y", "%Y-%b-%d", "%b-%Y", "%b-%y", "%Y-%b"),
 )
-SHAPES = {"%Y": r"(1[6-9]|2\d|99)\d\d", "%y": r"\d\d", "%m": r"\d\d?", "%d": r"\d\d?", "%b": "[a-z]{3}"}
+DIRECTIVE_PATTERNS = {"%Y": r"(1[6-9]|2\d|99)\d\d", "%y": r"\d\d", "%m": r"\d\d?", "%d": r"\d\d?", "%b": "[a-z]{3}"}
 COMPACT = r"^(19|20)\d{6}$"
 MONTH = (
     r"(?:(jan)(?:uary)?|(feb)(?:ruary)?|(mar)(?:ch)?|(apr)(?:il)?|(may)|(jun)e?|(jul)y?|(aug)(?:ust)?"
     r"|(sep|oct|nov|dec)(?:t|tember|ober|ember)?)"
 )
 WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? "
-WRITTEN = (
+DATE_TIME_PARTS = (
     r"^(?P<day>.{5,30}?)(?:(?:t|,? +| at |:)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|[a-z]{2,3}t)? ?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
@@ -37,9 +37,9 @@ RESPELLINGS = {
 }
 
 
-def order_of(date_format: str | None) -> str | None:
-    """Such as "dmy", for a format in which the order could be mistaken."""
-    return next((order for order, formats in BY_ORDER.items() if date_format in formats), None)
+def date_order_of(date_format: str | None) -> str | None:
+    """Return the order of a format's parts, such as "dmy", or None if it cannot be mistaken."""
+    return next((order for order, formats in FORMATS_BY_ORDER.items() if date_format in formats), None)
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Dates:
         text = pc.utf8_lower(values)
         for pattern, usual in RESPELLINGS.items():
             text = pc.replace_substring_regex(text, pattern, usual)
-        found = pc.extract_regex(text, WRITTEN)
+        found = pc.extract_regex(text, DATE_TIME_PARTS)
         part = {name: array.fill_null("") for name, array in zip(found.type.names, found.flatten(), strict=True)}
         written = part["day"].dictionary_encode()
         days = pc.replace_substring_regex(written.dictionary, r"(\d)(st|nd|rd|th)\b", r"\1")
@@ -67,11 +67,14 @@ class Dates:
         return ~np.isnat(self.values(date_format))
 
     def years(self, date_format: str) -> NDArray[np.intp]:
-        """The different years, in order."""
+        """Return the different years, in order."""
         return np.unique(pd.DatetimeIndex(self.values(date_format)).dropna().year)
 
     def last_year(self, date_format: str) -> int | None:
-        """Two-digit years that run on from 68 to 69, as births do, are in one century. It ends in their widest gap."""
+        """Return the latest year that two digits can mean here, or None if the usual 2068 will do.
+
+        Two-digit years that run on from 68 to 69, as births do, are in one century, which ends in their widest gap.
+        """
         years = self.years(date_format)
         if "%y" not in date_format or len(gaps := np.diff(years)) == 0:
             return None
@@ -80,9 +83,9 @@ class Dates:
         return middle if gaps[widest] > years[0] + 100 - years[-1] else None
 
     def values(self, date_format: str, last_year: int | None = None) -> NDArray[np.datetime64]:
-        """The instants, with NaT for whatever is none."""
+        """Return the timestamps, with NaT for whatever does not fit the format."""
         shape = date_format
-        for directive, pattern in SHAPES.items():
+        for directive, pattern in DIRECTIVE_PATTERNS.items():
             shape = shape.replace(directive, pattern)
         shaped = matches(self.days, COMPACT if date_format == "%Y%m%d" else f"^{shape}$")
         days = np.full(len(self.days), "NaT", dtype="datetime64[us]")

@@ -3,14 +3,14 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pyarrow.compute as pc
 
-from tierbench.datasets.cards import Kind
+from tierbench.datasets.cards import FileOptions, Kind
 from tierbench.datasets.columns.cells import NO_VALUE, Cells, label_key, matches
-from tierbench.datasets.columns.dates import BY_ORDER, MONTH, UNMISTAKABLE, Dates
+from tierbench.datasets.columns.dates import FORMATS_BY_ORDER, MONTH, UNAMBIGUOUS_FORMATS, Dates
 from tierbench.datasets.columns.numbers import CLOCKS, CURRENCY, DecimalMark, Numerals
 from tierbench.datasets.columns.schema import ColumnSchema
 from tierbench.datasets.errors import AmbiguousError, DataError
@@ -19,14 +19,16 @@ from tierbench.utils.formatting import quoted_list
 
 MIN_TEXTS = 20
 PROSE_WORDS = 3.5
-WORD = r"^\D{2,}$"
+WORD_PATTERN = r"^\D{2,}$"
+# In Chinese, Japanese and Thai, which have no spaces, a word is about two characters.
+WORD_BREAK = r"\s+|[\x{e00}-\x{e7f}\x{3040}-\x{9fff}]{2}"
 
 NEARLY_ALL = 0.9
-ALL_BUT_SLIPS = 0.99
+ALL_BUT_TYPOS = 0.99
 FEW_LEVELS = 20
 FEW_WORDS = 3
 FEW_UNITS = 4
-ENOUGH_GROUPED = 10
+MIN_GROUPED_VALUES = 10
 MAX_TIME_SLOTS = 48
 DAYS_IN_ANY_MONTH = 28
 DATE_LIKE = rf"(?i)\d[-/. ]\d+[-/. ]+\d|^(19|20)\d{{6}}|^\d{{4}}[-/年]|^(\d\d?[-/]|\d\d\.)\d{{4}}$|{MONTH}"
@@ -44,36 +46,23 @@ class ParseHints:
     others_decimal: DecimalMark | None = None
     others_date_order: str | None = None
 
+    @classmethod
+    def of(cls, options: FileOptions, delimiter: str | None) -> Self:
+        return cls(tuple(options.missing), options.decimal, options.date_order, delimiter)
+
 
 def detect_kind(name: str, cells: Cells, hints: ParseHints, kind: Kind | None) -> ColumnSchema:
-    return replace(_detect_kind(name, cells, hints, kind), markers=hints.markers)
+    """Return how to read a column: as the `kind` that the user gave, or else as the first that its cells fit."""
+    for candidate, detect in (("date", detect_date), ("number", detect_number)):
+        if kind in (None, candidate) and (column := detect(name, cells, hints, forced=kind is not None)):
+            return replace(column, markers=hints.markers)
+    is_text = kind == "text" or (kind is None and _is_prose(cells))
+    return ColumnSchema(name, "text" if is_text else "category", markers=hints.markers)
 
 
-def _detect_kind(name: str, cells: Cells, hints: ParseHints, kind: Kind | None) -> ColumnSchema:
-    if kind in (None, "date") and (column := as_date(name, cells, hints, forced=kind is not None)):
-        return column
-    if kind in (None, "number") and (column := as_number(name, cells, hints, forced=kind is not None)):
-        return column
-    if kind == "text" or (kind is None and _is_prose(cells)):
-        return ColumnSchema(name, "text")
-    return ColumnSchema(name, "category")
-
-
-def _is_prose(cells: Cells) -> bool:
-    """Many values of several words each, which seldom repeat or are long."""
-    if len(cells.values) < MIN_TEXTS:
-        return False
-    # In Chinese, Japanese and Thai, which have no spaces, a word is about two characters.
-    words = (
-        1 + pc.mean(pc.count_substring_regex(cells.values[:2000], r"\s+|[\x{e00}-\x{e7f}\x{3040}-\x{9fff}]{2}")).as_py()
-    )
-    seldom_repeat = 2 * len(cells.values) > cells.counts.sum()
-    return bool(words >= (PROSE_WORDS if seldom_repeat else 2 * PROSE_WORDS))
-
-
-def spellings(cells: Cells) -> dict[str, str]:
-    """The usual form of each word that is written in several ways. In codes, such as 'a' or 'x7Q', case may matter."""
-    is_word = cells.matching(WORD)
+def usual_spellings(cells: Cells) -> dict[str, str]:
+    """Return the usual form of each word that is written in several ways. In codes like 'x7Q', case may matter."""
+    is_word = cells.matching(WORD_PATTERN)
     forms = Counter(dict(zip(cells.values.filter(is_word).to_pylist(), cells.counts[is_word], strict=True)))
     by_folded: dict[str, list[str]] = {}
     for form, _ in forms.most_common():
@@ -82,95 +71,105 @@ def spellings(cells: Cells) -> dict[str, str]:
     return usual | {folded: folded.title() for folded in by_folded if re.fullmatch("true|false", folded)}
 
 
-def as_number(name: str, cells: Cells, hints: ParseHints, forced: bool) -> ColumnSchema | None:
+def detect_number(name: str, cells: Cells, hints: ParseHints, forced: bool) -> ColumnSchema | None:
+    """Return how to read the cells as numbers, or None if they are not numbers and that is not `forced`."""
     if not forced and not cells.has_digits:
         return None
     if (forced or len(cells.values) > MAX_TIME_SLOTS) and pc.any(pc.match_substring(cells.values, ":")).as_py():
         for clock in CLOCKS:
-            if _is_most(cells, fit := cells.matching(clock)):
-                return ColumnSchema(name, "number", clock=clock, reason=_strays(name, cells, fit, "number", forced))
+            if _mostly_fits(cells, fit := cells.matching(clock)):
+                reason = _check_unparsed(name, cells, fit, "number", forced)
+                return ColumnSchema(name, "number", clock=clock, reason=reason)
     numerals = Numerals.of(cells.values)
     fit = numerals.fits["."] | numerals.fits[","]
-    if not forced and (_are_codes(cells, fit) or not _is_most(cells, fit) or not _is_one_unit(name, cells, numerals)):
+    if not forced and (_are_codes(cells, fit) or not _mostly_fits(cells, fit) or not _one_unit(name, cells, numerals)):
         return None
     decimal = _decimal_mark(name, cells, numerals, hints)
-    reason = _strays(name, cells, numerals.fits[decimal or "."], "number", forced)
+    reason = _check_unparsed(name, cells, numerals.fits[decimal or "."], "number", forced)
     return ColumnSchema(name, "number", decimal=decimal, reason=reason)
 
 
-def as_date(name: str, cells: Cells, hints: ParseHints, forced: bool) -> ColumnSchema | None:
-    if not forced and not (cells.has_digits and _is_most(cells, cells.matching(DATE_LIKE))):
+def detect_date(name: str, cells: Cells, hints: ParseHints, forced: bool) -> ColumnSchema | None:
+    """Return how to read the cells as dates, or None if they are not dates and that is not `forced`."""
+    if not forced and not (cells.has_digits and _mostly_fits(cells, cells.matching(DATE_LIKE))):
         return None
     dates = Dates.of(cells.values)
     orders = [hints.date_order] if hints.date_order else ["dmy", "mdy"]
-    fits = {each: dates.fits(each) for each in (*UNMISTAKABLE, *(each for order in orders for each in BY_ORDER[order]))}
+    formats = [*UNAMBIGUOUS_FORMATS, *(each for order in orders for each in FORMATS_BY_ORDER[order])]
+    fits = {each: dates.fits(each) for each in formats}
     any_fit = np.any(list(fits.values()), axis=0)
     # What could be numbers are dates only if all of them are, and 1.2.10 is a version.
     numeric = cells.matching(r"^-?\d+(\.\d+)?$")
     partly = (numeric & any_fit).any() and (numeric & ~any_fit).any()
-    doubtful = partly or cells.matching(r"^(\d\.\d+|\d+\.\d)\.\d\d?$").any()
-    if not forced and (doubtful or not _is_most(cells, any_fit)):
+    is_doubtful = partly or cells.matching(r"^(\d\.\d+|\d+\.\d)\.\d\d?$").any()
+    if not forced and (is_doubtful or not _mostly_fits(cells, any_fit)):
         return None
-    most = max(map(cells.rows, fits.values()))
-    if not most:
+    best_rows = max(map(cells.rows, fits.values()))
+    if not best_rows:
         raise DataError(f"Column {name!r} has no dates in a known spelling. Write them as 2024-12-31.")
-    best = [each for each, fit in fits.items() if cells.rows(fit) == most]
-    date_format = best[0] if len(best) == 1 else _by_order(name, cells, dates, best, hints)
+    best = [each for each, fit in fits.items() if cells.rows(fit) == best_rows]
+    date_format = best[0] if len(best) == 1 else _resolve_date_order(name, cells, dates, best, hints)
     if not hints.date_order and _has_year_first(dates, date_format):
-        (date_format,) = BY_ORDER["ymd"]
-    reason = _strays(name, cells, dates.fits(date_format), "date", forced)
+        (date_format,) = FORMATS_BY_ORDER["ymd"]
+    reason = _check_unparsed(name, cells, dates.fits(date_format), "date", forced)
     return ColumnSchema(name, "date", date_format=date_format, last_year=dates.last_year(date_format), reason=reason)
 
 
+def _is_prose(cells: Cells) -> bool:
+    """Return whether there are many values of several words each, which seldom repeat or are long."""
+    if len(cells.values) < MIN_TEXTS:
+        return False
+    words = 1 + pc.mean(pc.count_substring_regex(cells.values[:2000], WORD_BREAK)).as_py()
+    seldom_repeat = 2 * len(cells.values) > cells.counts.sum()
+    return bool(words >= (PROSE_WORDS if seldom_repeat else 2 * PROSE_WORDS))
+
+
 def _has_year_first(dates: Dates, date_format: str) -> bool:
-    """Whether 24/03/25 ends in its day: the supposed years take most values up to 31, and no other."""
-    (year_first,) = BY_ORDER["ymd"]
+    """Return whether 24/03/25 ends in its day: the supposed years take most values up to 31, and no other."""
+    (year_first,) = FORMATS_BY_ORDER["ymd"]
     both_fit = date_format.endswith("%y") and np.array_equal(dates.fits(year_first), dates.fits(date_format))
     return both_fit and len(dates.years(date_format)) >= DAYS_IN_ANY_MONTH
 
 
-def _is_most(cells: Cells, fit: Mask) -> bool:
-    """Whether the values that do not fit are strays among measurements, and not levels of a category."""
-    if not fit.any() or not (others := _unfit(cells, fit)).any():
+def _mostly_fits(cells: Cells, fit: Mask) -> bool:
+    """Return whether the values that do not fit are exceptions among measurements, and not levels of a category."""
+    if not fit.any() or not (others := _unparsed(cells, fit)).any():
         return bool(fit.any())
     share = cells.rows(fit) / cells.rows(fit | others)
     if fit.sum() <= FEW_LEVELS:
-        return share >= ALL_BUT_SLIPS
+        return share >= ALL_BUT_TYPOS
     return share >= NEARLY_ALL or bool(others.sum() <= FEW_WORDS and not (others & cells.matching(r"\d")).any())
 
 
-def _unfit(cells: Cells, fit: Mask) -> Mask:
-    """The values that neither fit nor say that there is none."""
+def _unparsed(cells: Cells, fit: Mask) -> Mask:
+    """Return the values that neither fit nor say that there is none."""
     return ~fit if fit.all() else ~fit & ~cells.matching(NO_VALUE)
 
 
 def _are_codes(cells: Cells, fit: Mask) -> bool:
-    """Whole numbers with leading zeros, too long to be amounts, or mixed with the likes of C536379."""
+    """Return whether whole numbers have leading zeros, are too long for amounts, or mix with codes like C536379."""
     if cells.matching(r"^\d*[.,]\d").any():
         return False
     lettered = cells.matching(r"^[A-Za-z]+[-_]?\d[\w-]*$|^\d{5}-\d+$|^\d{4,}[A-Z]$")
     return bool(cells.matching(r"^0\d+$|^-?\d{16,}$").any() or lettered.sum() > 1 or (lettered & fit).any())
 
 
-def _is_one_unit(name: str, cells: Cells, numerals: Numerals) -> bool:
-    """False for labels such as 1st and 2nd. Measurements in several units stop the run."""
+def _one_unit(name: str, cells: Cells, numerals: Numerals) -> bool:
+    """Return whether the numbers share a unit, unlike 1st and 2nd. Measurements in several units stop the run."""
     if not matches(numerals.units, ".").any():
         return True
-    sized = matches(numerals.digits, "[1-9]")
-    units = pc.unique(numerals.units.filter(sized))
+    nonzero = matches(numerals.digits, "[1-9]")
+    units = pc.unique(numerals.units.filter(nonzero))
     signs = matches(units, f"(?i)^({CURRENCY}|)$")
     if len(units) <= 1 or (len(units) == 2 and signs.all() and "" in units.to_pylist()):
         return True
     suffixes = matches(units, "^[a-z]?$").all() and not matches(units, "^[kmb]?$").all()  # as in 12A and 14C
-    if (
-        len(units) > FEW_UNITS
-        or suffixes
-        or (sized.sum() <= FEW_LEVELS and not _is_most(cells, matches(numerals.units, "^$")))
-    ):
+    are_labels = nonzero.sum() <= FEW_LEVELS and not _mostly_fits(cells, matches(numerals.units, "^$"))
+    if len(units) > FEW_UNITS or suffixes or are_labels:
         return False
     raise AmbiguousError(
         f"Column {name!r} has numbers in different units: {quoted_list(unit or 'none' for unit in units.to_pylist())}. "
-        f"Convert them, or pass --kind {_option(name, 'number')} to ignore the units or {_option(name, 'category')}."
+        f"Convert them, or pass --kind {name + '=number'!r} to ignore the units or {name + '=category'!r}."
     )
 
 
@@ -198,17 +197,17 @@ def _likely_mark(numerals: Numerals, marked: Mask, delimiter: str | None) -> Dec
     if not may_group_with_points and (delimiter == "," or (delimiter != ";" and not has_commas)):
         return "."
     # Decimals that are sometimes absent, but never one or two digits long, are thousands.
-    if marked.sum() >= ENOUGH_GROUPED and matches(numerals.digits, r"^\d{2,3}$").any():
+    if marked.sum() >= MIN_GROUPED_VALUES and matches(numerals.digits, r"^\d{2,3}$").any():
         return "." if has_commas else ","
     return None
 
 
-def _by_order(name: str, cells: Cells, dates: Dates, formats: list[str], hints: ParseHints) -> str:
+def _resolve_date_order(name: str, cells: Cells, dates: Dates, formats: list[str], hints: ParseHints) -> str:
     first, second = dates.values(formats[0]), dates.values(formats[1])
     differ = (first != second) & ~np.isnat(first) & ~np.isnat(second)
     order = hints.others_date_order or ("dmy" if cells.matching(r"^\d+\.\d+\.").any() else "")
     if not differ.any() or order:
-        return next((each for each in formats if each in BY_ORDER.get(order, ())), formats[0])
+        return next((each for each in formats if each in FORMATS_BY_ORDER.get(order, ())), formats[0])
     raise AmbiguousError(
         f"Column {name!r} has {cells.example(differ)}, which could have the day or the month first. "
         "Say which with --date-order dmy or --date-order mdy.",
@@ -216,19 +215,16 @@ def _by_order(name: str, cells: Cells, dates: Dates, formats: list[str], hints: 
     )
 
 
-def _strays(name: str, cells: Cells, fit: Mask, kind: Literal["number", "date"], forced: bool) -> str:
-    """Words among the values mean that there is none. A stray with digits says something that would be lost."""
-    strays = _unfit(cells, fit)
-    if not strays.any():
+def _check_unparsed(name: str, cells: Cells, fit: Mask, kind: Literal["number", "date"], forced: bool) -> str:
+    """Return a remark on the cells that do not fit, which count as missing. Stop if one has digits to lose."""
+    unparsed = _unparsed(cells, fit)
+    if not unparsed.any():
         return ""
-    if not forced and (lost := strays & cells.matching(r"\d")).any():
+    if not forced and (lost := unparsed & cells.matching(r"\d")).any():
         raise AmbiguousError(
             f"Column {name!r} holds {kind}s, but {cells.example(lost)} is not written as the others are. Correct it, "
-            f"or pass --kind {_option(name, kind)} to read such cells as missing, or {_option(name, 'category')}.",
+            f"or pass --kind {name + '=' + kind!r} to read such cells as missing, or {name + '=category'!r}.",
             kind,
         )
-    return f"{cells.rows(strays):,} of its cells are not {kind}s and count as missing, such as {cells.example(strays)}"
-
-
-def _option(name: str, kind: str) -> str:
-    return repr(f"{name}={kind}")
+    example = cells.example(unparsed)
+    return f"{cells.rows(unparsed):,} of its cells are not {kind}s and count as missing, such as {example}"

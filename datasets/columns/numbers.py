@@ -13,11 +13,12 @@ from tierbench.datasets.columns.cells import matches
 from tierbench.utils.arrays import Mask
 
 DecimalMark = Literal[".", ","]
+DECIMAL_MARKS: tuple[DecimalMark, ...] = (".", ",")
 
 CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪₫฿¢]|(?:USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|CNY|R[sp]\.?|kr\.?) "
 LETTER = r"[^\x00-@\[-`{-~\p{No}]"
 UNIT = rf"%|\$|/?{LETTER}(?:{LETTER}|[/.$]){{0,11}}[23²³]?(?: {LETTER}{{1,5}}\.?)?"
-WRITTEN = (
+NUMBER_PARTS = (
     rf"^(?P<lead>[-+−–(]?) ?(?P<currency>{CURRENCY})? ?(?P<inner>[-−–(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?\.?)(?P<exponent>[eE][-+]?\d+)?"
     rf"(?:(?P<trail>-)|(?P<shut>\)?) ?(?P<unit>{UNIT})?(?P<close>\)?))$"
@@ -43,29 +44,29 @@ class Numerals:
             nothing = pa.repeat("", len(values))
             return cls(pc.utf8_ltrim(values, "-"), nothing, matches(values, "^-"), nothing)
         values = pc.replace_substring_regex(values, NO_CENTS, r"\1\2")
-        found = pc.extract_regex(pc.replace_substring_regex(values, ACCOUNTING_ZERO, r"\10"), WRITTEN)
+        found = pc.extract_regex(pc.replace_substring_regex(values, ACCOUNTING_ZERO, r"\10"), NUMBER_PARTS)
         part = dict(zip(found.type.names, found.flatten(), strict=True))
-        signs = _joined(part["lead"], part["inner"], part["trail"], part["shut"], part["close"])
+        signs = _concatenate(part["lead"], part["inner"], part["trail"], part["shut"], part["close"])
         digits = pc.if_else(matches(signs, r"^([-+−–]?|\(\))$"), part["digits"], None)
-        units = pc.utf8_lower(pc.utf8_trim_whitespace(_joined(part["currency"], part["unit"])))
+        units = pc.utf8_lower(pc.utf8_trim_whitespace(_concatenate(part["currency"], part["unit"])))
         singular = pc.replace_substring_regex(units, r"(..)s$", r"\1").fill_null("")
         return cls(digits, part["exponent"], matches(signs, r"[-−–(]"), singular)
 
     @cached_property
     def fits(self) -> dict[DecimalMark, Mask]:
-        """Which values are well formed under each decimal mark."""
+        """The values that are well formed under each decimal mark."""
         return {".": matches(self.digits, _well_formed(".", ",")), ",": matches(self.digits, _well_formed(",", "."))}
 
     def values(self, decimal: DecimalMark) -> NDArray[np.float64]:
-        """The numbers, with NaN for whatever is none."""
+        """Return the numbers, with NaN for whatever is not well formed."""
         digits = pc.if_else(self.fits[decimal], self.digits, None)
         bare = pc.replace_substring(pc.replace_substring_regex(digits, rf"[^\d{decimal}]", ""), ",", ".")
-        sizes: NDArray[np.float64] = _joined(bare, self.exponents).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        sizes = _concatenate(bare, self.exponents).cast(pa.float64()).to_numpy(zero_copy_only=False)
         return np.asarray(np.where(self.negative, -sizes, sizes))
 
 
 def clock_hours(values: pa.Array, clock: str) -> NDArray[np.float64]:
-    """Times of day or durations that match one of `CLOCKS`, so that 8:30 is 8.5, with NaN for the rest."""
+    """Return the hours of times or durations that match one of `CLOCKS`, so that 8:30 is 8.5, and NaN for others."""
     fit, hours = matches(values, clock), np.full(len(values), np.nan)
     if fit.any():
         parts = np.array(pc.split_pattern(values.filter(fit), ":").flatten().cast(pa.float64())).reshape(fit.sum(), -1)
@@ -79,5 +80,5 @@ def _well_formed(decimal: str, thousands: str) -> str:
     return rf"^(\d*|{grouped}|{in_lakhs})([{decimal}]\d*)?$"
 
 
-def _joined(*parts: pa.Array) -> pa.Array:
+def _concatenate(*parts: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(*parts, "")

@@ -15,29 +15,27 @@ import pyarrow.compute as pc
 from tierbench.datasets.cards import Card
 from tierbench.datasets.columns.cells import NO_VALUE, Cells, label_key, matches
 from tierbench.datasets.columns.convert import convert, convert_distinct, is_dated, is_numeric
-from tierbench.datasets.columns.dates import order_of
-from tierbench.datasets.columns.detect import ParseHints, as_date, as_number
-from tierbench.datasets.columns.numbers import CURRENCY, DecimalMark, Numerals
+from tierbench.datasets.columns.dates import date_order_of
+from tierbench.datasets.columns.detect import ParseHints, detect_date, detect_number
+from tierbench.datasets.columns.numbers import CURRENCY, DECIMAL_MARKS, Numerals
 from tierbench.datasets.columns.schema import ColumnSchema
 from tierbench.datasets.errors import AmbiguousError
 from tierbench.errors import TierbenchError
 from tierbench.utils.arrays import Mask
 from tierbench.utils.formatting import count, quoted_list
 
-FAILED_SUM = r"(?i)inf|^#.*[!?]$"
-MARKS: tuple[DecimalMark, ...] = (".", ",")
-
+FORMULA_ERROR = r"(?i)inf|^#.*[!?]$"
 NUMERAL = re.compile(r"-?[0-9]{1,40}([.,][0-9]{1,40})?(e[-+]?[0-9]{1,2})?")
 
 
 class NewRowParser:
-    """Types batch after batch. A cell that does not fit either stops it or is counted for `notes`."""
+    """A parser of new rows, batch after batch. A cell that does not fit either stops it or is counted for `notes`."""
 
     def __init__(
         self, training: Card, schema: Sequence[ColumnSchema], known: pa.Table, new: Card, delimiter: str | None
     ) -> None:
-        """`known` holds the training table's features. `new` and `delimiter` say how the new rows are written."""
-        self._known, self._forced, self._delimiter = known, training.kinds, delimiter
+        """Take the `known` features of the training table. `new` and `delimiter` say how the new rows are written."""
+        self._training, self._forced, self._delimiter = known, training.kinds, delimiter
         self._columns = [
             replace(column, markers=(*column.markers, *new.missing)) for column in schema if column.role == "feature"
         ]
@@ -45,9 +43,9 @@ class NewRowParser:
             each.name: LevelMatcher(each, known[each.name]) for each in self._columns if each.kind == "category"
         }
         self._hints = ParseHints(decimal=new.decimal, date_order=new.date_order)
-        self._spellings: dict[str, ColumnSchema] = {}
+        self._formats: dict[str, ColumnSchema] = {}
         self._units: dict[str, set[str]] = {}
-        self._strays: Counter[str] = Counter()
+        self._unparsed: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
         self._guesses: list[str] = []
         self._rows = 0
@@ -63,94 +61,92 @@ class NewRowParser:
             elif is_native is None or is_native(written.type):
                 typed[column.name] = convert(column, written)
                 if column.kind == "number" and (infinite := pc.sum(pc.is_inf(written)).as_py()):
-                    self._strays[column.name] += infinite
+                    self._unparsed[column.name] += infinite
                     self._examples.setdefault(column.name, "infinity")
             else:
                 unread.append((column, Cells.of(written, column.markers)))
-        # Columns that show how they are written come first, so that they can speak for the others.
+        # Columns that show how they are written come first, so that the ambiguous ones can follow them.
         for column, cells in unread:
             with suppress(AmbiguousError):
-                self._learn_spelling(column, cells, self._hints)
+                self._learn_format(column, cells, self._hints)
         for column, cells in unread:
             typed[column.name] = self._read(column, cells)
         self._rows += len(batch)
         return pa.table({column.name: typed[column.name] for column in self._columns})
 
     def notes(self) -> list[str]:
+        """Return sentences on what was guessed, or counted as missing, in all the batches so far."""
         kinds = {column.name: column.kind for column in self._columns}
-        strays = [
+        unparsed = [
             f"In {name!r}, {count(cells, 'cell')} that held no {kinds[name]} counted as missing, "
             f"such as {self._examples[name]}."
-            for name, cells in self._strays.items()
+            for name, cells in self._unparsed.items()
         ]
         units = [
-            f"{name!r} is written in {quoted_list(sorted(units - {''}))}, "
-            "which is taken to be its unit in training too."
-            for name, units in self._units.items()
-            if any(units)
+            f"{name!r} is written in {quoted_list(sorted(used - {''}))}, which is taken to be its unit in training too."
+            for name, used in self._units.items()
+            if any(used)
         ]
-        return [*self._guesses, *strays, *units, *filter(None, (each.note() for each in self._levels.values()))]
+        return [*self._guesses, *unparsed, *units, *filter(None, (each.note() for each in self._levels.values()))]
 
-    def _learn_spelling(self, column: ColumnSchema, cells: Cells, hints: ParseHints) -> None:
-        """A spelling holds for the whole file, from the first batch that shows it."""
-        if column.name in self._spellings or not cells.matching(r"\d").any():
+    def _learn_format(self, column: ColumnSchema, cells: Cells, hints: ParseHints) -> None:
+        """Keep the column's format from the first batch that shows it, for the whole file."""
+        if column.name in self._formats or not cells.has_digits:
             return
-        found = (as_number if column.kind == "number" else as_date)(column.name, cells, self._for(column, hints), True)
+        if date_order_of(column.date_format) == "ymd":  # a two-digit year in first place shows only in many rows
+            hints = replace(hints, date_order=hints.date_order or "ymd")
+        detect = detect_number if column.kind == "number" else detect_date
+        found = detect(column.name, cells, hints, forced=True)
         if found and (found.decimal or found.date_format or (found.clock and column.clock)):
             last_year = column.last_year if "%y" in (found.date_format or "") else None
-            self._spellings[column.name] = replace(found, markers=column.markers, last_year=last_year)
-
-    @staticmethod
-    def _for(column: ColumnSchema, hints: ParseHints) -> ParseHints:
-        """A two-digit year in first place is recognised only from many rows."""
-        return replace(hints, date_order=hints.date_order or "ymd") if order_of(column.date_format) == "ymd" else hints
+            self._formats[column.name] = replace(found, markers=column.markers, last_year=last_year)
 
     def _read(self, column: ColumnSchema, cells: Cells) -> pa.Array:
         try:
-            self._learn_spelling(column, cells, self._hints)
+            self._learn_format(column, cells, self._hints)
         except AmbiguousError:
-            settle = self._settle_decimal if column.kind == "number" else self._settle_date_order
-            self._learn_spelling(column, cells, settle(column, cells))
-        values = convert_distinct(self._spellings.get(column.name, column), cells.values)
+            resolve = self._resolve_decimal if column.kind == "number" else self._resolve_date_order
+            self._learn_format(column, cells, resolve(column, cells))
+        values = convert_distinct(self._formats.get(column.name, column), cells.values)
         if (emptied := np.array(values.is_null(), dtype=bool)).any():
-            self._account_for(column, cells, emptied & ~_are_markers(column, cells))
+            self._check_unparsed(column, cells, emptied & ~_are_markers(column, cells))
         if column.kind == "number":
             self._check_units(column, cells)
-        return cells.spread(values)
+        return cells.expand(values)
 
-    def _settle_decimal(self, column: ColumnSchema, cells: Cells) -> ParseHints:
-        """For the likes of 1,234: the file's other columns decide, or else the size of the training values."""
-        marks = {each.decimal for each in self._spellings.values() if each.decimal}
+    def _resolve_decimal(self, column: ColumnSchema, cells: Cells) -> ParseHints:
+        """Decide how to read the likes of 1,234: by the file's other columns, or else by the training values."""
+        marks = {each.decimal for each in self._formats.values() if each.decimal}
         if len(marks) != 1:
-            low, high = (bound.as_py() or 0 for bound in pc.min_max(self._known[column.name]).values())
-            readings = {mark: Numerals.of(cells.values).values(mark) for mark in MARKS}
-            marks = {mark for mark, read in readings.items() if not ((read < low) | (read > high)).any()}
+            low, high = (bound.as_py() or 0 for bound in pc.min_max(self._training[column.name]).values())
+            by_mark = {mark: Numerals.of(cells.values).values(mark) for mark in DECIMAL_MARKS}
+            marks = {mark for mark, read in by_mark.items() if not ((read < low) | (read > high)).any()}
         if len(marks) != 1 and self._delimiter == "," and column.decimal != ",":
             marks = {"."}
         return replace(self._hints, decimal=marks.pop() if len(marks) == 1 else None)
 
-    def _settle_date_order(self, column: ColumnSchema, cells: Cells) -> ParseHints:
-        """For the likes of 01/02/2024: the file's other columns decide, or else the training file."""
-        orders = {order for each in self._spellings.values() if (order := order_of(each.date_format))}
+    def _resolve_date_order(self, column: ColumnSchema, cells: Cells) -> ParseHints:
+        """Decide how to read the likes of 01/02/2024: by the file's other columns, or else as in training."""
+        orders = {order for each in self._formats.values() if (order := date_order_of(each.date_format))}
         if len(orders) == 1:
             return replace(self._hints, date_order=orders.pop())
-        if order := order_of(column.date_format):
+        if order := date_order_of(column.date_format):
             self._guesses.append(f"Read the dates in {column.name!r} as {order}, as in training. See --date-order.")
         return replace(self._hints, date_order=order)
 
-    def _account_for(self, column: ColumnSchema, cells: Cells, emptied: Mask) -> None:
-        """As in training, a word means that there is no value, but a stray with digits says something."""
-        strays = emptied & ~cells.matching(NO_VALUE)
-        lost = strays & cells.matching(r"\d") & (column.name not in self._forced)
-        if lost.any() or (strays.any() and not self._rows and not cells.matching(r"\d").any()):
-            example = self._example(cells, lost if lost.any() else strays)
+    def _check_unparsed(self, column: ColumnSchema, cells: Cells, emptied: Mask) -> None:
+        """Count the cells that did not parse. As in training, one with digits would lose something, and stops."""
+        unparsed = emptied & ~cells.matching(NO_VALUE)
+        lost = unparsed & cells.matching(r"\d") & (column.name not in self._forced)
+        if lost.any() or (unparsed.any() and not self._rows and not cells.has_digits):
+            example = cells.example(lost if lost.any() else unparsed, self._rows)
             raise TierbenchError(
                 f"The model reads {column.name!r} as {column.kind}s, and {example} "
                 "is not one, or is not written as the others are. Correct it, or pass it to --missing."
             )
-        if (strays := strays | (emptied & cells.matching(FAILED_SUM))).any():
-            self._strays[column.name] += cells.rows(strays)
-            self._examples.setdefault(column.name, self._example(cells, strays))
+        if (unparsed := unparsed | (emptied & cells.matching(FORMULA_ERROR))).any():
+            self._unparsed[column.name] += cells.rows(unparsed)
+            self._examples.setdefault(column.name, cells.example(unparsed, self._rows))
 
     def _check_units(self, column: ColumnSchema, cells: Cells) -> None:
         units = self._units.setdefault(column.name, set())
@@ -164,14 +160,9 @@ class NewRowParser:
             named = quoted_list(unit or "none" for unit in sorted(units))
             raise TierbenchError(f"Column {column.name!r} has numbers in different units: {named}. Convert them.")
 
-    def _example(self, cells: Cells, where: Mask) -> str:
-        first = int(where.argmax())
-        row = self._rows + pc.index(cells.positions, first).as_py() + 1
-        return f"{cells.values[first].as_py()[:40]!r} in data row {row:,}"
-
 
 def _are_markers(column: ColumnSchema, cells: Cells) -> Mask:
-    """With -999 as a marker, so is -999.0."""
+    """Return which cells equal a missing marker as numbers, as -999.0 does -999."""
     if column.kind != "number" or not column.markers:
         return np.zeros(len(cells.values), dtype=bool)
     numerals, markers = Numerals.of(cells.values), Numerals.of(pa.array(column.markers)).values(".")
@@ -179,21 +170,23 @@ def _are_markers(column: ColumnSchema, cells: Cells) -> Mask:
 
 
 class LevelMatcher:
-    def __init__(self, column: ColumnSchema, known: pa.ChunkedArray) -> None:
+    """A reader of one category's new cells, which spells each as the training level that it stands for."""
+
+    def __init__(self, column: ColumnSchema, training_values: pa.ChunkedArray) -> None:
         self._column = column
-        self._known = known.chunk(0).dictionary.cast(pa.large_string())
+        self._training = training_values.chunk(0).dictionary.cast(pa.large_string())
         self._unknown_cells, self._example = 0, ""
 
     def read(self, written: pa.ChunkedArray) -> pa.Array:
         cells = Cells.of(written, self._column.markers)
-        foreign = pc.invert(pc.is_in(cells.values, self._known))
-        respelled = pa.array(map(self._respell, cells.values.filter(foreign).to_pylist()), pa.large_string())
-        labels = pc.replace_with_mask(cells.values, foreign, respelled)
-        unknown = np.array(pc.and_not(labels.is_valid(), pc.is_in(labels, self._known)), dtype=bool)
+        unmatched = pc.invert(pc.is_in(cells.values, self._training))
+        respelled = pa.array(map(self._respell, cells.values.filter(unmatched).to_pylist()), pa.large_string())
+        labels = pc.replace_with_mask(cells.values, unmatched, respelled)
+        unknown = np.array(pc.and_not(labels.is_valid(), pc.is_in(labels, self._training)), dtype=bool)
         if unknown.any():
             self._unknown_cells += cells.rows(unknown)
             self._example = self._example or labels[int(unknown.argmax())].as_py()[:40]
-        return cells.spread(labels).dictionary_encode()
+        return cells.expand(labels).dictionary_encode()
 
     def note(self) -> str | None:
         if not self._unknown_cells:
@@ -202,19 +195,19 @@ class LevelMatcher:
         return f"In {self._column.name!r}, {cells} had a level that the study never saw, such as {self._example!r}."
 
     def _respell(self, label: str) -> str | None:
-        usual = self._column.spellings.get(label_key(label)) or self._by_key.get(_key(label))
+        usual = self._column.spellings.get(label_key(label)) or self._by_key.get(_loose_key(label))
         return usual or (None if re.match(NO_VALUE, label) else label)
 
     @cached_property
     def _by_key(self) -> dict[str, str]:
-        """The levels that no other is like."""
-        labels = self._known.to_pylist()
-        keys = list(map(_key, labels))
+        """The training levels by their loose keys, without those that share one."""
+        labels = self._training.to_pylist()
+        keys = list(map(_loose_key, labels))
         uses = Counter(keys)
         return {key: label for key, label in zip(keys, labels, strict=True) if uses[key] == 1}
 
 
-def _key(label: str) -> str:
-    """What is left of a label when another program has changed its case, or saved 007 as a number."""
+def _loose_key(label: str) -> str:
+    """Return what is left of a label when another program has changed its case, or saved 007 as a number."""
     key = label_key(label)
     return str(Decimal(key.replace(",", ".")).as_integer_ratio()) if NUMERAL.fullmatch(key) else key

@@ -10,7 +10,7 @@ Role = Literal["feature", "target", "dropped"]
 
 
 class DropReason(StrEnum):
-    """Why a column is no feature."""
+    """Why a column is not a feature."""
 
     ASKED = "as asked"
     GROUP = "group column"
@@ -22,20 +22,16 @@ class DropReason(StrEnum):
 
 @dataclass(frozen=True)
 class ColumnSchema:
-    """How to read a column, and what it is for. `missing` counts the source's rows that have no value in it.
-
-    `decimal` is set where the cells show their decimal mark, and `spellings` maps a folded level to its usual form.
-    `clock` is the pattern of numbers written as times, and `last_year` the latest that a two-digit year can mean.
-    """
+    """How to read a column, and what it is for."""
 
     name: str
     kind: Kind
     role: Role = "feature"
-    missing: int = 0
-    reason: str = ""
-    decimal: Literal[".", ","] | None = None
-    clock: str | None = None
+    missing: int = 0  # the source's rows that have no value in it
+    reason: str = ""  # why it is dropped, or else a remark on cells that did not parse
+    decimal: Literal[".", ","] | None = None  # set where the cells show their decimal mark
+    clock: str | None = None  # the pattern of numbers that are written as times
     date_format: str | None = None
-    last_year: int | None = None
-    markers: tuple[str, ...] = ()
-    spellings: dict[str, str] = field(default_factory=dict)
+    last_year: int | None = None  # the latest that a two-digit year can mean
+    markers: tuple[str, ...] = ()  # cells that the user said mean no value
+    spellings: dict[str, str] = field(default_factory=dict)  # from a folded level to its usual form

@@ -21,17 +21,14 @@ def connect(**settings: str | bool | int) -> duckdb.DuckDBPyConnection:
     return database
 
 
-def batches_of(query: duckdb.DuckDBPyRelation, row_bytes: int, expected_rows: int = 0) -> Iterator[pa.Table]:
-    """The query's rows as they come, in at least one batch."""
+def iter_batches(query: duckdb.DuckDBPyRelation, row_bytes: int, expected_rows: int = 0) -> Iterator[pa.Table]:
+    """Yield the query's rows as they come, in at least one batch."""
     reader, rows = query.to_arrow_reader(rows_to_read(row_bytes)), 0
-    while True:
-        try:
-            batch = reader.read_next_batch()
-        except StopIteration:
-            break
-        except (OSError, pa.ArrowException) as error:  # as which Arrow passes on a query's failure
-            raise duckdb.Error(str(error)) from None
-        yield pa.Table.from_batches([batch])
-        report_progress("reading", rows := rows + len(batch), expected_rows)
+    try:
+        for batch in reader:
+            yield pa.Table.from_batches([batch])
+            report_progress("reading", rows := rows + len(batch), expected_rows)
+    except (OSError, pa.ArrowException) as error:  # Arrow passes a query's failure on as one of these
+        raise duckdb.Error(str(error)) from None
     if not rows:
         yield reader.schema.empty_table()

@@ -23,7 +23,7 @@ def transcode(path: Path, destination: Path, encoding: str | None) -> str:
                 destination.symlink_to(path.resolve())
             else:
                 with path.open(encoding=tried) as source:
-                    rewrite(destination, (block.encode() for block in _without_mark(source, path)), path.stat().st_size)
+                    rewrite(destination, (block.encode() for block in _without_bom(source, path)), path.stat().st_size)
             return tried
         except (UnicodeError, LookupError) as error:
             if encoding:
@@ -44,7 +44,7 @@ def _is_plain(path: Path) -> bool:
         return source.read(1) not in ("\ufeff", "\r") and not any("\r" in block for block in _blocks(source, path))
 
 
-def _without_mark(source: TextIO, path: Path) -> Iterator[str]:
+def _without_bom(source: TextIO, path: Path) -> Iterator[str]:
     yield source.read(1).lstrip("\ufeff")
     yield from _blocks(source, path)
 

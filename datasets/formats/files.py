@@ -16,13 +16,13 @@ from tierbench.datasets.cards import Card
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.formats.encoding import NOT_A_TABLE, transcode
 from tierbench.datasets.formats.header import RawTable, check_width
-from tierbench.datasets.formats.joining import joined
+from tierbench.datasets.formats.joining import concat_parts
 from tierbench.datasets.formats.json_arff import check_memory, read_arff, read_json
 from tierbench.datasets.notes import caution
 from tierbench.datasets.progress import report_progress
 from tierbench.datasets.sources.archives import ZIP, first_bytes
 from tierbench.datasets.storage.cache import require_space, scratch_folder
-from tierbench.datasets.storage.chunks import LEAST_READ, gather
+from tierbench.datasets.storage.chunks import MIN_READ_BYTES, gather
 from tierbench.datasets.storage.spool import Spool, rows_to_read
 from tierbench.utils.formatting import first_line
 
@@ -35,25 +35,25 @@ MARKUP = re.compile(rb"(?i)\s*(<(!doctype|html|\?xml)|%PDF-)")
 
 
 def read_files(paths: list[Path], card: Card) -> RawTable:
-    """One table from one file, or from several with the same columns. Every column gets a name of its own."""
+    """Read one table from one file, or from several with the same columns. Every column gets a name of its own."""
     parts: list[RawTable] = []
 
     def read(path: Path) -> pa.Table:
-        part = _named(_read_file(path, card))
+        part = _with_unique_names(_read_file(path, card))
         table = _with_partition_keys(part.table, path) if len(paths) > 1 else part.table
         parts.append(replace(part, table=None, text_bytes=part.text_bytes or _estimate_text_bytes(part.table)))
         return table
 
-    table = joined(map(read, paths), card.name) if len(paths) > 1 else read(paths[0])
+    table = concat_parts(map(read, paths), card.name) if len(paths) > 1 else read(paths[0])
     notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
     return RawTable(table, notes, parts[0].delimiter, sum(part.text_bytes or 0 for part in parts))
 
 
 def plain_columns(table: pa.Table) -> pa.Table:
-    """The table with records spread into columns, and with text in place of lists, bytes and other such types."""
+    """Spread records into columns, and turn lists, bytes and other such types into text."""
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
-    columns = list(map(_plain, table.columns))
+    columns = list(map(_plain_column, table.columns))
     return pa.table(columns, names=table.column_names, metadata=table.schema.metadata)
 
 
@@ -66,26 +66,22 @@ def _read_file(path: Path, card: Card) -> RawTable:
         return read_workbook(path, card)
     if card.sheet is not None and not card.tables:
         raise DataError(f"{path.name} is not a workbook, so it has no sheet {card.sheet!r}.")
-    return RawTable(_read_parquet(path)) if start.startswith(PARQUET) else _read_text(path, card)
-
-
-def _read_parquet(path: Path) -> pa.Table:
-    return Spool().table(_parquet_batches(path))
+    return RawTable(Spool().table(_parquet_batches(path))) if start.startswith(PARQUET) else _read_text(path, card)
 
 
 def _parquet_batches(path: Path) -> Iterator[pa.Table]:
     try:
-        with pq.ParquetFile(path, pre_buffer=False, buffer_size=LEAST_READ) as file:
-            facts, rows = file.metadata, 0
-            check_width(path.name, facts.num_columns)
-            unpacked = sum(facts.row_group(each).total_byte_size for each in range(facts.num_row_groups))
+        with pq.ParquetFile(path, pre_buffer=False, buffer_size=MIN_READ_BYTES) as file:
+            metadata, rows = file.metadata, 0
+            check_width(path.name, metadata.num_columns)
+            unpacked = sum(metadata.row_group(each).total_byte_size for each in range(metadata.num_row_groups))
             require_space(unpacked, f"Reading {path.name}")
-            row_bytes = max(unpacked // max(facts.num_rows, 1), CELL_BYTES * facts.num_columns, 1)
+            row_bytes = max(unpacked // max(metadata.num_rows, 1), CELL_BYTES * metadata.num_columns, 1)
             batches = file.iter_batches(rows_to_read(row_bytes))
-            for table in map(pa.table, batches) if facts.num_rows else [file.read()]:
+            for table in map(pa.table, batches) if metadata.num_rows else [file.read()]:
                 unnamed_index = [name for name in table.column_names if re.fullmatch(r"__index_level_\d+__", name)]
                 yield plain_columns(table.drop_columns(unnamed_index))
-                report_progress("reading", rows := rows + len(table), facts.num_rows)
+                report_progress("reading", rows := rows + len(table), metadata.num_rows)
     except (pa.ArrowException, OSError) as error:
         raise DataError(f"{path.name} cannot be read as Parquet: {first_line(error)}.") from None
 
@@ -105,15 +101,12 @@ def _read_text(path: Path, card: Card) -> RawTable:
             from tierbench.datasets.formats.delimited import read_delimited
 
             raw = replace(read_delimited(text, path.name, card), text_bytes=text.stat().st_size)
-    guessed = not card.encoding and not encoding.startswith("utf")
-    return (
-        replace(raw, notes=(caution(f"Read as {encoding} text. --encoding names another."), *raw.notes))
-        if guessed
-        else raw
-    )
+    if card.encoding or encoding.startswith("utf"):
+        return raw
+    return replace(raw, notes=(caution(f"Read as {encoding} text. --encoding names another."), *raw.notes))
 
 
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
     kind = column.type
     if pa.types.is_dictionary(kind):
         return column.cast(pa.dictionary(pa.int32(), kind.value_type))
@@ -124,13 +117,12 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_duration(kind):
         return pa.chunked_array([column.to_pandas().dt.total_seconds()])
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) or "binary" in str(kind):
-        return pa.chunked_array(
-            [[None if cell is None else str(cell) for cell in column.to_pylist()]], pa.large_string()
-        )
+        cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
+        return pa.chunked_array([cells], pa.large_string())
     return column
 
 
-def _named(raw: RawTable) -> RawTable:
+def _with_unique_names(raw: RawTable) -> RawTable:
     check_width("The table", raw.table.num_columns)
     written = [" ".join(name.split()) for name in raw.table.column_names]
     reserved = set(written)
@@ -142,17 +134,14 @@ def _named(raw: RawTable) -> RawTable:
             copy += 1
             unique = f"{base}_{copy}"
         names[unique] = None
-    renamed = [
-        caution(f"The repeated name {old!r} became {new!r}.")
-        for old, new in zip(written, names, strict=True)
-        if old and old != new
-    ]
+    renamed = [(old, new) for old, new in zip(written, names, strict=True) if old and old != new]
+    notes = [caution(f"The repeated name {old!r} became {new!r}.") for old, new in renamed]
     table = raw.table.rename_columns(list(names)).replace_schema_metadata(raw.table.schema.metadata)
-    return replace(raw, table=table, notes=(*raw.notes, *renamed))
+    return replace(raw, table=table, notes=(*raw.notes, *notes))
 
 
 def _with_partition_keys(table: pa.Table, path: Path) -> pa.Table:
-    """Folders named like year=2024 hold a column's value."""
+    """Add a column for each folder on the path that is named like year=2024."""
     for key, value in re.findall(r"/([^/=]+)=([^/]*)(?=/)", path.as_posix()):
         if key not in table.column_names:
             cell = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)

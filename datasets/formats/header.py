@@ -22,7 +22,7 @@ VALUE = re.compile(r"[-+−–( $€£¥₹.]*\d([\d.,:/'’ \u00a0\u202f)%$€�
 
 @dataclass(frozen=True)
 class RawTable:
-    """Columns as the file has them, with sentences on anything that was passed over."""
+    """Columns as the file has them, with notes on anything that was skipped."""
 
     table: pa.Table
     notes: tuple[Note, ...] = ()
@@ -52,30 +52,28 @@ class HeaderLayout:
 
 
 def find_header(lines: Sequence[Line], card: Card) -> HeaderLayout:
-    """The layout that a table's first lines show."""
+    """Return the column names and the start of the data, from a table's first lines."""
     if not lines:
         raise DataError(f"{card.name} has no data rows.")
     if len(lines) == 1 and card.header is None and not any(map(VALUE.fullmatch, lines[0].cells)):
-        raise DataError(f"{card.name} has no data rows. If its one line is no header, pass --header 0.")
+        raise DataError(f"{card.name} has no data rows. If its one line is not a header, pass --header 0.")
     width = Counter(len(line.cells) for line in lines[len(lines) // 2 :]).most_common(1)[0][0]
     check_width(card.name, width)
-    header, body = _named_header(lines, card.header) if card.header is not None else _find_header(lines, width, card)
+    header, body = _detect_header(lines, width, card) if card.header is None else _named_header(lines, card.header)
     if not body:
         raise DataError(f"{card.name} has no data rows.")
-    notes = (
-        []
-        if header or card.header == 0
-        else [caution("There is no header, so the columns are column1, column2 and so on.")]
-    )
+    notes = []
+    if not header and card.header != 0:
+        notes.append("There is no header, so the columns are column1, column2 and so on.")
     if skipped := [line for line in lines if line.number < body[0].number and line is not header]:
         numbers, example = ", ".join(str(line.number) for line in skipped), " ".join(skipped[0].cells).strip()[:40]
-        notes.append(
-            caution(f"Passed over as titles, not data: line {numbers} ({example!r}). --header names the header's line.")
-        )
+        remedy = "--header names the header's line."
+        notes.append(f"Passed over as titles, not data: line {numbers} ({example!r}). {remedy}")
     start = body[0].number
     if card.keep_empty_rows and header and not skipped and "\n" not in "".join(header.cells):
         start = header.number + 1
-    return HeaderLayout(_names(header, body, width) if header else ("",) * width, start, tuple(notes))
+    names = _column_names(header, body, width) if header else ("",) * width
+    return HeaderLayout(names, start, tuple(map(caution, notes)))
 
 
 def check_width(name: str, width: int) -> None:
@@ -90,22 +88,22 @@ def _named_header(lines: Sequence[Line], number: int) -> tuple[Line | None, Sequ
     return header, [line for line in lines if line.number > number]
 
 
-def _find_header(lines: Sequence[Line], width: int, card: Card) -> tuple[Line | None, Sequence[Line]]:
-    sample = _BodyRows([line for line in lines[len(lines) // 4 + 1 :] if len(line.cells) == width] or lines[-1:])
+def _detect_header(lines: Sequence[Line], width: int, card: Card) -> tuple[Line | None, Sequence[Line]]:
+    body = _BodyRows([line for line in lines[len(lines) // 4 + 1 :] if len(line.cells) == width] or lines[-1:])
     target = fold(card.target or "")
 
     def names_target(line: Line) -> bool:
         return bool(target) and target in map(fold, line.cells)
 
-    wide = [at for at, line in enumerate(lines) if sample.is_wide(line)] or [0]
+    wide = [at for at, line in enumerate(lines) if body.is_wide(line)] or [0]
     # A title may be as wide as the table, but it does not name the target.
-    first = next((at for at in wide[:MAX_TITLES] if names_target(lines[at]) and sample.is_header(lines[at])), wide[0])
-    headers = [lines[first]] if sample.is_header(lines[first]) or names_target(lines[first]) else []
+    first = next((at for at in wide[:MAX_TITLES] if names_target(lines[at]) and body.is_header(lines[at])), wide[0])
+    headers = [lines[first]] if body.is_header(lines[first]) or names_target(lines[first]) else []
     if not headers:
         # Whatever is above may be a sparse row of data. Only a title that is alone on its line is passed over.
         return None, lines[next(at for at, line in enumerate(lines) if at == first or line.filled > 1) :]
     for line in lines[first + 1 : first + MAX_HEADER_ROWS]:
-        if not sample.is_only_words(line):
+        if not body.is_only_words(line):
             break
         headers.append(line)
     # Beside the names there may be a row of codes, groups or units. The names say the most.
@@ -122,36 +120,35 @@ class _BodyRows:
         self.numeric = [_holds_values(column) for column in self.columns]
 
     def is_wide(self, line: Line) -> bool:
-        return 2 * line.filled > sum(map(bool, self.columns)) and not (
-            line.cells[0].startswith("#") and len(line.cells) < len(self.columns) - 1
-        )
+        is_comment = line.cells[0].startswith("#") and len(line.cells) < len(self.columns) - 1
+        return not is_comment and 2 * line.filled > sum(map(bool, self.columns))
 
     def is_header(self, line: Line) -> bool:
-        """Whether more of its cells are out of place in their columns than in place."""
+        """Return whether more of its cells are out of place in their columns than in place."""
         numbers = [int(cell) for cell in line.cells if cell.isdecimal() and len(cell) < 5]
         if len(numbers) > 2 and len(numbers) >= line.filled - 2 and all(b == a + 1 for a, b in pairwise(numbers)):
             return all(line.cells != other.cells for other in self.lines)
-        repeats = self._repeats(line)
+        copies = self._count_copies(line)
         evidence = 0
         for cell, column, numeric in zip(line.cells, self.columns, self.numeric, strict=False):
             if numeric and _is_word(cell):
                 evidence += 1
-            elif column[cell] > repeats or (numeric and "." in cell):
+            elif column[cell] > copies or (numeric and "." in cell):
                 evidence -= 1
             elif cell and not numeric and 4 * len(column) < column.total():
                 evidence += 1
         return evidence > 0 or (evidence == 0 and not any(self.numeric))
 
     def is_only_words(self, line: Line) -> bool:
-        """Whether it has words where the numbers belong, and nothing that the data have."""
+        """Return whether it has words where the numbers belong, and nothing that the data have."""
         placed = list(zip(line.cells, self.columns, self.numeric, strict=False))
-        repeats = self._repeats(line)
-        if any(column[cell] > repeats or (numeric and VALUE.fullmatch(cell)) for cell, column, numeric in placed):
+        copies = self._count_copies(line)
+        if any(column[cell] > copies or (numeric and VALUE.fullmatch(cell)) for cell, column, numeric in placed):
             return False
         return any(numeric and _is_word(cell) for cell, _, numeric in placed)
 
-    def _repeats(self, line: Line) -> int:
-        """Files that were pasted together have their header again further down."""
+    def _count_copies(self, line: Line) -> int:
+        """Count the line's copies in the body, since files that were pasted together repeat their header."""
         out_of_place = any(numeric and _is_word(cell) for cell, numeric in zip(line.cells, self.numeric, strict=False))
         return sum(line.cells == other.cells for other in self.lines) if out_of_place else 0
 
@@ -161,13 +158,11 @@ def _is_word(cell: str) -> bool:
 
 
 def _holds_values(column: Counter[str]) -> bool:
-    return (
-        any(map(VALUE.fullmatch, column))
-        and 5 * sum(column[cell] for cell in column if _is_word(cell)) < column.total()
-    )
+    words = sum(column[cell] for cell in column if _is_word(cell))
+    return any(map(VALUE.fullmatch, column)) and 5 * words < column.total()
 
 
-def _names(header: Line, body: Sequence[Line], width: int) -> tuple[str, ...]:
+def _column_names(header: Line, body: Sequence[Line], width: int) -> tuple[str, ...]:
     names = header.cells
     if not any(names[width:]):
         names = names[:width]

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from tierbench.datasets import limits
 from tierbench.datasets.errors import DataError, UnavailableError
-from tierbench.datasets.formats.joining import joined
+from tierbench.datasets.formats.joining import concat_parts
 from tierbench.datasets.limits import EXACT_INTEGERS
 from tierbench.datasets.progress import report_progress
 from tierbench.datasets.sources.frames import frame_table
@@ -23,7 +23,7 @@ ATTRIBUTE = r"""(?im)^(\s*@attribute\s+('.*?'|".*?"|\S+)\s+)"""
 
 
 def check_memory(path: Path, name: str) -> None:
-    """For a file that is parsed whole: if it cannot fit, it is refused before it is read."""
+    """Refuse a file that is parsed whole, before it is read, if it cannot fit in memory."""
     needed = limits.MEMORY_PER_BYTE * path.stat().st_size
     if needed > (present := total_memory()):
         raise UnavailableError(
@@ -33,12 +33,12 @@ def check_memory(path: Path, name: str) -> None:
 
 
 def read_json(text: Path, name: str, is_list: bool) -> pa.Table:
-    """A record a line, or one list of records."""
+    """Read a record on each line, or one list of records."""
     if is_list:
         check_memory(text, name)
         return _records([(1, text.read_text(encoding="utf-8"))], name)
     require_space(text.stat().st_size, f"Reading {name}")
-    return joined((_records(lines, name) for lines in _numbered_lines(text)), name, loosely=True)
+    return concat_parts((_records(lines, name) for lines in _numbered_lines(text)), name, lenient=True)
 
 
 def _numbered_lines(text: Path) -> Iterator[Iterable[tuple[int, str]]]:
@@ -76,7 +76,7 @@ def _too_deep(name: str) -> DataError:
 
 
 def _integer_or_code(digits: str) -> int | str:
-    """In a column with gaps, pandas would round a long code to a float."""
+    """Keep a long integer as text, since pandas would round it to a float in a column with gaps."""
     return int(digits) if abs(float(digits)) < EXACT_INTEGERS else digits
 
 

@@ -15,10 +15,10 @@ from tierbench.datasets.limits import FREE_EXPANSION, MAX_EXPANSION, MAX_MEMBERS
 from tierbench.datasets.storage.cache import cache_folder, file_hash, publishing
 from tierbench.utils.formatting import first_line
 
-STREAMS: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+STREAM_OPENERS: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 ZIP, SEVEN_ZIP = b"PK\x03\x04", b"7z\xbc\xaf"
 WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+UNPACKING_ERRORS = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
 
 def first_bytes(path: Path) -> bytes:
@@ -27,16 +27,17 @@ def first_bytes(path: Path) -> bytes:
 
 
 def is_archive(path: Path) -> bool:
+    """Return whether the file is compressed or an archive. A workbook is a ZIP file, but does not count."""
     start = first_bytes(path)
     if start.startswith(ZIP) and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
-            _check(path, ((member.filename, member.file_size) for member in archive.infolist()))
+            _check_members(path, ((member.filename, member.file_size) for member in archive.infolist()))
             return WORKBOOK_MEMBERS.isdisjoint(archive.namelist())
-    return start.startswith((ZIP, SEVEN_ZIP, *STREAMS)) or start[257:263] in (b"ustar\0", b"ustar ")
+    return start.startswith((ZIP, SEVEN_ZIP, *STREAM_OPENERS)) or start[257:263] in (b"ustar\0", b"ustar ")
 
 
 def unpacked(archive: Path) -> Path:
-    """A folder in the cache with the archive's content."""
+    """Return a folder in the cache with the archive's content."""
     folder = cache_folder() / "unpacked" / file_hash(archive)
     if not folder.exists():
         with publishing(folder) as partial:
@@ -47,7 +48,7 @@ def unpacked(archive: Path) -> Path:
 def unpack(archive: Path, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     start = first_bytes(archive)
-    opener = next((opener for magic, opener in STREAMS.items() if start.startswith(magic)), None)
+    opener = next((opener for magic, opener in STREAM_OPENERS.items() if start.startswith(magic)), None)
     try:
         if opener:
             _unpack_stream(archive, opener, folder / archive.stem)
@@ -55,13 +56,13 @@ def unpack(archive: Path, folder: Path) -> None:
             _unpack_7z(archive, folder)
         elif start.startswith(ZIP):
             with zipfile.ZipFile(archive) as zipped:
-                _check(archive, ((member.filename, member.file_size) for member in zipped.infolist()))
+                _check_members(archive, ((member.filename, member.file_size) for member in zipped.infolist()))
                 zipped.extractall(folder)
         else:
             with tarfile.open(archive, "r:") as tarred:
-                _check(archive, ((member.name, member.size) for member in tarred))
+                _check_members(archive, ((member.name, member.size) for member in tarred))
                 tarred.extractall(folder, filter="data")
-    except DAMAGE as error:
+    except UNPACKING_ERRORS as error:
         raise _damaged(archive, error) from None
 
 
@@ -69,7 +70,7 @@ def _unpack_stream(archive: Path, opener: Callable[[Path], Any], destination: Pa
     with opener(archive) as packed, destination.open("wb") as plain:
         while block := packed.read(1 << 22):
             plain.write(block)
-            _check(archive, [(destination.name, plain.tell())])
+            _check_members(archive, [(destination.name, plain.tell())])
 
 
 def _unpack_7z(archive: Path, folder: Path) -> None:
@@ -77,13 +78,13 @@ def _unpack_7z(archive: Path, folder: Path) -> None:
 
     try:
         with py7zr.SevenZipFile(archive) as packed:
-            _check(archive, ((member.filename, member.uncompressed) for member in packed.list()))
+            _check_members(archive, ((member.filename, member.uncompressed) for member in packed.list()))
             packed.extractall(folder)
     except (py7zr.exceptions.ArchiveError, py7zr.exceptions.PasswordRequired) as error:
         raise _damaged(archive, error) from None
 
 
-def _check(archive: Path, members: Iterable[tuple[str, int]]) -> None:
+def _check_members(archive: Path, members: Iterable[tuple[str, int]]) -> None:
     room = max(FREE_EXPANSION, MAX_EXPANSION * archive.stat().st_size)
     for count, (name, size) in enumerate(members, start=1):
         path = PureWindowsPath(name)  # which knows both kinds of slash

@@ -24,8 +24,12 @@ def store_frame(frame: pd.DataFrame) -> Path:
     return path
 
 
+def write_frame(frame: pd.DataFrame, folder: Path, metadata: dict[bytes, str] | None = None) -> None:
+    pq.write_table(frame_table(frame).replace_schema_metadata(metadata), folder / "table.parquet")
+
+
 def frame_table(frame: pd.DataFrame) -> pa.Table:
-    """The frame's columns, after any named levels of its index."""
+    """Return the frame's columns, after any named levels of its index."""
     if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(named)
     names = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame.columns]

@@ -10,16 +10,16 @@ from unittest.mock import patch
 
 import requests
 
-from tierbench.datasets.errors import DataError, RulesError, UnavailableError
+from tierbench.datasets.errors import DataError, RulesError, UnavailableError, download_failed
 from tierbench.datasets.sources.archives import unpack
 
 HOW_TO_SIGN_IN = "Make a token at https://www.kaggle.com/settings and set KAGGLE_API_TOKEN."
 
 
 def download_from_kaggle(slug: str, folder: Path) -> None:
-    """`slug` is a competition's name, or OWNER/NAME for a dataset."""
+    """Download a competition by its name, or a dataset by OWNER/NAME."""
     if not re.fullmatch(r"[\w-]+(/[\w-]+(/versions/\d+)?)?", slug):
-        raise DataError(f"{slug!r} is no Kaggle name. Write kaggle:COMPETITION or kaggle:OWNER/DATASET.")
+        raise DataError(f"{slug!r} is not a Kaggle name. Write kaggle:COMPETITION or kaggle:OWNER/DATASET.")
     # kagglehub logs to standard output, which is for data, and in its test mode prints credentials there.
     with redirect_stdout(io.StringIO()):
         import kagglehub
@@ -38,8 +38,7 @@ def download_from_kaggle(slug: str, folder: Path) -> None:
         except DataError as error:
             raise UnavailableError(f"kaggle:{slug}: {error}") from None
         except (OSError, ValueError, DataCorruptionError) as error:
-            cause = type(error).__name__
-            raise UnavailableError(f"The download of kaggle:{slug} failed or broke off ({cause}).") from None
+            raise download_failed(f"kaggle:{slug}", error) from None
 
 
 def _refusal(slug: str, status: int | None) -> UnavailableError:

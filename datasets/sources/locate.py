@@ -15,10 +15,12 @@ from tierbench.utils.formatting import quoted_list
 
 PACKED = re.compile(r"(\.(gz|bz2|xz|zip|7z|tar|tgz))+$", re.IGNORECASE)
 NOT_DATA = re.compile(r"readme|licen[cs]e|.*\.(md|pdf|docx?|html?|names|png|jpe?g)$", re.IGNORECASE)
+# What Spark, macOS and Office leave beside the data.
+HIDDEN = re.compile(r"(^|/)(\.|~\$|__MACOSX|_(SUCCESS|started|committed|(common_)?metadata))")
 
 
 def card_files(card: Card) -> dict[str, list[Path]]:
-    """The files of each table that the card reads. A card that names no `tables` has one, called `data`."""
+    """Return the files of each table that the card reads. A card that names no `tables` has one, called `data`."""
     source = fetch(card)
     if card.tables and card.query is None:
         raise DataError(f"{card.name} has tables, so it needs a query that joins them.")
@@ -29,7 +31,7 @@ def card_files(card: Card) -> dict[str, list[Path]]:
 
 
 def fetch(card: Card, refresh: bool = False) -> Path:
-    """The card's source as a local file or folder. A remote one is downloaded once."""
+    """Return the card's source as a local file or folder. A remote one is downloaded once."""
     if not card.source.startswith(SCHEMES):
         if not Path(card.source).exists():
             raise DataError(f"The source of {card.name}, {card.source}, does not exist.")
@@ -47,49 +49,36 @@ def fetch(card: Card, refresh: bool = False) -> Path:
 
 
 def download_folder(card: Card) -> Path:
-    """Where a remote source is, or will be."""
+    """Return where a remote source is, or will be."""
     recipe = [card.source]
-    if card.source.startswith(SYNTHETIC):  # a table must come from the code that tells its best score
+    if card.source.startswith(SYNTHETIC):  # a table must come from the same code that computes its best score
         recipe += map(file_hash, sorted(Path(__file__).parents[1].glob("synthetic/*.py")))
     return cache_folder() / "downloads" / sha256("".join(recipe).encode()).hexdigest()[:32]
 
 
 def locate(source: Path, pattern: str | None, depth: int = 0) -> list[Path]:
-    """The files of one table: those that match `pattern`, or the only table in `source`. Archives are opened."""
+    """Return the files of one table: those that match `pattern`, or the only table in `source`. Archives are opened."""
     if depth > MAX_NESTING:
         raise DataError(f"{source.name} is refused: it is packed more than {MAX_NESTING} archives deep.")
     if source.is_file():
         return locate(unpacked(source), pattern, depth + 1) if is_archive(source) else [source]
-    files = {name: path for path in sorted(source.rglob("*")) if _is_visible(name := _name(path, source), path)}
-    if pattern is None:
-        return [each for path in _only_table(files) for each in locate(path, None, depth)]
-    if matches := [path for name, path in files.items() if _matches(name, pattern)]:
-        return [each for path in matches for each in locate(path, None, depth)]
+    listed = {path.relative_to(source).as_posix(): path for path in sorted(source.rglob("*"))}
+    files = {name: path for name, path in listed.items() if not HIDDEN.search(name) and path.is_file()}
+    found = _only_table(files) if pattern is None else [path for name, path in files.items() if _matches(name, pattern)]
+    if found or pattern is None:
+        return [each for path in found for each in locate(path, None, depth)]
     archives = [path for name, path in files.items() if PACKED.search(name)]
-    namesakes = [path for path in archives if path.name.split(".")[0] == Path(pattern).name.split(".")[0]]
-    if len(holders := namesakes or archives) == 1:
-        return locate(holders[0], pattern, depth)
+    same_stem = [path for path in archives if path.name.split(".")[0] == Path(pattern).name.split(".")[0]]
+    if len(candidates := same_stem or archives) == 1:
+        return locate(candidates[0], pattern, depth)
     raise DataError(f"The source has no file {pattern!r}. It has {quoted_list(files) or 'none'}.")
 
 
-def _name(path: Path, folder: Path) -> str:
-    return path.relative_to(folder).as_posix()
-
-
-def _is_visible(name: str, path: Path) -> bool:
-    """False for what Spark, macOS and Office leave beside the data."""
-    return (
-        not re.search(r"(^|/)(\.|~\$|__MACOSX|_(SUCCESS|started|committed|(common_)?metadata))", name)
-        and path.is_file()
-    )
-
-
 def _matches(name: str, pattern: str) -> bool:
-    """A pattern names a file or a folder at any depth, and a file's packed form as well."""
+    """Return whether the pattern names the file, its unpacked form or a folder above it, at any depth."""
     name, pattern = f"/{name.lower()}", pattern.lower().replace("[", "[[]")
-    return any(fnmatch(form, f"*/{pattern}") for form in (name, PACKED.sub("", name))) or fnmatch(
-        name, f"*/{pattern}/*"
-    )
+    is_named = any(fnmatch(form, f"*/{pattern}") for form in (name, PACKED.sub("", name)))
+    return is_named or fnmatch(name, f"*/{pattern}/*")
 
 
 def _only_table(files: dict[str, Path]) -> list[Path]:

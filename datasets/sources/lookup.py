@@ -25,11 +25,12 @@ SINGLE_NAMES = ("target", "positive", "time_column", "group_column")  # which a 
 
 @cache
 def catalogue() -> dict[str, Card]:
-    """The cards that ship with tierbench, by name."""
+    """Return the cards that ship with tierbench, by name."""
     return {path.stem: _read_card(path) for path in sorted(CATALOGUE.glob("*/*.toml"))}
 
 
 def suite(name: str) -> list[Card]:
+    """Return the built-in cards of a suite."""
     cards = catalogue().values()
     if members := [card for card in cards if name in card.suites]:
         return members
@@ -37,7 +38,7 @@ def suite(name: str) -> list[Card]:
 
 
 def card_from(fields: dict[str, Any], base: Path) -> Card:
-    """The card that a TOML table describes. A relative source starts from `base`."""
+    """Return the card that a TOML table describes. A relative source starts from `base`."""
     card = Card.validate(fields, "card field", f" of dataset {fields.get('name', '')!r}", DataError)
     if SECRET_ADDRESS.match(card.source):
         # Studies store their cards, so an address with a secret in it gives way to the downloaded copy.
@@ -50,7 +51,7 @@ def card_from(fields: dict[str, Any], base: Path) -> Card:
 
 
 def find_card(data: "Card | str | Path | pd.DataFrame", **overrides: Any) -> Card:
-    """The card for a path, an address, a built-in name or a DataFrame, with some of its fields overridden.
+    """Return the card for a path, an address, a built-in name or a DataFrame, with some fields overridden.
 
     `drop`, `keep`, `missing` and `kinds` add to the card's own, and keeping a column undoes the card's drop of it.
     """

@@ -28,6 +28,7 @@ UNFINISHED = "work in progress"
 
 
 def cache_folder() -> Path:
+    """Return the cache folder, and make it if need be."""
     folder = Path(os.environ.get("TIERBENCH_CACHE") or platformdirs.user_cache_dir("tierbench")).expanduser()
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -52,17 +53,17 @@ def require_space(needed: int, purpose: str, folder: Path | None = None) -> None
 
 @contextmanager
 def using_cache() -> Iterator[None]:
-    """Keeps `bench cache --clear` away meanwhile."""
-    with locked(cache_folder(), fcntl.LOCK_SH):
+    """Keep `bench cache --clear` from running during the block."""
+    with _locked(cache_folder(), fcntl.LOCK_SH):
         yield
 
 
 @contextmanager
-def locked(folder: Path, how: int) -> Iterator[None]:
-    """The system ends such a lock with its process, however that ends."""
+def _locked(folder: Path, operation: int) -> Iterator[None]:
+    """Lock a folder. The system releases the lock when its process ends, however that happens."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, how)
+        fcntl.flock(descriptor, operation)
         yield
     finally:
         os.close(descriptor)
@@ -70,27 +71,27 @@ def locked(folder: Path, how: int) -> Iterator[None]:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """An empty temporary folder on the cache's disk, which is where there is room for whole tables."""
-    with tempfile.TemporaryDirectory(prefix="partial-", dir=cache_folder()) as name, locked(Path(name), fcntl.LOCK_SH):
+    """Yield an empty temporary folder on the cache's disk, which is where there is room for whole tables."""
+    with tempfile.TemporaryDirectory(prefix="partial-", dir=cache_folder()) as name, _locked(Path(name), fcntl.LOCK_SH):
         # Made under the lock, so a folder that has it and is not locked has lost its process.
         (folder := Path(name) / SCRATCH).mkdir()
         yield folder
 
 
-def scratch_folders() -> list[Path]:
+def _scratch_folders() -> list[Path]:
     return [each.parent for each in cache_folder().glob(f"partial-*/{SCRATCH}") if not each.parent.is_symlink()]
 
 
 def remove_abandoned() -> None:
     """Remove the scratch folders of processes that were killed."""
-    for folder in scratch_folders():
-        with suppress(OSError), locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+    for folder in _scratch_folders():
+        with suppress(OSError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
             shutil.rmtree(folder)
 
 
 @contextmanager
 def publishing(destination: Path) -> Iterator[Path]:
-    """A path at which to make a file or folder. It appears at `destination` whole, or not at all."""
+    """Yield a path at which to make a file or folder. It then appears at `destination` whole, or not at all."""
     with scratch_folder() as folder:
         yield folder / "content"
         publish(folder / "content", destination)
@@ -114,6 +115,8 @@ def file_hash(path: Path) -> str:
 
 @dataclass(frozen=True)
 class CacheEntry:
+    """One kind of thing that the cache holds, with its files and their size in bytes."""
+
     what: str
     paths: list[Path]
     size: int
@@ -123,15 +126,13 @@ def cache_entries() -> list[CacheEntry]:
     folder = cache_folder()
     found = {
         "typed tables": filter(_is_typed_table, folder.glob(f"{HASH}.arrow")),
-        "DataFrames": (
-            each for each in folder.glob(f"{HASH}.parquet") if each.is_file() and file_hash(each) == each.stem
-        ),
+        "DataFrames": filter(_is_stored_frame, folder.glob(f"{HASH}.parquet")),
         "downloads": filter(Path.is_dir, folder.glob(f"downloads/{HASH}")),
         "unpacked archives": filter(Path.is_dir, folder.glob(f"unpacked/{HASH}")),
         "schemas": filter(Path.is_file, folder.glob(f"prepared/{HASH}.json")),
         "compiled nets": filter(Path.is_dir, folder.glob(f"{COMPILED}/{HASH}")),
         "calibrations": filter(Path.is_dir, folder.glob(f"{CALIBRATION}/{HASH}")),
-        UNFINISHED: iter(scratch_folders()),
+        UNFINISHED: iter(_scratch_folders()),
     }
     own = {what: [path for path in paths if not path.is_symlink()] for what, paths in found.items()}
     return [CacheEntry(what, paths, sum(map(_size, paths))) for what, paths in own.items()]
@@ -140,12 +141,12 @@ def cache_entries() -> list[CacheEntry]:
 def clear_cache() -> int:
     """Empty the cache, and return how many bytes that freed."""
     try:
-        with locked(cache_folder(), fcntl.LOCK_EX | fcntl.LOCK_NB):
-            held = cache_entries()
+        with _locked(cache_folder(), fcntl.LOCK_EX | fcntl.LOCK_NB):
+            entries = cache_entries()
             remove_abandoned()
-            for path in (path for holding in held if holding.what != UNFINISHED for path in holding.paths):
+            for path in (path for entry in entries if entry.what != UNFINISHED for path in entry.paths):
                 (shutil.rmtree if path.is_dir() else Path.unlink)(path)
-            return sum(each.size for each in held) - sum(each.size for each in cache_entries())
+            return sum(each.size for each in entries) - sum(each.size for each in cache_entries())
     except BlockingIOError:
         raise DataError("A running command is using the cache. Clear it when that has ended.") from None
     except OSError as error:
@@ -157,6 +158,10 @@ def _is_typed_table(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return TABLE_MARK in file.read(4096)
+
+
+def _is_stored_frame(path: Path) -> bool:
+    return path.is_file() and file_hash(path) == path.stem
 
 
 def _size(path: Path) -> int:

@@ -15,12 +15,12 @@ from tierbench.datasets import limits
 from tierbench.utils.arrays import Rows
 
 PACKED = pa.dictionary(pa.uint32(), pa.large_string())  # text that repeats, and not a category that a file declares
-PIECES_IN_BATCH = 16
-LEAST_READ = 1 << 16  # the system maps about this many bytes around each one that is read
+CHUNKS_PER_BATCH = 16
+MIN_READ_BYTES = 1 << 16  # the system maps about this many bytes around each one that is read
 
 
-class _Pages:
-    """A mapped page that was read counts as the process's memory until it is released. It returns when it is read."""
+class _MappedPages:
+    """The pages read from mapped files. They count as the process's memory until released, and can be read again."""
 
     def __init__(self) -> None:
         self.maps: WeakSet[mmap.mmap] = WeakSet()
@@ -36,11 +36,11 @@ class _Pages:
                     content.madvise(mmap.MADV_DONTNEED)
 
 
-_pages = _Pages()
+_pages = _MappedPages()
 
 
-def mapped(file: IO[bytes]) -> pa.Buffer:
-    """The file's content, which stays readable after the file is closed or deleted."""
+def map_file(file: IO[bytes]) -> pa.Buffer:
+    """Map the file's content, which stays readable after the file is closed or deleted."""
     content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     if len(content) > limits.BATCH_BYTES:
         with _pages.lock:
@@ -61,17 +61,17 @@ def release_pages() -> None:
 
 
 def iter_chunks(column: pa.ChunkedArray) -> Iterator[pa.Array]:
-    """The column in order, as at least one array, each of bounded size."""
+    """Yield the column in order, as at least one array, each of bounded size."""
     width = _cell_bytes(column)
-    step = max(1, limits.BATCH_BYTES // PIECES_IN_BATCH // width)
+    step = max(1, limits.BATCH_BYTES // CHUNKS_PER_BATCH // width)
     for start in range(0, max(len(column), 1), step):
-        chunk = column.slice(start, step)
-        _pages.note_read(max(len(chunk) * width, chunk.num_chunks * LEAST_READ))
-        yield chunk.chunk(0) if chunk.num_chunks == 1 else chunk.combine_chunks()
+        part = column.slice(start, step)
+        _pages.note_read(max(len(part) * width, part.num_chunks * MIN_READ_BYTES))
+        yield part.chunk(0) if part.num_chunks == 1 else part.combine_chunks()
 
 
 def iter_slices(table: pa.Table) -> Iterator[pa.Table]:
-    """The table in order, as at least one table, each of bounded size."""
+    """Yield the table in order, as at least one table, each of bounded size."""
     step = max(1, limits.BATCH_BYTES // sum(map(_cell_bytes, table.columns)))
     for start in range(0, max(len(table), 1), step):
         yield table.slice(start, step)
@@ -79,7 +79,7 @@ def iter_slices(table: pa.Table) -> Iterator[pa.Table]:
 
 
 def map_to_numpy(function: Callable[[pa.Array], Any], column: pa.ChunkedArray) -> NDArray[Any]:
-    """What `function` makes of each piece, end to end."""
+    """Apply `function` to each chunk, and concatenate the results."""
     return np.concatenate([np.asarray(function(chunk)) for chunk in iter_chunks(column)])
 
 
@@ -90,7 +90,7 @@ def filter_chunks(column: pa.ChunkedArray, wanted: NDArray[np.bool_]) -> Iterato
 
 
 def gather(table: pa.Table, rows: Rows) -> pa.Table:
-    """These rows, in one chunk. Arrow's own `take` would first join all the chunks of the table."""
+    """Return these rows, in one chunk. Arrow's own `take` would first join all the chunks of the table."""
     batches = table.to_batches()
     if len(batches) <= 1 or not len(rows):
         taken = (table if len(rows) else table.slice(0, 0)).take(rows)
@@ -115,12 +115,12 @@ def cells_at(column: pa.ChunkedArray, rows: Rows) -> pa.Array:
 
 
 def _cell_bytes(column: pa.ChunkedArray) -> int:
-    """The mean size of a cell once it is unpacked, in the chunk where that is largest."""
+    """Return the mean size of a cell once it is unpacked, in the chunk where that is largest."""
     if column.type not in (pa.string(), pa.large_string(), PACKED):
         return 8
     sizes = []
     for chunk in filter(len, column.chunks):
         text = chunk.dictionary if column.type == PACKED else chunk
         sizes.append(text.nbytes // max(len(text), 1))
-        _pages.note_read(LEAST_READ)
+        _pages.note_read(MIN_READ_BYTES)
     return max([8, *sizes])

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.progress import report_progress
 from tierbench.datasets.storage.cache import TABLE_MARK, publish, require_space, scratch_folder, table_path
-from tierbench.datasets.storage.chunks import mapped, iter_slices
+from tierbench.datasets.storage.chunks import iter_slices, map_file
 from tierbench.utils.arrays import Rows
 
 ROW_FIELDS = ("target", "source_rows", "copies", "groups", "times")
@@ -39,6 +39,7 @@ class TypedTable:
 
     @property
     def strata(self) -> NDArray[Any]:
+        """The class of each row, or all zero for regression."""
         return self.target if self.n_classes else np.zeros(len(self.target), dtype=np.intp)
 
 
@@ -47,7 +48,7 @@ def save_table(table: TypedTable) -> str:
     arrays = {field: values for field in ROW_FIELDS if (values := getattr(table, field)) is not None}
     row_table, features = pa.table(arrays, metadata={TABLE_MARK: str(table.n_classes)}), table.features
     require_space(row_table.nbytes + features.get_total_buffer_size(), "The typed table")
-    contents = [_Content(column) for column in features.columns]
+    hashes = [_ColumnHash(column) for column in features.columns]
     with scratch_folder() as folder:
         with pa.OSFile(str(folder / "table"), "wb") as file:
             with pa.ipc.new_stream(file, row_table.schema) as writer:
@@ -56,21 +57,22 @@ def save_table(table: TypedTable) -> str:
                 saved = 0
                 for batch in map(pa.Table.combine_chunks, iter_slices(features)):
                     writer.write_table(batch)
-                    for content, column in zip(contents, batch.columns, strict=True):
-                        content.add(column.chunk(0))
+                    for column_hash, column in zip(hashes, batch.columns, strict=True):
+                        column_hash.add(column.chunk(0))
                     report_progress("saving", saved := saved + len(batch), len(features))
         facts = [table.n_classes, list(arrays), features.column_names, list(map(str, features.schema.types))]
         digests = [sha256(np.ascontiguousarray(each).data).hexdigest() for each in arrays.values()]
-        digests += [each.values.hexdigest() + each.text.hexdigest() for each in contents]
+        digests += [each.values.hexdigest() + each.text.hexdigest() for each in hashes]
         content_hash = sha256(json.dumps([facts, digests]).encode()).hexdigest()[:32]
         publish(folder / "table", table_path(content_hash))
     return content_hash
 
 
 def open_table(content_hash: str) -> TypedTable:
+    """Map the stored table that has this content hash."""
     with (path := table_path(content_hash)).open("rb") as file:
         try:
-            streams = pa.BufferReader(mapped(file))
+            streams = pa.BufferReader(map_file(file))
             row_table, features = (pa.ipc.open_stream(streams).read_all() for _ in range(2))
         except (ValueError, OSError):
             raise DataError(f"The cached table {path} is damaged. Delete it, and it is made again.") from None
@@ -78,8 +80,8 @@ def open_table(content_hash: str) -> TypedTable:
     return TypedTable(features=features, n_classes=int(row_table.schema.metadata[TABLE_MARK]), **arrays)
 
 
-class _Content:
-    """Hashes a column's values alone. Arrow's own buffers also hold padding, and anything at all behind a null."""
+class _ColumnHash:
+    """A hash of a column's values alone. Arrow's own buffers also hold padding, and anything behind a null."""
 
     def __init__(self, column: pa.ChunkedArray) -> None:
         self.values, self.text = sha256(), sha256()

@@ -13,10 +13,10 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from tierbench.datasets.cards import SYNTHETIC, SYNTHETIC_TARGET
 from tierbench.datasets.errors import DataError
-from tierbench.datasets.limits import MIN_ROWS, MAX_CLASSES, MAX_COLUMNS
+from tierbench.datasets.limits import MAX_CLASSES, MAX_COLUMNS, MIN_ROWS
 from tierbench.datasets.progress import report_progress
 from tierbench.datasets.storage.cache import require_space
-from tierbench.datasets.synthetic.columns import Drawn, kind_at
+from tierbench.datasets.synthetic.columns import DrawnColumn, generator_at
 from tierbench.utils.arrays import Floats
 from tierbench.utils.formatting import unknown_name
 
@@ -41,17 +41,16 @@ class Synthetic(BaseModel, frozen=True, extra="forbid"):
 
     @classmethod
     def of(cls, source: str) -> Self:
-        """The table that a source such as `synthetic:rows=1e6,task=regression` describes."""
+        """Return the table that a source such as `synthetic:rows=1e6,task=regression` describes."""
         settings = (each.partition("=") for each in source.removeprefix(SYNTHETIC).split(",") if each.strip())
         try:
             return cls.model_validate({name.strip(): value.strip() for name, _, value in settings})
         except ValidationError as error:
-            fault = error.errors()[0]
-            if fault["type"] == "extra_forbidden":
-                raise DataError(unknown_name("synthetic setting", str(fault["loc"][0]), cls.model_fields)) from None
-            raise DataError(
-                f"The {fault['loc'][0]} of {source} cannot be {fault['input']!r}: {fault['msg']}."
-            ) from None
+            problem = error.errors()[0]
+            setting = str(problem["loc"][0])
+            if problem["type"] == "extra_forbidden":
+                raise DataError(unknown_name("synthetic setting", setting, cls.model_fields)) from None
+            raise DataError(f"The {setting} of {source} cannot be {problem['input']!r}: {problem['msg']}.") from None
 
     def write_csv(self, path: Path) -> None:
         start, options = self._block(0, MIN_ROWS), pyarrow.csv.WriteOptions(quoting_style="none")
@@ -67,14 +66,14 @@ class Synthetic(BaseModel, frozen=True, extra="forbid"):
             yield self._block(number, min(self._block_rows, self.rows - start))
 
     def best_score(self) -> float:
-        """The AUC or NMSE of the true function, on rows that are in no table."""
+        """Return the AUC or NMSE of the true function, on rows that are in no table."""
         signals = [self._column(at, REFERENCE, REFERENCE_ROWS)[1] for at in range(min(self.columns, MAX_SIGNALS))]
-        truth = self._truth(signals)
+        truth = self._true_function(signals)
         outcome = self._outcome(truth, REFERENCE)
         if self.task == "regression":
             return float(np.mean((outcome - truth[:, 0]) ** 2) / outcome.var())
-        chances = np.exp(truth) / np.exp(truth).sum(axis=1, keepdims=True)
-        return float(np.mean([_auc(chances[:, each], outcome == each) for each in np.unique(outcome)]))
+        probabilities = np.exp(truth) / np.exp(truth).sum(axis=1, keepdims=True)
+        return float(np.mean([_auc(probabilities[:, each], outcome == each) for each in np.unique(outcome)]))
 
     def note(self) -> str:
         metric = "NMSE" if self.task == "regression" else "AUC"
@@ -89,25 +88,25 @@ class Synthetic(BaseModel, frozen=True, extra="forbid"):
 
     def _block(self, number: int, rows: int) -> pa.Table:
         drawn = [self._column(position, number, rows) for position in range(self.columns)]
-        outcome = self._outcome(self._truth([signal for _, signal in drawn[:MAX_SIGNALS]]), number)
+        outcome = self._outcome(self._true_function([signal for _, signal in drawn[:MAX_SIGNALS]]), number)
         serials = pa.array(number * self._block_rows + np.arange(rows)).cast(pa.string())
         return pa.table(
             {"account_id": pc.binary_join_element_wise("AC-", pc.utf8_lpad(serials, 10, "0"), "")}
-            | {f"{kind_at(position).name}_{position + 1}": cells for position, (cells, _) in enumerate(drawn)}
-            | {SYNTHETIC_TARGET: self._written(outcome)}
+            | {f"{generator_at(position).name}_{position + 1}": cells for position, (cells, _) in enumerate(drawn)}
+            | {SYNTHETIC_TARGET: self._target_cells(outcome)}
         )
 
-    def _column(self, position: int, block: int, rows: int) -> Drawn:
-        """A missing cell has no effect, so the true function needs nothing that the table does not show."""
-        kind = kind_at(position)
-        cells, signal = kind.draw(self._random(VALUES, position, block), self._random(FIXED, position), rows)
-        if not kind.missing:
+    def _column(self, position: int, block: int, rows: int) -> DrawnColumn:
+        """Draw a column. A missing cell has no effect, so the true function needs only what the table shows."""
+        generator = generator_at(position)
+        cells, signal = generator.draw(self._random(VALUES, position, block), self._random(FIXED, position), rows)
+        if not generator.missing:
             return cells, signal
-        gaps = self._random(GAPS, position, block).random(rows) < kind.missing
+        gaps = self._random(GAPS, position, block).random(rows) < generator.missing
         return pc.if_else(gaps, None, cells), np.where(gaps, 0, signal)
 
-    def _truth(self, signals: list[Floats]) -> Floats:
-        """The expected target, or a log-odds for each class: main effects, products of pairs, and a bend."""
+    def _true_function(self, signals: list[Floats]) -> Floats:
+        """Return the expected target, or a log-odds for each class: main effects, products of pairs, and a bend."""
         pairs = [first * second for first, second in zip(signals[:6], signals[2:8], strict=False)]
         terms = [*signals, *pairs, 2 * np.abs(signals[0]) - 1.6]
         sizes = np.array([*(1 + np.arange(len(signals))) ** -0.5, *[0.45] * (len(pairs) + 1)])
@@ -124,7 +123,7 @@ class Synthetic(BaseModel, frozen=True, extra="forbid"):
             return truth[:, 0] + NOISE * random.standard_normal(len(truth))
         return np.asarray((truth + random.gumbel(size=truth.shape)).argmax(axis=1))
 
-    def _written(self, outcome: NDArray[Any]) -> pa.Array:
+    def _target_cells(self, outcome: NDArray[Any]) -> pa.Array:
         if self.task == "regression":
             return pa.array((5000 + 500 * outcome).round(2))
         labels = ["No", "Yes"] if self.task == "binary" else [f"Plan-{each + 1:03}" for each in range(self.classes)]

@@ -31,7 +31,8 @@ def drop_reason(name: str, kind: Kind, values: pa.ChunkedArray, unique_rows: Mas
         return None
     counted = map_to_numpy(pa.Array.is_valid, values) & (True if unique_rows is None else unique_rows)
     filled, rows = int(counted.sum()), len(values) if unique_rows is None else int(unique_rows.sum())
-    if 2 * filled < rows or not _may_be_distinct(values, filled):
+    has_few_levels = pa.types.is_dictionary(values.type) and len(values.chunk(0).dictionary) < DISTINCT_SHARE * filled
+    if 2 * filled < rows or has_few_levels:
         return None
     if (distinct := filled - count_repeats(row_keys(values)[counted])) < DISTINCT_SHARE * filled:
         return None
@@ -64,11 +65,6 @@ def _is_constant(values: pa.ChunkedArray) -> bool:
 
 def _has_fractions(numbers: pa.Array) -> bool:
     return bool(pc.any(pc.not_equal(pc.floor(numbers), numbers)).as_py())
-
-
-def _may_be_distinct(values: pa.ChunkedArray, filled: int) -> bool:
-    """Rule out a category with few levels, without reading its rows."""
-    return not pa.types.is_dictionary(values.type) or len(values.chunk(0).dictionary) >= DISTINCT_SHARE * filled
 
 
 def _name_words(name: str) -> set[str]:

@@ -81,7 +81,7 @@ class _ColumnScorer:
             scored = common if len(common) > 2 else common[1:]
             self.outcomes = [(target == each).astype(float) for each in scored]
         else:
-            self.outcomes = [_ranks(target)]
+            self.outcomes = [_midranks(np.unique(target, return_inverse=True)[1])]
 
     def strength(self, values: pa.Array) -> float:
         """Return Gini, averaged over the classes, or R² on the ranked target."""
@@ -128,10 +128,6 @@ def _bins(order: Rows, missing: NDArray[np.bool_]) -> Rows:
 def _floats(values: pa.Array) -> Floats:
     numbers = values.cast(pa.int64()) if pa.types.is_timestamp(values.type) else values
     return np.asarray(numbers.to_numpy(zero_copy_only=False), dtype=float)
-
-
-def _ranks(values: NDArray[Any]) -> Floats:
-    return _midranks(np.unique(values, return_inverse=True)[1])
 
 
 def _midranks(order: Rows) -> Floats:

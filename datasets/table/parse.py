@@ -53,7 +53,7 @@ def parse_table(card: Card, files: dict[str, list[Path]]) -> ParsedTable:
         from tierbench.datasets.synthetic.table import Synthetic
 
         notes.append(caution(Synthetic.of(card.source).note()))
-    hints = ParseHints(tuple(card.missing), card.decimal, card.date_order, raw.delimiter)
+    hints = ParseHints.of(card, raw.delimiter)
     spool = Spool()
     require_space(CELL_BYTES * rows * raw.table.num_columns, f"Typing {card.name}")
     typed = type_columns(raw.table, hints, card.kinds, set(card.drop) - {card.time_column}, spool)
