@@ -1,1 +1,1 @@
-"""The registries, the plugin contract, preprocessing and tuning."""
+"""The learning algorithms, the contract that each follows, their registry, and preprocessing and tuning."""

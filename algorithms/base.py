@@ -26,9 +26,12 @@ ManyPredictor = Callable[[Array], Iterable[Array]]
 
 @dataclass(frozen=True)
 class Range:
-    """Rising values of a number. An end is closed if nothing useful lies beyond it. A plain list has no order.
+    """Rising values of a numeric hyperparameter. A plain list of values, by contrast, has no order.
 
-    The grid tries the values. Other tuners try any between the ends: whole ones, if the values are all integers.
+    Attributes:
+        values: What the grid tries. Other tuners try any number between the ends, or any integer if these all are.
+        closed_below: Whether nothing useful lies below the first value. If not, a best value there is reported.
+        closed_above: The same for the last value.
     """
 
     values: tuple[float, ...]
@@ -44,17 +47,18 @@ class Range:
 
 
 def grid(space: Space) -> list[Params]:
-    """Every combination, with the last setting changing fastest."""
+    """Return every combination, with the last setting changing fastest."""
     return [dict(zip(space, values, strict=True)) for values in product(*space.values())]
 
 
 def centre(space: Space) -> Params:
+    """Return the middle value of each setting, for when no candidate can be scored."""
     choices = {name: list(values) for name, values in space.items()}
     return {name: values[len(values) // 2] for name, values in choices.items()}
 
 
 def edges(space: Space, params: Params) -> list[str]:
-    """The settings whose best value may lie outside the range that was tried."""
+    """Return the settings whose best value may lie outside the range that was tried."""
     return [name for name, values in space.items() if isinstance(values, Range) and values.at_open_end(params[name])]
 
 
@@ -97,21 +101,36 @@ class Algorithm(ABC):
 
     @abstractmethod
     def space(self, data: DataView) -> Space:
-        """The values to try for each setting, on these training rows."""
+        """Return the values to try for each hyperparameter, as a list or a `Range`.
+
+        Args:
+            data: The training rows, so that the values can depend on the task and the table's size.
+        """
 
     @abstractmethod
     def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
-        """A function from encoded rows to predictions: a number a row, or a continuous score for each class.
+        """Fit a model, and return a function from encoded rows to its predictions.
 
-        For two classes, the score for class 1 is enough.
+        A prediction is a number for each row, or a continuous score for each class. Of two, class 1's is enough.
+
+        Args:
+            train: The encoded rows to learn from.
+            params: One value for each hyperparameter of `space`.
+            context: The seed, and the share of the full work to do.
         """
 
     def predict_many(self, fold: Fold, candidates: Sequence[Params], context: FitContext) -> Iterable[Array]:
-        """Each candidate's predictions for `fold.held_out`, in order. Override it to share work between them."""
+        """Return each candidate's predictions for `fold.held_out`, in order. Override it to share work between them.
+
+        Args:
+            fold: The rows to fit on, and those to predict for.
+            candidates: The `params` of each model to fit.
+            context: As for `fit`.
+        """
         return (self.fit(fold.train, params, context)(fold.held_out) for params in candidates)
 
     def evaluate(self, folds: Sequence[Fold], candidates: Sequence[Params], context: FitContext) -> list[Trial]:
-        """A trial for each candidate, in order."""
+        """Return a trial for each candidate, in order."""
         skills = [[fold.skill(output) for output in self.predict_many(fold, candidates, context)] for fold in folds]
         means = np.mean(skills, axis=0)
         return [Trial(params, float(skill)) for params, skill in zip(candidates, means, strict=True)]
@@ -121,10 +140,15 @@ class Algorithm(ABC):
         return Preprocessor(table, method, self.encoding, self.centres_target)
 
     def most_rows(self, scale: DataScale) -> float:
-        """The most training rows that the refit can use. Above `scale.held_rows`, they come in parts."""
+        """Return the most training rows that the refit can use. Above `scale.held_rows`, they come in parts.
+
+        Args:
+            scale: The table's size, and how many of its rows are held in memory at once.
+        """
         return scale.held_rows
 
     def describe(self) -> str:
+        """Return the algorithm's description for the report."""
         return " ".join((type(self).__doc__ or "").split("\n\n")[0].split())
 
 
@@ -136,11 +160,11 @@ class Scalable(Algorithm):
 
 
 class PathAlgorithm(Algorithm):
-    """An algorithm for which one fit is a path of one candidate, so that it writes only `space` and `fit_many`."""
+    """An algorithm that fits many candidates at once, such as along a path of penalties. It writes `fit_many`."""
 
     @abstractmethod
     def fit_many(self, train: TrainingData, candidates: Sequence[Params], context: FitContext) -> ManyPredictor:
-        """A function from encoded rows to each candidate's predictions, in order."""
+        """Return a function from encoded rows to each candidate's predictions, in order."""
 
     def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
         predict = self.fit_many(train, [params], context)

@@ -1,7 +1,7 @@
 """Registry entries, and those of the built-in algorithms. Nothing here imports a model library."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -53,36 +53,28 @@ def _entry(name: str, path: str, *, revision: int, on_request: bool = False, **c
     return AlgorithmEntry(name, tier, f"tierbench.algorithms.{path}", "tierbench", on_request, revision, needs)
 
 
+_extra = partial(_entry, on_request=True)  # for an algorithm that runs only when it is named
+
 BUILT_IN = (
     _entry("glm", "statistical.glm:GLM", revision=1, memory=costs.glm_bytes),
     _entry("naive_bayes", "statistical.naive_bayes:NaiveBayes", revision=1, memory=costs.naive_bayes_bytes),
-    _entry("baseline", "statistical.baseline:Baseline", revision=1, on_request=True, curve="naive_bayes"),
-    _entry("lasso", "statistical.lasso:Lasso", revision=1, on_request=True, curve="glm", streams=False),
+    _extra("baseline", "statistical.baseline:Baseline", revision=1, curve="naive_bayes"),
+    _extra("lasso", "statistical.lasso:Lasso", revision=1, curve="glm", streams=False),
     _entry("svm", "classical.svm:SVM", revision=1, memory=costs.svm_bytes),
     _entry("random_forest", "classical.random_forest:RandomForest", revision=1, memory=costs.forest_bytes),
     _entry("knn", "classical.knn:KNN", revision=1, memory=costs.knn_bytes),
     _entry("mlp", "classical.mlp:MLP", revision=1),
-    _entry(
-        "decision_tree",
-        "classical.decision_tree:DecisionTree",
-        revision=1,
-        on_request=True,
-        curve="random_forest",
-        streams=False,
-    ),
+    _extra("decision_tree", "classical.decision_tree:DecisionTree", revision=1, curve="random_forest", streams=False),
     _entry("xgboost", "advanced.boosting:XGBoost", revision=1, memory=costs.booster_bytes, spills=True),
     _entry("gru", "advanced.recurrent:GRU", revision=1, worker_bytes=WORKER_BYTES),
     _entry("lstm", "advanced.recurrent:LSTM", revision=1, worker_bytes=WORKER_BYTES),
-    _entry(
+    _extra(
         "gradient_boosting",
         "advanced.boosting:GradientBoosting",
         revision=1,
-        on_request=True,
         curve="xgboost",
         memory=costs.booster_bytes,
         spills=True,
     ),
-    _entry(
-        "deep_mlp", "advanced.deep_mlp:DeepMLP", revision=1, on_request=True, curve="mlp", worker_bytes=WORKER_BYTES
-    ),
+    _extra("deep_mlp", "advanced.deep_mlp:DeepMLP", revision=1, curve="mlp", worker_bytes=WORKER_BYTES),
 )

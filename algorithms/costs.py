@@ -13,17 +13,13 @@ INDEX_BYTES = 15 * 10**8
 
 
 def leaf_bytes(n_classes: int) -> int:
-    """A leaf of a scikit-learn tree, with the split that made it."""
+    """Return the size of a leaf of a scikit-learn tree, with the split that made it."""
     return 2 * (64 + 8 * _outputs(n_classes))
 
 
 def index_row_bytes(scale: DataScale) -> int:
-    """Half a byte a feature, the row's number and its target."""
+    """Return the size of a row in the neighbour index: half a byte per feature, the row's number and its target."""
     return scale.width // 2 + 16
-
-
-def _outputs(n_classes: int) -> int:
-    return n_classes if n_classes > 2 else 1
 
 
 def dense_bytes(scale: DataScale, n_classes: int) -> float:
@@ -55,6 +51,10 @@ def knn_bytes(scale: DataScale, n_classes: int) -> float:
 
 def booster_bytes(scale: DataScale, n_classes: int) -> float:
     return scale.rows * (30 + 16 * _outputs(n_classes)) + 2 * 10**5 * scale.width
+
+
+def _outputs(n_classes: int) -> int:
+    return n_classes if n_classes > 2 else 1
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ Predictor = Callable[[Array], Array]
 T = TypeVar("T")
 
 MAX_DEVIATIONS_FROM_ZERO = 10
-MIN_THINNED_ROWS = 50
+MIN_SUBSAMPLE_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -55,25 +55,25 @@ class TrainingData:
         return 1 + self.rest.parts
 
     def parts(self) -> Iterator["TrainingData"]:
-        """One pass over all the rows. Each part resembles the whole, and holds every class."""
+        """Yield all the rows once, in parts. Each part resembles the whole, and holds every class."""
         yield self
         yield from self.rest.read()
 
     def shared(self, derive: Callable[["TrainingData"], T]) -> T:
-        """`derive(self)`, computed once for all the candidates that ask."""
+        """Return `derive(self)`, computed once for all the candidates that ask."""
         if derive not in self._shared:
             self._shared[derive] = derive(self)
         return cast(T, self._shared[derive])
 
     def indicators(self) -> Array:
-        """The target as columns: itself if it is a number or binary, or else a 0/1 column a class."""
+        """Return the target as columns: itself if it is a number or binary, or else a 0/1 column for each class."""
         columns = self.y[:, None] == np.arange(self.n_classes) if self.n_classes > 2 else self.y[:, None]
         return columns.astype(np.float32)
 
 
 @dataclass(frozen=True)
 class TargetCoding:
-    """Turns a target into what models are fitted to, and their output back into predictions of it.
+    """The mapping from a target to what models are fitted to, and from their output back to predictions.
 
     A fold or a draw may lack a rare class, so the classes that are `present` are numbered afresh.
     """
@@ -127,7 +127,7 @@ class Fold:
     _coding: TargetCoding
 
     def skill(self, output: Array) -> float:
-        """Gini or R² of a model's output for `held_out`."""
+        """Return the Gini or R² of a model's output for `held_out`."""
         metric = metric_for(self._coding.n_classes)
         score = metric.measure(self._actual, self.decode(output))
         assert score is not None, "a fold whose target does not vary is never built"
@@ -136,9 +136,9 @@ class Fold:
     def decode(self, output: Array) -> Array:
         return self._coding.decode(output, len(self._actual))
 
-    def thinned(self, share: float, seed: int) -> "Fold":
-        """With a share of the rows to fit on. Every class stays, and a number keeps its extremes."""
+    def subsample(self, share: float, seed: int) -> "Fold":
+        """Return the fold with a share of its rows to fit on. Every class stays, and a number keeps its extremes."""
         x, y, n_classes = self.train.x, self.train.y, self.train.n_classes
-        drawn = np.random.default_rng(seed).permutation(len(y))[: max(round(share * len(y)), MIN_THINNED_ROWS)]
+        drawn = np.random.default_rng(seed).permutation(len(y))[: max(round(share * len(y)), MIN_SUBSAMPLE_ROWS)]
         rows = np.union1d(drawn, np.unique(y, return_index=True)[1] if n_classes else [y.argmin(), y.argmax()])
         return replace(self, train=TrainingData(x.take(rows, axis=0), y[rows], n_classes, self.train.n_codes))

@@ -36,7 +36,7 @@ BOOKKEEPING = {"__dict__", "__doc__", "__firstlineno__", "__module__", "__slotna
 
 
 def fingerprint(algorithm: object) -> str:
-    """`algorithm` is an instance, or the `module:Class` of one, which is not imported."""
+    """Return the hash of an algorithm: an instance, or the `module:Class` of one, which is not imported."""
     digest = sha256(SALT)
     if isinstance(algorithm, str):
         digest.update(algorithm.encode() + _module_source(algorithm.partition(":")[0]))
@@ -47,12 +47,12 @@ def fingerprint(algorithm: object) -> str:
 
 
 def _module_source(name: str) -> bytes:
-    if (spec := _find(name)) is None or spec.origin is None:
+    if (spec := _find_module(name)) is None or spec.origin is None:
         raise PluginError(f"There is no module {name!r} to load an algorithm from.")
     return Path(spec.origin).read_bytes()
 
 
-def _find(name: str) -> ModuleSpec | None:
+def _find_module(name: str) -> ModuleSpec | None:
     try:
         return find_spec(name)
     except (ImportError, ValueError):
@@ -60,7 +60,7 @@ def _find(name: str) -> ModuleSpec | None:
 
 
 def _describe(value: Any, seen: dict[int, Any]) -> Iterator[object]:
-    """What a value is made of, less what varies between runs: addresses, paths, line numbers and the order of sets."""
+    """Yield what a value is made of, less what varies between runs: addresses, paths, lines and the order of sets."""
     if value is None or isinstance(value, bool | int | float | complex | str | bytes):
         yield value
     elif isinstance(value, list | tuple | Mapping):
@@ -71,12 +71,14 @@ def _describe(value: Any, seen: dict[int, Any]) -> Iterator[object]:
         yield sorted(repr(list(_describe(item, dict(seen)))) for item in value)
     elif id(value) not in seen:
         seen[id(value)] = value
-        yield from _describe(_parts(value), seen)
+        yield from _describe(_components(value), seen)
 
 
-def _parts(value: Any) -> object:
+def _components(value: Any) -> object:
     if isinstance(value, ModuleType):
-        return value.__name__, _library_hash(value.__name__, value.__name__), _own_definitions(value)
+        own = {} if is_installed(value.__name__) else vars(value)
+        definitions = [each for name, each in own.items() if not name.startswith("__")]
+        return value.__name__, _library_hash(value.__name__, value.__name__), definitions
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names
     if isinstance(value, type | FunctionType) and is_installed(value.__module__):
@@ -85,27 +87,27 @@ def _parts(value: Any) -> object:
         return value.__bases__, {name: part for name, part in vars(value).items() if name not in BOOKKEEPING}
     if isinstance(value, FunctionType):
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        return value.__code__, value.__defaults__, value.__kwdefaults__, _reached(value), cells
+        return value.__code__, value.__defaults__, value.__kwdefaults__, _referenced(value), cells
     if isinstance(value, property | cached_property):
         return value.fget if isinstance(value, property) else value.func
     if hasattr(type(value), "__get__") and hasattr(value, "__wrapped__"):
         return value.__wrapped__
     try:
-        recipe = value.__reduce_ex__(4)
+        reduced = value.__reduce_ex__(4)
     except (TypeError, ValueError):
         return type(value).__qualname__
-    return recipe if isinstance(recipe, str) else recipe[:3]
+    return reduced if isinstance(reduced, str) else reduced[:3]
 
 
-def _reached(function: FunctionType) -> list[object]:
-    """The globals that a function reads, and the user's own modules that it imports."""
-    reached: list[object] = []
+def _referenced(function: FunctionType) -> list[object]:
+    """Return the globals that a function reads, and the user's own modules that it imports."""
+    referenced: list[object] = []
     for step in _instructions(function.__code__):
         if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-            reached.append(function.__globals__.get(step.argval))
-        elif step.opname == "IMPORT_NAME" and not is_installed(step.argval) and _find(step.argval):
-            reached.append(import_module(step.argval))
-    return reached
+            referenced.append(function.__globals__.get(step.argval))
+        elif step.opname == "IMPORT_NAME" and not is_installed(step.argval) and _find_module(step.argval):
+            referenced.append(import_module(step.argval))
+    return referenced
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -115,18 +117,12 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(inner)
 
 
-def _own_definitions(module: ModuleType) -> list[object]:
-    if is_installed(module.__name__):
-        return []
-    return [value for name, value in vars(module).items() if not name.startswith("__")]
-
-
 def is_installed(module_name: str) -> bool:
-    """Libraries are summed up by a file's hash. The user's own code is followed wherever it leads."""
+    """Return whether a module is a library's, which is hashed by its file. The user's code is followed instead."""
     top = str(module_name).partition(".")[0]
     if top == "tierbench" or top in sys.stdlib_module_names:
         return True
-    spec = _find(top) if top != "__main__" else None
+    spec = _find_module(top) if top != "__main__" else None
     places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
     return any(part in ("site-packages", "dist-packages") for place in places for part in Path(place).parts)
 

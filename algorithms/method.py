@@ -12,7 +12,6 @@ EnsembleName = Literal["average", "weighted", "stack"]
 
 REPETITIONS = 3
 
-
 # A job's key always holds these. Any later option counts only when it is set, so adding one outdates no stored result.
 ALWAYS_IN_KEY = ("tuner", "trials", "validation", "folds", "features", "variance", "tuning_rows", "scored_rows")
 
@@ -47,12 +46,12 @@ class TrainingMethod(Options):
 
     @property
     def folds_held(self) -> int:
-        """How many encoded folds are in memory during tuning."""
+        """The number of encoded folds in memory during tuning."""
         return {"holdout": 1, "repeated": REPETITIONS * self.folds}.get(self.validation, self.folds)
 
     @property
     def work(self) -> float:
-        """Roughly, the work of tuning as a multiple of the default's."""
+        """The rough work of tuning, as a multiple of the default's."""
         tunings = 1 + self.folds * (self.validation == "nested")
         # A grid shares work between its candidates, and the other tuners mostly cannot.
         return tunings * self.folds_held / TrainingMethod.folds * (1 if self.tuner == "grid" else self.trials / 4)

@@ -13,17 +13,17 @@ from tierbench.utils.arrays import Array
 
 MAX_ITERATIONS = 50
 MAX_HALVINGS = 20
-# Stop when a step promises less than this much loss a row.
+# Stop when a step is expected to gain less than this much loss per row.
 TOLERANCE = 1e-6
-SLOW_SHRINKING = 0.3
-ROWS_AT_ONCE = 4096
+SLOW_CONVERGENCE = 0.3
+ROWS_PER_UPDATE = 4096
 # It covers float32's rounding in a singular matrix.
 DAMPING = 1e-6
 
 
 @dataclass(frozen=True)
 class Loss:
-    """At some margins: the summed loss, and its first and second derivatives for each row."""
+    """The summed loss at some margins, and its first and second derivatives for each row."""
 
     total: float
     slope: Array
@@ -31,6 +31,7 @@ class Loss:
 
 
 LossFunction = Callable[[Array, Array], Loss]
+FeatureMap = Callable[[Array], Array]
 
 
 def squared(y: Array, margin: Array) -> Loss:
@@ -45,8 +46,8 @@ def squared_hinge(y: Array, margin: Array) -> Loss:
 
 
 def logistic(y: Array, margin: Array) -> Loss:
-    chance = expit(margin)
-    return Loss(np.logaddexp(0, margin).sum() - y @ margin, chance - y, chance * (1 - chance))
+    probability = expit(margin)
+    return Loss(np.logaddexp(0, margin).sum() - y @ margin, probability - y, probability * (1 - probability))
 
 
 def poisson(y: Array, margin: Array) -> Loss:
@@ -69,26 +70,22 @@ class QuadraticSummary:
     gram: Array
 
     def at(self, weights: Array) -> tuple[float, Array]:
-        """Its value, up to a constant, and its gradient."""
+        """Return its value, up to a constant, and its gradient."""
         shift = weights - self.weights
-        bend = self.gram @ shift
-        return shift @ (self.gradient + bend / 2), self.gradient + bend
+        gradient_change = self.gram @ shift
+        return shift @ (self.gradient + gradient_change / 2), self.gradient + gradient_change
 
 
 def fit_penalties(
-    train: TrainingData,
-    embed: Callable[[Array], Array],
-    loss: LossFunction,
-    penalties: Sequence[float],
-    intercept: float = 0,
+    train: TrainingData, feature_map: FeatureMap, loss: LossFunction, penalties: Sequence[float], intercept: float = 0
 ) -> Array:
-    """For each penalty, the weights, with the intercept last and a column for each of the target's indicators.
+    """Return the weights for each penalty, with the intercept last and a column for each target indicator.
 
     Rows in parts are read once: each part is fitted together with a summary of those before it.
     """
     summaries: dict[int, QuadraticSummary] = {}
     for part in train.parts():
-        design = np.hstack([embed(part.x), np.ones((len(part.x), 1), dtype=part.x.dtype)])
+        design = np.hstack([feature_map(part.x), np.ones((len(part.x), 1), dtype=part.x.dtype)])
         solutions = []
         for column, y in enumerate(part.indicators().T):
             path = PenaltyPath(design, y.astype(float), loss, intercept, summaries.pop(column, None))
@@ -100,7 +97,7 @@ def fit_penalties(
 
 
 class PenaltyPath:
-    """Minimises `loss + penalty × |weights|² / 2` for one penalty after another, each from the last solution."""
+    """A solver of `loss + penalty × |weights|² / 2` for one penalty after another, each from the last solution."""
 
     def __init__(
         self, design: Array, y: Array, loss: LossFunction, intercept: float, past: QuadraticSummary | None
@@ -114,17 +111,17 @@ class PenaltyPath:
         self.curvature = np.zeros(len(y))
 
     def solve(self, penalty: float) -> Array:
-        """The weights, with the intercept last."""
+        """Return the weights for this penalty, with the intercept last."""
         penalties = np.append(np.full(len(self.weights) - 1, penalty), 0.0)
-        factor, promised, last_promised = None, np.inf, 0.0
+        factor, expected_gain, last_gain = None, np.inf, 0.0
         for _ in range(MAX_ITERATIONS):
-            # A Hessian is dear and only steers, so it serves for as long as the steps shrink fast.
-            if promised > SLOW_SHRINKING * last_promised and (self._refresh_gram() or factor is None):
+            # A Hessian is costly and only sets the direction, so it is reused for as long as the steps shrink fast.
+            if expected_gain > SLOW_CONVERGENCE * last_gain and (self._refresh_gram() or factor is None):
                 factor = self._factorise(penalties)
             gradient = self._gradient() + penalties * self.weights
             step = -cho_solve((factor, True), gradient, check_finite=False)
-            last_promised, promised = promised, -gradient @ step
-            if promised < TOLERANCE * len(self.y) or not self._descend(step, penalties):
+            last_gain, expected_gain = expected_gain, -gradient @ step
+            if expected_gain < TOLERANCE * len(self.y) or not self._line_search(step, penalties):
                 break
         return self.weights
 
@@ -141,13 +138,13 @@ class PenaltyPath:
         return float(loss.total + penalties @ weights**2 / 2 + (self.past.at(weights)[0] if self.past else 0))
 
     def _refresh_gram(self) -> bool:
-        """Rows whose curvature has hardly moved keep their old share of the Hessian."""
+        """Update the Hessian for the rows whose curvature has changed much, and return whether there were any."""
         change = self.current.curvature - self.curvature
         stale = np.abs(change) > 0.25 * np.maximum(self.curvature, 0.01 * self.current.curvature.mean())
         for sign in (1, -1):
             moved = np.flatnonzero(stale & (sign * change > 0))
-            for start in range(0, len(moved), ROWS_AT_ONCE):
-                rows = moved[start : start + ROWS_AT_ONCE]
+            for start in range(0, len(moved), ROWS_PER_UPDATE):
+                rows = moved[start : start + ROWS_PER_UPDATE]
                 weighted = self.design[rows]
                 weighted *= np.sqrt(np.abs(change[rows]), dtype=weighted.dtype)[:, None]
                 self.gram += sign * (weighted.T @ weighted)
@@ -165,7 +162,7 @@ class PenaltyPath:
             except np.linalg.LinAlgError:
                 damping *= 10
 
-    def _descend(self, step: Array, penalties: Array) -> bool:
+    def _line_search(self, step: Array, penalties: Array) -> bool:
         before = self._objective(self.current, self.weights, penalties)
         shift = self.design @ step.astype(self.design.dtype)
         for length in 0.5 ** np.arange(MAX_HALVINGS):
@@ -180,5 +177,4 @@ class PenaltyPath:
 
 def margins(x: Array, weights: Array) -> Array:
     """Apply weights from `fit_penalties`."""
-    result: Array = x @ weights[:-1].astype(x.dtype) + weights[-1]
-    return result
+    return np.asarray(x @ weights[:-1].astype(x.dtype) + weights[-1])

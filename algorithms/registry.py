@@ -18,14 +18,14 @@ from tierbench.algorithms.errors import PluginError
 
 if TYPE_CHECKING:
     from tierbench.algorithms.base import Algorithm
-NAME = re.compile(r"\w[\w.+-]{0,63}")
 
+NAME = re.compile(r"\w[\w.+-]{0,63}")
 ENTRY_POINTS = "tierbench.algorithms"
 
 
 @dataclass
 class Registry:
-    """`origin` says where the entries now being added come from."""
+    """Tiers and their algorithms. `origin` says where the entries now being added come from."""
 
     tiers: list[str] = field(default_factory=list)
     entries: dict[str, AlgorithmEntry] = field(default_factory=dict)
@@ -45,6 +45,7 @@ class Registry:
         self.entries[entry.name] = entry
 
     def rank(self, tier: str) -> int:
+        """Return the tier's place in the order, from 1."""
         if tier not in self.tiers:
             raise PluginError(f"There is no tier {tier!r}. Use one of {', '.join(self.tiers)}, or register_tier().")
         return self.tiers.index(tier) + 1
@@ -53,14 +54,9 @@ class Registry:
         return sorted(self.entries.values(), key=lambda entry: self.rank(entry.tier))
 
 
-def _check_name(name: str) -> None:
-    if not isinstance(name, str) or not NAME.fullmatch(name) or name == "all":
-        raise PluginError(f"{name!r} cannot be a name. Use up to 64 letters, digits and underscores, other than 'all'.")
-
-
 PROCESS_REGISTRY = Registry(list(TIERS), {entry.name: entry for entry in BUILT_IN})
 # While a study loads its plugin files this is a copy, so that they do not leak into the next study.
-receiving: ContextVar[Registry] = ContextVar("receiving", default=PROCESS_REGISTRY)
+_active_registry: ContextVar[Registry] = ContextVar("receiving", default=PROCESS_REGISTRY)
 
 
 def register_tier(name: str, *, before: str | None = None) -> None:
@@ -70,7 +66,7 @@ def register_tier(name: str, *, before: str | None = None) -> None:
         name: The tier's name.
         before: The tier that it comes before. By default, the new tier is the highest.
     """
-    receiving.get().add_tier(name, before)
+    _active_registry.get().add_tier(name, before)
 
 
 def register(
@@ -105,12 +101,12 @@ def register(
         algorithm = Estimators(classifier, regressor, grid or {}, encoding)
     elif grid is not None or not isinstance(algorithm, Algorithm | str):
         raise PluginError(f"The algorithm of {name!r} must be an instance of tierbench.Algorithm, with its own space.")
-    registry = receiving.get()
+    registry = _active_registry.get()
     registry.add(AlgorithmEntry(name, tier, algorithm, registry.origin))
 
 
 def load_registry(plugin_files: Iterable[Path] = ()) -> Registry:
-    """The algorithms that are built in, installed, registered from Python, or in these files."""
+    """Return the algorithms that are built in, installed, registered from Python, or in these files."""
     _load_installed()
     registry = replace(PROCESS_REGISTRY, tiers=list(PROCESS_REGISTRY.tiers), entries=dict(PROCESS_REGISTRY.entries))
     for path in plugin_files:
@@ -124,6 +120,11 @@ def load_registry(plugin_files: Iterable[Path] = ()) -> Registry:
     return registry
 
 
+def _check_name(name: str) -> None:
+    if not isinstance(name, str) or not NAME.fullmatch(name) or name == "all":
+        raise PluginError(f"{name!r} cannot be a name. Use up to 64 letters, digits and underscores, other than 'all'.")
+
+
 @cache
 def _load_installed() -> None:
     for point in entry_points(group=ENTRY_POINTS):
@@ -134,7 +135,7 @@ def _load_installed() -> None:
 
 @contextmanager
 def _loading(registry: Registry, origin: str) -> Iterator[None]:
-    token = receiving.set(replace(registry, origin=origin))
+    token = _active_registry.set(replace(registry, origin=origin))
     try:
         with redirect_stdout(sys.stderr):
             yield
@@ -144,4 +145,4 @@ def _loading(registry: Registry, origin: str) -> Iterator[None]:
         kind = "" if isinstance(error, PluginError) else f"{type(error).__name__}: "
         raise PluginError(f"The plugin {origin} failed{where}: {kind}{' '.join(str(error).split())}") from error
     finally:
-        receiving.reset(token)
+        _active_registry.reset(token)

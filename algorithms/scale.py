@@ -13,12 +13,12 @@ MAX_ONE_HOT = 2048
 MAX_WORDS = 64
 NUMBER_WIDTH, DATE_WIDTH = 2, 48
 
-CELLS_A_TUNING_ROW = 500
-NARROWEST_SHARE = 50
+CELLS_PER_TUNING_ROW = 500
+MAX_ROW_REDUCTION = 50
 
 
 def width_of(features: "pa.Table") -> int:
-    """About the most columns that encoding these features gives."""
+    """Estimate the most columns that encoding these features gives."""
     from pyarrow import types
 
     def width(kind: "pa.DataType") -> int:
@@ -44,8 +44,8 @@ class DataScale:
 
     @classmethod
     def of(cls, rows: int, width: int, method: TrainingMethod) -> Self:
-        narrowing = min(max(width / CELLS_A_TUNING_ROW, 1), NARROWEST_SHARE)
-        return cls(rows, width, max(round(method.tuning_rows / narrowing), 1))
+        reduction = min(max(width / CELLS_PER_TUNING_ROW, 1), MAX_ROW_REDUCTION)
+        return cls(rows, width, max(round(method.tuning_rows / reduction), 1))
 
     @property
     def held_rows(self) -> int:
@@ -58,10 +58,10 @@ class DataScale:
         return self.rows // self.parts(self.rows)
 
     def bounded(self, drawn: int, bound: float) -> int:
-        """How many of a variant's `drawn` rows are left under the full variant's `bound`."""
+        """Return how many of a variant's `drawn` rows are left under the full variant's `bound`."""
         return drawn if bound >= self.rows else max(round(drawn * bound / self.rows), 1)
 
     def parts(self, bound: float) -> int:
-        """In how many parts a refit gets its rows."""
+        """Return the number of parts in which a refit gets its rows, when it uses up to `bound`."""
         rows = min(self.rows, bound)
         return 1 if rows <= self.held_rows else int(rows // self.tuning_rows)

@@ -28,18 +28,18 @@ class Estimators(Algorithm):
         if classifier is not None and not any(hasattr(classifier, way) for way in SCORING_METHODS):
             raise PluginError("AUC needs a classifier with predict_proba or decision_function.")
         self.gives_probabilities = hasattr(classifier, "predict_proba")
-        self.grid = {name: _values(name, values) for name, values in grid.items()}
-        if unknown := set(self.grid).difference(*(estimator.get_params() for estimator in self._given())):
+        self.grid = {name: _grid_values(name, values) for name, values in grid.items()}
+        if unknown := set(self.grid).difference(*(estimator.get_params() for estimator in self._estimators())):
             raise PluginError(f"The grid has {min(unknown)!r}, which is not a parameter of the estimator.")
 
     def space(self, data: DataView) -> Space:
-        estimator = self._for(data.n_classes)
+        estimator = self._estimator_for(data.n_classes)
         if estimator is None:
             raise Skip(f"It has no {'classifier' if data.n_classes else 'regressor'}.")
         return {name: values for name, values in self.grid.items() if name in estimator.get_params()}
 
     def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
-        model = clone(self._for(train.n_classes)).set_params(**clone(dict(params), safe=False))
+        model = clone(self._estimator_for(train.n_classes)).set_params(**clone(dict(params), safe=False))
         for name, value in model.get_params().items():
             setting = name.rpartition("__")[2]
             if setting == "random_state" and value is None:
@@ -52,27 +52,27 @@ class Estimators(Algorithm):
         return lambda x: getattr(model, method)(x.copy())
 
     def evaluate(self, folds: Sequence[Fold], candidates: Sequence[Params], context: FitContext) -> list[Trial]:
-        """A candidate that the estimator rejects is out, as when a small draw has fewer rows than neighbours."""
-        trials, refusals = [], []
+        """Score the candidates, leaving out any that the estimator rejects, as with more neighbours than rows."""
+        trials, errors = [], []
         for params in candidates:
             try:
                 trials += super().evaluate(folds, [params], context)
             except ValueError as error:
                 print(f"Leaving out {params}: {error}")
                 trials.append(Trial(params, -inf))
-                refusals.append(error)
-        if len(refusals) == len(candidates):
-            raise refusals[0]
+                errors.append(error)
+        if len(errors) == len(candidates):
+            raise errors[0]
         return trials
 
     def describe(self) -> str:
-        names = " or ".join(type(estimator).__name__ for estimator in self._given())
+        names = " or ".join(type(estimator).__name__ for estimator in self._estimators())
         return f"{names}, on the {self.encoding_name} encoding."
 
-    def _for(self, n_classes: int) -> Any:
+    def _estimator_for(self, n_classes: int) -> Any:
         return self.classifier if n_classes else self.regressor
 
-    def _given(self) -> list[Any]:
+    def _estimators(self) -> list[Any]:
         return [estimator for estimator in (self.classifier, self.regressor) if estimator is not None]
 
 
@@ -84,7 +84,7 @@ def _checked(estimator: Any) -> Any:
     return clone(estimator)
 
 
-def _values(name: str, given: Iterable[Any]) -> Iterable[Any]:
+def _grid_values(name: str, given: Iterable[Any]) -> Iterable[Any]:
     if isinstance(given, Range):
         return given
     values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []

@@ -17,27 +17,33 @@ STEPS = "steps"
 MIN_BATCHES_PER_STEP = 8
 # A net that has hardly begun ranks rows by chance, and a lucky score would end its training.
 MIN_FIRST_BATCHES = 16
-LEAST_GAIN = 0.0005
-# A trailing candidate goes on only if this many more spells of its latest progress would put it in the lead.
-SPELLS_TO_CATCH_UP = 2
+MIN_GAIN = 0.0005
+# A trailing candidate goes on only if this many more periods of its latest progress would put it in the lead.
+PERIODS_TO_CATCH_UP = 2
 
 
 class Stepwise(Algorithm):
-    """Subclasses write `space` and `learn`.
+    """An algorithm that learns step by step, such as by epochs. Subclasses write `space` and `learn`.
 
     All candidates advance together on all folds, until they stop improving or cannot catch the leader. The refit
     then runs for the best number of steps, so it holds no rows back to decide when to stop.
     """
 
     patience: int = 3
-    #: If set, only the more promising half of the candidates goes on after each spell of this many steps.
+    #: If set, only the more promising half of the candidates goes on after every so many steps.
     halving_steps: int | None = None
     most_steps: int = 150
     untuned_steps: int = 10
 
     @abstractmethod
     def learn(self, train: TrainingData, params: Params, context: FitContext) -> Iterator[Predictor]:
-        """Train without end, giving the model after each step. Each is used only until the next is asked for."""
+        """Train without end, and yield a predictor after each step. Each is used only until the next is asked for.
+
+        Args:
+            train: The encoded rows to learn from.
+            params: One value for each hyperparameter of `space`.
+            context: The seed, and the share of the full work to do.
+        """
 
     def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
         steps = params.get(STEPS, self.untuned_steps)
@@ -45,13 +51,14 @@ class Stepwise(Algorithm):
         return next(islice(self.learn(train, params, context), steps - 1, None))
 
     def streamed_steps(self, tuned: int, parts: int) -> int:
-        """For a step that learns from one part. More rows reward more steps, and whole passes treat all rows alike."""
+        """Return the steps of a refit on rows in parts, where a step learns from one part.
+
+        More rows reward more steps, and whole passes treat all rows alike.
+        """
         return parts * max(round(tuned / sqrt(parts)), 1)
 
     def evaluate(self, folds: Sequence[Fold], candidates: Sequence[Params], context: FitContext) -> list[Trial]:
-        runs = [
-            _CandidateRun(params, [self.learn(fold.train, params, context) for fold in folds]) for params in candidates
-        ]
+        runs = [_CandidateRun(each, [self.learn(fold.train, each, context) for fold in folds]) for each in candidates]
         running = runs
         for step in range(1, self.most_steps + 1):
             for run in running:
@@ -59,24 +66,24 @@ class Stepwise(Algorithm):
             lead = max(run.best[-1] for run in runs)
             running = [run for run in running if run.is_promising(lead, self.patience)]
             if self.halving_steps and step % self.halving_steps == 0:
-                running = sorted(running, key=_CandidateRun.outlook, reverse=True)[: ceil(len(running) / 2)]
+                running = sorted(running, key=_CandidateRun.projected_skill, reverse=True)[: ceil(len(running) / 2)]
             if not running:
                 break
         return [run.trial() for run in runs]
 
 
 def epochs(train: TrainingData, batch: int, random: np.random.Generator) -> Iterator[tuple[TrainingData, Rows]]:
-    """Each part in turn, without end, and its rows shuffled. Repeats fill a short batch, and a trivial step."""
-    fewest = MIN_FIRST_BATCHES
+    """Yield each part in turn, without end, with its rows shuffled. Rows repeat to fill a short batch or step."""
+    min_batches = MIN_FIRST_BATCHES
     while True:
         for part in train.parts():
             count = len(part.y)
-            size, fewest = batch * max(ceil(count / batch), fewest), MIN_BATCHES_PER_STEP
+            size, min_batches = batch * max(ceil(count / batch), min_batches), MIN_BATCHES_PER_STEP
             yield part, np.concatenate([random.permutation(count) for _ in range(ceil(size / count))])[:size]
 
 
 def averaging_share(updates: Any) -> Any:
-    """The latest weights' share in a running average that spans about the last fifth of training.
+    """Return the latest weights' share in a running average that spans about the last fifth of training.
 
     It removes the noise of a constant learning rate, without a schedule that must know when training will end.
     """
@@ -101,15 +108,15 @@ class _CandidateRun:
         if len(self.best) <= patience:
             return True
         gain = self.best[-1] - self.best[-1 - patience]
-        return gain > LEAST_GAIN and self.best[-1] + SPELLS_TO_CATCH_UP * gain > lead
+        return gain > MIN_GAIN and self.best[-1] + PERIODS_TO_CATCH_UP * gain > lead
 
-    def outlook(self) -> float:
-        """Where the latest pace leads, so that a slow starter is not judged by its start."""
-        return self.best[-1] + SPELLS_TO_CATCH_UP * (self.best[-1] - self.best[-2:][0])
+    def projected_skill(self) -> float:
+        """Extrapolate the latest gain, so that a slow starter is not judged by its start."""
+        return self.best[-1] + PERIODS_TO_CATCH_UP * (self.best[-1] - self.best[-2:][0])
 
     def trial(self) -> Trial:
         by_fold = np.transpose(self.skills)
         total = by_fold.sum(axis=0)
-        # Each fold is scored at the step that the other folds choose, so that stopping does not flatter it.
-        unflattered = [skills[np.argmax(total - skills) if len(by_fold) > 1 else -1] for skills in by_fold]
-        return Trial({**self.params, STEPS: int(total.argmax()) + 1}, float(np.mean(unflattered)))
+        # Each fold is scored at the step that the other folds choose, so that early stopping does not bias its score.
+        unbiased = [skills[np.argmax(total - skills) if len(by_fold) > 1 else -1] for skills in by_fold]
+        return Trial({**self.params, STEPS: int(total.argmax()) + 1}, float(np.mean(unbiased)))

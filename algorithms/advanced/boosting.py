@@ -23,13 +23,12 @@ ROUNDS_A_STEP = 16
 BINS = 128
 # With more features than this, the histograms of every node of every candidate would not fit in memory.
 WIDE, WIDE_BINS = 2000, 32
-LONGEST_STRIDE = 4
+MAX_RATE_FACTOR = 4
+# Huber's loss is squared up to this many median errors, which is about two standard deviations of normal noise.
+HUBER_DELTA = 3
 
 #: From predictions and their rows, to the first and second derivatives of a loss.
 Objective = Callable[[Array, xgboost.DMatrix], tuple[Array, Array]]
-
-# Huber's loss is squared up to this many median errors, which is about two standard deviations of normal noise.
-HUBER_REACH = 3
 
 
 class XGBoost(Stepwise, Scalable):
@@ -50,18 +49,18 @@ class XGBoost(Stepwise, Scalable):
         }
 
     def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
-        # More rows make each tree surer, so it can be trusted further.
-        stride = min(sqrt(train.n_parts), LONGEST_STRIDE)
-        return super().fit(train, params, replace(context, budget=context.budget / stride))
+        # More rows make each tree more reliable, so the learning rate can be higher.
+        rate_factor = min(sqrt(train.n_parts), MAX_RATE_FACTOR)
+        return super().fit(train, params, replace(context, budget=context.budget / rate_factor))
 
     def streamed_steps(self, tuned: int, parts: int) -> int:
-        """Every round reads every part. More rows reward going further, up to twice as far."""
+        """Allow more steps for more rows, up to twice as many. Every round reads every part."""
         return round(tuned * min(parts**0.25, 2))
 
     def learn(self, train: TrainingData, params: Params, context: FitContext) -> Iterator[Predictor]:
         matrix = train.shared(_quantise)
         booster = xgboost.Booster(self.settings(train, params, context), [matrix])
-        predictor, rounds = _Predictor(booster), count()
+        predictor, rounds = _CachingPredictor(booster), count()
         while True:
             for _ in range(round(ROUNDS_A_STEP * context.budget)):
                 booster.update(matrix, next(rounds), self.objective(params))
@@ -71,10 +70,10 @@ class XGBoost(Stepwise, Scalable):
 
     def settings(self, train: TrainingData, params: Params, context: FitContext) -> dict[str, Any]:
         return {
-            **_task(train.n_classes),
+            **_task_settings(train.n_classes),
             "max_depth": params["max_depth"],
             "min_child_weight": params["min_child_weight"],
-            # Screening covers the same ground in fewer, longer strides.
+            # Screening takes fewer rounds at a higher rate.
             "learning_rate": LEARNING_RATE / context.budget,
             "subsample": 0.8,
             "colsample_bynode": params["colsample_bynode"],
@@ -86,12 +85,12 @@ class XGBoost(Stepwise, Scalable):
         }
 
     def objective(self, params: Params) -> Objective | None:
-        """A loss that takes the place of XGBoost's own."""
+        """Return a loss to use in place of XGBoost's own, if any."""
         return None
 
 
-class _Predictor:
-    """Keeps the last rows as a DMatrix, for which the booster then adds only its new trees."""
+class _CachingPredictor:
+    """A predictor that keeps the last rows as a DMatrix, for which the booster then adds only its new trees."""
 
     def __init__(self, booster: xgboost.Booster) -> None:
         self.booster = booster
@@ -103,8 +102,8 @@ class _Predictor:
         return self.booster.predict(self.matrix, validate_features=False)
 
 
-class _Parts(xgboost.DataIter):
-    """Hands the parts to XGBoost, which keeps them on disk, quantised, until the matrix is freed."""
+class _PartIterator(xgboost.DataIter):
+    """The parts as XGBoost reads them. It keeps them on disk, quantised, until the matrix is freed."""
 
     def __init__(self, train: TrainingData) -> None:
         super().__init__(cache_prefix=str(Path(gettempdir(), "xgboost")))
@@ -125,14 +124,12 @@ def _bins(train: TrainingData) -> int:
 
 def _quantise(train: TrainingData) -> xgboost.DMatrix:
     first = xgboost.QuantileDMatrix(train.x, train.y, max_bin=_bins(train), nthread=1)
-    return (
-        first
-        if train.n_parts == 1
-        else xgboost.ExtMemQuantileDMatrix(_Parts(train), max_bin=_bins(train), nthread=1, ref=first)
-    )
+    if train.n_parts == 1:
+        return first
+    return xgboost.ExtMemQuantileDMatrix(_PartIterator(train), max_bin=_bins(train), nthread=1, ref=first)
 
 
-def _task(n_classes: int) -> dict[str, Any]:
+def _task_settings(n_classes: int) -> dict[str, Any]:
     if n_classes > 2:
         return {"objective": "multi:softprob", "num_class": n_classes}
     return {"objective": "binary:logistic" if n_classes else "reg:squarederror"}
@@ -143,7 +140,7 @@ class GradientBoosting(XGBoost):
     Huber or absolute loss. A step is 16 rounds.
     """
 
-    # Longer strides would be another learning rate.
+    # Screening would change the learning rate, which is tuned here.
     screening_budget = 1.0
 
     def space(self, data: DataView) -> Space:
@@ -164,8 +161,8 @@ class GradientBoosting(XGBoost):
 
 
 def _huber(predicted: Array, matrix: xgboost.DMatrix) -> tuple[Array, Array]:
-    """As reweighted least squares. XGBoost's pseudo-Huber loss has almost no curvature at an outlier, and diverges."""
+    """Give Huber's loss as reweighted least squares. XGBoost's pseudo-Huber is too flat at outliers, and diverges."""
     errors = predicted - matrix.get_label()
     sizes = np.abs(errors) + 1e-12
-    weights = np.minimum(HUBER_REACH * np.median(sizes) / sizes, 1)
+    weights = np.minimum(HUBER_DELTA * np.median(sizes) / sizes, 1)
     return weights * errors, weights

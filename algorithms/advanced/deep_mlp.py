@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from tierbench.algorithms.advanced.net_training import KerasNet, Net, compiled, padded
+from tierbench.algorithms.advanced.net_training import KerasNet, Net, compiled, padded_size
 from tierbench.algorithms.base import Params, Space
 from tierbench.algorithms.data import TrainingData
 from tierbench.algorithms.preprocessing.encoders import LevelNumbers
@@ -29,20 +29,20 @@ class DeepMLP(KerasNet):
     def net(self, train: TrainingData, params: Params) -> Net:
         n_codes = train.n_codes
         n_numbers = train.x.shape[1] - n_codes
-        numbers, codes = padded(n_numbers, 32), padded(n_codes, 8)
+        numbers, codes = padded_size(n_numbers, 32), padded_size(n_codes, 8)
 
         def arrange(x: Array) -> Array:
             arranged = np.zeros((len(x), numbers + codes), dtype=np.float32)
             arranged[:, :n_numbers], arranged[:, numbers : numbers + n_codes] = np.split(x, [n_numbers], axis=1)
             return arranged
 
-        graph = compiled(build_net, params["layers"], numbers, codes, padded(train.n_classes, 8))
+        graph = compiled(build_net, params["layers"], numbers, codes, padded_size(train.n_classes, 8))
         return Net(graph, arrange, train.x.shape[1])
 
 
 def build_net(layers: int, numbers: int, codes: int, outputs: int) -> Any:
     inputs = keras.Input((numbers + codes,))
-    embedded = keras.layers.Embedding(LevelNumbers.most, EMBEDDING)(keras.ops.cast(inputs[:, numbers:], "int32"))
+    embedded = keras.layers.Embedding(LevelNumbers.max_levels, EMBEDDING)(keras.ops.cast(inputs[:, numbers:], "int32"))
     hidden = keras.layers.Concatenate()([inputs[:, :numbers], keras.layers.Flatten()(embedded)])
     for _ in range(layers):
         hidden = keras.layers.Dense(UNITS, activation="relu")(hidden)

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from tierbench.algorithms.advanced.net_training import KerasNet, Net, compiled, padded
+from tierbench.algorithms.advanced.net_training import KerasNet, Net, compiled, padded_size
 from tierbench.algorithms.base import Params, Space
 from tierbench.algorithms.data import TrainingData
 from tierbench.datasets.sampling.view import DataView
@@ -31,8 +31,8 @@ class Recurrent(KerasNet):
 
     def net(self, train: TrainingData, params: Params) -> Net:
         used_width = ceil(train.x.shape[1] / STEPS)
-        width = padded(used_width, 32)
-        graph = compiled(build_net, self.cell, width, padded(train.n_classes, 8))
+        width = padded_size(used_width, 32)
+        graph = compiled(build_net, self.cell, width, padded_size(train.n_classes, 8))
         return Net(graph, partial(_as_sequence, width=width), used_width)
 
 

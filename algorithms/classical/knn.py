@@ -1,6 +1,7 @@
 """Nearest neighbours."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from math import ceil, sqrt
 from operator import itemgetter
@@ -17,19 +18,17 @@ from tierbench.algorithms.warmup import warming_up
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
 
-SAME_POINT = 1e-6
-WIDEST_INDEX = 1024
-# A fifth of these must be enough to learn the 16 codes of a feature.
-MIN_INDEX_ROWS = 100
-
-#: From rows and a count, to the distances and the votes of each row's nearest training rows, nearest first.
-Search = Callable[[Array, int], tuple[Array, Array]]
-
-DISTANCES_AT_ONCE = 2**18
+MIN_DISTANCE = 1e-6
+MAX_INDEX_FEATURES = 1024
+MIN_INDEX_ROWS = 100  # a fifth of these must be enough to learn the 16 codes of a feature
+DISTANCES_PER_BATCH = 2**18
 MIN_ROWS_PER_CELL = 40
 CELLS_SEARCHED = 6
-# The index builds a table for every query and cell of a call.
-QUERIES_AT_ONCE = 512
+QUERIES_PER_CALL = 512  # the index builds a table for every query and cell of a call
+
+#: From rows and a count, to the distances and the votes of each row's nearest training rows, nearest first.
+#: Distances are measured after multiplying each feature by its scale.
+Search = Callable[[Array, int], tuple[Array, Array]]
 
 
 class KNN(PathAlgorithm):
@@ -46,41 +45,35 @@ class KNN(PathAlgorithm):
         return {"features": ["equal", "by_relevance"], "weights": ["uniform", "distance"], "neighbours": neighbours}
 
     def most_rows(self, scale: DataScale) -> float:
-        if scale.width > WIDEST_INDEX or scale.tuning_rows < MIN_INDEX_ROWS:
+        if scale.width > MAX_INDEX_FEATURES or scale.tuning_rows < MIN_INDEX_ROWS:
             return scale.held_rows
         return max(INDEX_BYTES // index_row_bytes(scale), scale.held_rows)
 
     def fit_many(self, train: TrainingData, candidates: Sequence[Params], context: FitContext) -> ManyPredictor:
-        most = min(max(params["neighbours"] for params in candidates), train.n_rows)
-        stretches = {"equal": np.ones(1, dtype=np.float32), "by_relevance": _relevance(train.x, train.indicators())}
+        max_neighbours = min(max(params["neighbours"] for params in candidates), train.n_rows)
+        scales = {"equal": np.ones(1, dtype=np.float32), "by_relevance": _relevance(train.x, train.indicators())}
         used = {params["features"] for params in candidates}
         votes = Votes(train.n_classes)
-        searches = {features: neighbour_search(train, stretches[features], votes, context.seed) for features in used}
+        build_search = _exact_search if train.n_parts == 1 else partial(_indexed_search, seed=context.seed)
+        searches = {features: build_search(train, scales[features], votes) for features in used}
 
         def predict(x: Array) -> Iterator[Array]:
             for features, group in groupby(candidates, itemgetter("features")):
-                distances, cast = searches[features](x, most)
+                distances, row_votes = searches[features](x, max_neighbours)
                 # An index may find fewer neighbours than were asked for, and puts the rest infinitely far away.
                 weightings: dict[str, Array] = {
                     "uniform": np.isfinite(distances).astype(np.float32),
-                    "distance": 1 / np.maximum(distances, SAME_POINT),
+                    "distance": 1 / np.maximum(distances, MIN_DISTANCE),
                 }
                 for params in group:
                     count, weights = params["neighbours"], weightings[params["weights"]]
-                    yield votes.mean(cast[:, :count], weights[:, :count])
+                    yield votes.mean(row_votes[:, :count], weights[:, :count])
 
         return predict
 
 
-def _relevance(x: Array, target: Array) -> Array:
-    """Stretches under which a feature's share of the squared distance follows its correlation with the target."""
-    covariances = x.T @ (target - target.mean(axis=0)) / len(x)
-    stretches: Array = np.sqrt(np.linalg.norm(covariances, axis=1) / (x.std(axis=0) + 1e-6))
-    return stretches
-
-
 class Votes:
-    """Identical rows are equally near, and chance picks which of them count. So each votes for their mean target.
+    """The votes of training rows. Identical rows vote for their mean target, since chance picks which count.
 
     With more than two classes, a vote is the number of a row of `shares`, which has a column for each class.
     """
@@ -88,7 +81,8 @@ class Votes:
     def __init__(self, n_classes: int) -> None:
         self.shares = np.eye(n_classes, dtype=np.float32) if n_classes > 2 else None
 
-    def cast(self, part: TrainingData) -> Array:
+    def of_rows(self, part: TrainingData) -> Array:
+        """Return the vote of each row."""
         groups = part.shared(_groups_of_identical_rows)
         sizes = np.bincount(groups)
         if self.shares is None:
@@ -102,34 +96,34 @@ class Votes:
         return votes.take(groups)
 
     def mean(self, votes: Array, weights: Array) -> Array:
-        """Each row's weighted mean of its votes: one column, or a column for each class."""
+        """Return each row's weighted mean of its votes: one column, or a column for each class."""
         if self.shares is None:
             totals = np.einsum("ij,ij->i", votes, weights)[:, None]
         else:
             starts = np.arange(0, votes.size + 1, votes.shape[1])
             tally = sparse.csr_array((weights.ravel(), votes.ravel(), starts), shape=(len(votes), len(self.shares)))
             totals = tally @ self.shares
-        means: Array = totals / weights.sum(axis=1, keepdims=True).clip(min=1e-30)
-        return means
+        return np.asarray(totals / weights.sum(axis=1, keepdims=True).clip(min=1e-30))
 
 
-def neighbour_search(train: TrainingData, stretch: Array, votes: Votes, seed: int) -> Search:
-    """Distances are measured after multiplying each feature by its `stretch`."""
-    return _exact(train, stretch, votes) if train.n_parts == 1 else _indexed(train, stretch, votes, seed)
+def _relevance(x: Array, target: Array) -> Array:
+    """Return scales under which a feature's share of the squared distance follows its correlation with the target."""
+    covariances = x.T @ (target - target.mean(axis=0)) / len(x)
+    return np.asarray(np.sqrt(np.linalg.norm(covariances, axis=1) / (x.std(axis=0) + 1e-6)))
 
 
-def _exact(train: TrainingData, stretch: Array, votes: Votes) -> Search:
+def _exact_search(train: TrainingData, scales: Array, votes: Votes) -> Search:
     # Rows are shuffled so that ties do not favour the top of a sorted file.
     order = np.random.default_rng(0).permutation(len(train.x))
-    known, cast = train.x[order] * stretch, votes.cast(train)[order]
+    known, row_votes = train.x[order] * scales, votes.of_rows(train)[order]
     norms, positions = np.einsum("ij,ij->i", known, known), np.arange(len(known), dtype=np.int64)
     doubled = -2 * known.T
-    batch = max(DISTANCES_AT_ONCE // len(known), 32)
+    batch = max(DISTANCES_PER_BATCH // len(known), 32)
 
     def search(x: Array, count: int) -> tuple[Array, Array]:
         found = []
         for start in range(0, len(x), batch):
-            rows = x[start : start + batch] * stretch
+            rows = x[start : start + batch] * scales
             squares = rows @ doubled
             squares += norms
             squares += np.einsum("ij,ij->i", rows, rows)[:, None]
@@ -139,13 +133,13 @@ def _exact(train: TrainingData, stretch: Array, votes: Votes) -> Search:
             keys.partition(count - 1)
             found.append(np.sort(keys[:, :count]))
         keys = np.vstack(found)
-        return np.sqrt((keys >> 32).astype(np.int32).view(np.float32)), cast[keys & 0xFFFFFFFF]
+        return np.sqrt((keys >> 32).astype(np.int32).view(np.float32)), row_votes[keys & 0xFFFFFFFF]
 
     return search
 
 
-def _indexed(train: TrainingData, stretch: Array, votes: Votes, seed: int) -> Search:
-    """Rows are filed under their nearest cell, as four bits a feature of their departure from its centre."""
+def _indexed_search(train: TrainingData, scales: Array, votes: Votes, seed: int) -> Search:
+    """Index each row under its nearest cell, as four bits per feature of its offset from the cell's centre."""
     with warming_up():
         import faiss
 
@@ -154,17 +148,17 @@ def _indexed(train: TrainingData, stretch: Array, votes: Votes, seed: int) -> Se
     index: Any = faiss.index_factory(width, f"IVF{cells},PQ{width}x4fsr")
     index.cp.seed = index.pq.cp.seed = seed
     index.nprobe = CELLS_SEARCHED
-    index.train(train.x * stretch)
-    filed = []
+    index.train(train.x * scales)
+    part_votes = []
     for part in train.parts():
-        index.add(part.x * stretch)
-        filed.append(votes.cast(part))
-    cast = np.concatenate(filed)
+        index.add(part.x * scales)
+        part_votes.append(votes.of_rows(part))
+    row_votes = np.concatenate(part_votes)
 
     def search(x: Array, count: int) -> tuple[Array, Array]:
-        found = (index.search(rows * stretch, count) for rows in np.array_split(x, ceil(len(x) / QUERIES_AT_ONCE)))
+        found = (index.search(rows * scales, count) for rows in np.array_split(x, ceil(len(x) / QUERIES_PER_CALL)))
         squares, positions = map(np.vstack, zip(*found, strict=True))
-        return np.where(positions < 0, np.inf, np.sqrt(squares.clip(min=0))), cast[positions]
+        return np.where(positions < 0, np.inf, np.sqrt(squares.clip(min=0))), row_votes[positions]
 
     return search
 

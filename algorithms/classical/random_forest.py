@@ -18,7 +18,7 @@ from tierbench.algorithms.scale import DataScale
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
 
-TREES_A_FOLD = 64
+TREES_PER_FOLD = 64
 # From this many parts on, a part is itself a random enough sample of the rows, and needs no bootstrap.
 PARTS_WITHOUT_BOOTSTRAP = 4
 
@@ -36,32 +36,32 @@ class RandomForest(Algorithm):
         return {"breadth": [1, 2], "min_samples_split": sizes}
 
     def most_rows(self, scale: DataScale) -> float:
-        """A tree learns from one part."""
+        """Allow one part for each tree."""
         return TREES_REFITTED * scale.tuning_rows
 
     def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
         size = params["min_samples_split"]
-        trees = list(grow(train, params["breadth"], size, TREES_REFITTED, context.seed))
+        trees = list(_grow_trees(train, params["breadth"], size, TREES_REFITTED, context.seed))
         return lambda x: _average(tree.value[tree.apply(x), 0] for tree in trees)
 
     def predict_many(self, fold: Fold, candidates: Sequence[Params], context: FitContext) -> Iterator[Array]:
-        """One forest of the finest trees serves every `min_samples_split`, by cutting its trees back."""
+        """Grow one forest of the deepest trees, and prune it for every `min_samples_split`."""
         for breadth, group in groupby(candidates, itemgetter("breadth")):
             sizes = [params["min_samples_split"] for params in group]
-            trees = grow(fold.train, breadth, min(sizes), round(context.budget * TREES_A_FOLD), context.seed)
+            trees = _grow_trees(fold.train, breadth, min(sizes), round(context.budget * TREES_PER_FOLD), context.seed)
             yield from _average(cut_back(tree, fold.held_out, sizes) for tree in trees)
 
 
-def grow(train: TrainingData, breadth: float, min_samples_split: int, count: int, seed: int) -> Iterator[Any]:
-    """Bagged trees. scikit-learn's forest spends longer on cloning and checks than on a small table's trees."""
+def _grow_trees(train: TrainingData, breadth: float, min_samples_split: int, count: int, seed: int) -> Iterator[Any]:
+    """Yield bagged trees. scikit-learn's forest spends longer on cloning and checks than on a small table's trees."""
     random = np.random.RandomState(seed)
     features = train.x.shape[1]
-    most_leaves = FOREST_BYTES // TREES_REFITTED // leaf_bytes(train.n_classes)
+    max_leaves = FOREST_BYTES // TREES_REFITTED // leaf_bytes(train.n_classes)
     # For two classes, squared error chooses the same splits as Gini impurity.
     model = (DecisionTreeClassifier if train.n_classes > 2 else DecisionTreeRegressor)(
         max_features=min(round(breadth * sqrt(features)), features),
         min_samples_split=min_samples_split,
-        max_leaf_nodes=most_leaves if train.n_parts > 1 else None,
+        max_leaf_nodes=max_leaves if train.n_parts > 1 else None,
         random_state=random,
     )
     for number, part in enumerate(train.parts()):
@@ -76,15 +76,14 @@ def grow(train: TrainingData, breadth: float, min_samples_split: int, count: int
 
 
 def cut_back(tree: Any, x: Array, sizes: Sequence[int]) -> Array:
-    """The tree's predictions if it had not split nodes of fewer than each of `sizes` rows."""
+    """Return the tree's predictions if it had not split nodes of fewer than each of `sizes` rows."""
     splits = np.flatnonzero(tree.children_left >= 0)
     parent_rows = np.full(tree.node_count, np.inf)
     parent_rows[tree.children_left[splits]] = parent_rows[tree.children_right[splits]] = tree.n_node_samples[splits]
     kept = parent_rows >= np.array(sizes)[:, None]
     # Nodes are numbered depth first, so the last kept node before a cut one is its nearest kept ancestor.
     ancestors = np.maximum.accumulate(kept * np.arange(tree.node_count), axis=1)
-    predictions: Array = tree.value[ancestors[:, tree.apply(x)], 0]
-    return predictions
+    return np.asarray(tree.value[ancestors[:, tree.apply(x)], 0])
 
 
 def _average(arrays: Iterable[Array]) -> Array:

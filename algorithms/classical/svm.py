@@ -1,6 +1,6 @@
 """The support vector machine."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 
@@ -10,17 +10,17 @@ from scipy.linalg.lapack import dpstrf, dtrtri
 
 from tierbench.algorithms.base import FitContext, ManyPredictor, Params, PathAlgorithm, Range, Scalable, Space
 from tierbench.algorithms.data import TrainingData
-from tierbench.algorithms.newton import fit_penalties, margins, squared, squared_hinge
+from tierbench.algorithms.newton import FeatureMap, fit_penalties, margins, squared, squared_hinge
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
 
 MIN_LANDMARKS, MAX_LANDMARKS = 512, 2048
-ROWS_A_LANDMARK = 6
+ROWS_PER_LANDMARK = 6
 # Rows times landmarks, at four bytes each.
 MAX_FEATURE_VALUES = 10**8
 STREAMED_LANDMARKS = 768
 # A landmark is left out if the others give all but this much of its kernel.
-REDUNDANT = 1e-4
+RANK_TOLERANCE = 1e-4
 
 
 class SVM(PathAlgorithm, Scalable):
@@ -36,31 +36,31 @@ class SVM(PathAlgorithm, Scalable):
         return {"gamma": gammas, "C": Range((0.01, *strengths) if data.n_classes else (*strengths, 1000))}
 
     def fit_many(self, train: TrainingData, candidates: Sequence[Params], context: FitContext) -> ManyPredictor:
-        wanted = min(len(train.x) / ROWS_A_LANDMARK, MAX_FEATURE_VALUES / len(train.x))
+        wanted = min(len(train.x) / ROWS_PER_LANDMARK, MAX_FEATURE_VALUES / len(train.x))
         wanted = wanted if train.n_parts == 1 else STREAMED_LANDMARKS
         count = round(context.budget * np.clip(wanted, MIN_LANDMARKS, MAX_LANDMARKS))
         landmarks = train.x[np.random.default_rng(context.seed).permutation(len(train.x))[:count]]
         variance = float(train.x.var(axis=0).sum()) or 1.0
         loss = squared_hinge if train.n_classes else squared
-        machines: list[tuple[Callable[[Array], Array], Array]] = []
+        machines: list[tuple[FeatureMap, Array]] = []
         for gamma, group in groupby(candidates, itemgetter("gamma")):
-            embed = nystroem(landmarks, gamma / variance)
-            machines.append((embed, fit_penalties(train, embed, loss, [1 / params["C"] for params in group])))
+            feature_map, penalties = nystroem(landmarks, gamma / variance), [1 / params["C"] for params in group]
+            machines.append((feature_map, fit_penalties(train, feature_map, loss, penalties)))
 
         def predict(x: Array) -> Iterator[Array]:
-            for embed, path in machines:
-                features = embed(x)
+            for feature_map, path in machines:
+                features = feature_map(x)
                 yield from (margins(features, weights) for weights in path)
 
         return predict
 
 
-def nystroem(landmarks: Array, gamma: float) -> Callable[[Array], Array]:
-    """A map to features whose dot products approximate the kernel, and equal it where one row is a landmark."""
+def nystroem(landmarks: Array, gamma: float) -> FeatureMap:
+    """Return a map to features whose dot products approximate the kernel, and equal it where one row is a landmark."""
     # A Cholesky factor serves as well as the usual eigenvectors, at a twentieth of the cost. Pivoting ends it early
     # where few landmarks span the rest, as with few features or a wide kernel.
     exact = landmarks.astype(float)
-    factor, order, rank, _ = dpstrf(_kernel(exact, exact, gamma).T, REDUNDANT, lower=True, overwrite_a=True)
+    factor, order, rank, _ = dpstrf(_kernel(exact, exact, gamma).T, RANK_TOLERANCE, lower=True, overwrite_a=True)
     landmarks = landmarks[order[:rank] - 1]
     whitening = dtrtri(np.tril(factor[:rank, :rank]), lower=True)[0].astype(np.float32)
     return lambda x: strmm(1.0, whitening, _kernel(x, landmarks, gamma).T, lower=True, overwrite_b=True).T

@@ -48,8 +48,9 @@ class FeatureArrays:
         words = None if self.words is None else self.words[rows]
         return FeatureArrays(self.numbers[rows], self.codes[rows], self.calendar[rows], words)
 
-    def select(self, owners: FeatureSources, names: Sequence[str]) -> "FeatureArrays":
-        numbers, codes, calendar, texts = (pd.Index(each).isin(names) for each in vars(owners).values())
+    def select(self, sources: FeatureSources, names: Sequence[str]) -> "FeatureArrays":
+        """Return only the features that come from the table's columns of these names."""
+        numbers, codes, calendar, texts = (pd.Index(each).isin(names) for each in vars(sources).values())
         words = self.words[:, np.repeat(texts, WORD_BUCKETS)] if self.words is not None and texts.any() else None
         return FeatureArrays(self.numbers[:, numbers], self.codes[:, codes], self.calendar[:, calendar], words)
 
@@ -66,19 +67,19 @@ class ColumnKinds:
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> Self:
-        kinds = dict(table.dtypes)
-        levels = {name: kind.categories for name, kind in kinds.items() if isinstance(kind, pd.CategoricalDtype)}
-        numbers = [name for name, kind in kinds.items() if kind.kind == "f"]
-        dates = [name for name, kind in kinds.items() if kind.kind == "M"]
-        texts = [name for name, kind in kinds.items() if isinstance(kind, pd.StringDtype)]
+        dtypes = dict(table.dtypes)
+        levels = {name: dtype.categories for name, dtype in dtypes.items() if isinstance(dtype, pd.CategoricalDtype)}
+        numbers = [name for name, dtype in dtypes.items() if dtype.kind == "f"]
+        dates = [name for name, dtype in dtypes.items() if dtype.kind == "M"]
+        texts = [name for name, dtype in dtypes.items() if isinstance(dtype, pd.StringDtype)]
         return cls(numbers, [name for name in numbers if _is_calendar(name, table)], dates, texts, levels)
 
     def with_all_levels(self, data: DataView) -> Self:
-        """For rows that come in parts. A level that no training row has is still treated as unseen."""
+        """Take the levels of the whole table, for rows in parts. One that no training row has stays unseen."""
         levels = {name: pd.Index(data.features[name].chunk(0).dictionary.to_pandas()) for name in self.levels}
         return replace(self, levels=levels)
 
-    def owners(self) -> FeatureSources:
+    def sources(self) -> FeatureSources:
         cycles = [name for name in self.dates for _ in range(3)]
         numbers = [*self.numbers, *cycles, *self.dates, *self.dates, *self.texts]
         names = (numbers, list(self.levels), [*cycles, *self.calendar], self.texts)
@@ -111,8 +112,7 @@ def _is_calendar(name: str, table: pd.DataFrame) -> bool:
 def _codes(column: pd.Series, levels: pd.Index) -> Array:
     known = levels.get_indexer(column.array.categories)
     # A level that training never saw gets a code of its own, and pandas' -1 for missing picks the last entry.
-    recoded: Array = np.append(np.where(known < 0, len(levels), known) + 1, 0)[column.array.codes]
-    return recoded
+    return np.asarray(np.append(np.where(known < 0, len(levels), known) + 1, 0)[column.array.codes])
 
 
 def _words(texts: list[pd.Series]) -> sparse.csr_array:

@@ -9,12 +9,12 @@ from tierbench.algorithms.scale import MAX_LEVELS, MAX_WORDS
 from tierbench.utils.arrays import Array
 
 PRIOR_ROWS = 10
-SKEWED = 1.0
-LARGEST = 1e30
+MAX_SKEWNESS = 1.0
+MAX_MAGNITUDE = 1e30
 
 
 class FeatureEncoder(ABC):
-    """`target` has a column for a numeric or binary target, and one a class otherwise."""
+    """A maker of some features. `target` is one column if it is a number or binary, or else one for each class."""
 
     @abstractmethod
     def fit(self, columns: FeatureArrays, target: Array) -> None: ...
@@ -24,9 +24,9 @@ class FeatureEncoder(ABC):
 
     def fit_transform(self, columns: FeatureArrays, target: Array) -> Array:
         self.fit(columns, target)
-        return self.transform_own(columns)
+        return self.transform_train(columns)
 
-    def transform_own(self, columns: FeatureArrays) -> Array:
+    def transform_train(self, columns: FeatureArrays) -> Array:
         """Transform the very rows that it learned from."""
         return self.transform(columns)
 
@@ -46,59 +46,56 @@ class ScaledNumbers(FeatureEncoder):
 
     def fit(self, columns: FeatureArrays, target: Array) -> None:
         lower, self.median, upper = _quartiles(columns.numbers)
-        self.gappy = np.isnan(columns.numbers).any(axis=0)
+        self.has_missing = np.isnan(columns.numbers).any(axis=0)
         filled = self._fill(columns.numbers)
         deviation = _nonzero(filled.std(axis=0))
         standard = (filled - filled.mean(axis=0)) / deviation
-        self.skewed = np.abs((standard * standard * standard).mean(axis=0)) > SKEWED
+        self.skewed = np.abs((standard * standard * standard).mean(axis=0)) > MAX_SKEWNESS
         self.spread = np.where(upper > lower, (upper - lower) / 2, deviation)
-        shaped = self._shape(filled)
-        self.mean = shaped.mean(axis=0)
+        unskewed = self._unskew(filled)
+        self.mean = unskewed.mean(axis=0)
         # Only rows that leave the median count. A rare flag's tiny variance would let it outweigh every other column.
-        self.deviation = _nonzero(np.sqrt((shaped**2).sum(axis=0) / _nonzero(np.count_nonzero(shaped, axis=0))))
+        self.deviation = _nonzero(np.sqrt((unskewed**2).sum(axis=0) / _nonzero(np.count_nonzero(unskewed, axis=0))))
         # A new value may lie a little beyond those seen, as the next date does, but a wild one must not decide.
-        lowest, highest = shaped.min(axis=0), shaped.max(axis=0)
+        lowest, highest = unskewed.min(axis=0), unskewed.max(axis=0)
         self.bounds = lowest - (highest - lowest) / 2, highest + (highest - lowest) / 2
 
     def transform(self, columns: FeatureArrays) -> Array:
-        shaped = np.clip(self._shape(self._fill(columns.numbers)), *self.bounds)
-        return np.hstack([(shaped - self.mean) / self.deviation, np.isnan(columns.numbers[:, self.gappy])])
+        unskewed = np.clip(self._unskew(self._fill(columns.numbers)), *self.bounds)
+        return np.hstack([(unskewed - self.mean) / self.deviation, np.isnan(columns.numbers[:, self.has_missing])])
 
     def _fill(self, numbers: Array) -> Array:
         return np.nan_to_num(_shifted(numbers, self.median), copy=False)
 
     def _compress(self, filled: Array) -> Array:
-        compressed: Array = np.arcsinh(filled[:, self.skewed] / self.spread[self.skewed])
-        return compressed
+        return np.asarray(np.arcsinh(filled[:, self.skewed] / self.spread[self.skewed]))
 
-    def _shape(self, filled: Array) -> Array:
-        shaped = filled.copy()
-        shaped[:, self.skewed] = self._compress(filled)
-        return shaped
+    def _unskew(self, filled: Array) -> Array:
+        unskewed = filled.copy()
+        unskewed[:, self.skewed] = self._compress(filled)
+        return unskewed
 
 
 class LinearNumbers(ScaledNumbers):
-    """A linear model cannot undo a transformation, so it gets a skewed number both as it is and pulled in."""
+    """Scaled numbers, with each skewed one both as it is and compressed, since a linear model cannot undo that."""
 
     def fit(self, columns: FeatureArrays, target: Array) -> None:
         numbers = columns.numbers
-        self.graded = ((numbers > np.fmin.reduce(numbers)) & (numbers < np.fmax.reduce(numbers))).any(axis=0)
+        self.is_multivalued = ((numbers > np.fmin.reduce(numbers)) & (numbers < np.fmax.reduce(numbers))).any(axis=0)
         super().fit(columns, target)
 
-    def _shape(self, filled: Array) -> Array:
-        return np.hstack([filled, self._compress(filled)[:, self.graded[self.skewed]]])
+    def _unskew(self, filled: Array) -> Array:
+        return np.hstack([filled, self._compress(filled)[:, self.is_multivalued[self.skewed]]])
 
 
 class OneHot(FeatureEncoder):
     """A 0/1 column for each of the commonest levels of categories, hours, weekdays and months."""
 
-    most_levels = MAX_LEVELS
-
     def fit(self, columns: FeatureArrays, target: Array) -> None:
         self.levels = []
         for codes in (*columns.codes.T, *columns.calendar.T):
             counts = np.bincount(codes)
-            self.levels.append(np.argsort(-counts, kind="stable")[: min(self.most_levels, np.count_nonzero(counts))])
+            self.levels.append(np.argsort(-counts, kind="stable")[: min(MAX_LEVELS, np.count_nonzero(counts))])
 
     def transform(self, columns: FeatureArrays) -> Array:
         pairs = zip((*columns.codes.T, *columns.calendar.T), self.levels, strict=True)
@@ -108,14 +105,15 @@ class OneHot(FeatureEncoder):
 class LevelNumbers(FeatureEncoder):
     """A number for each of the commonest levels of all categories, for an embedding. The other levels share 0."""
 
-    most = 2048
+    max_levels = 2048
 
     def fit(self, columns: FeatureArrays, target: Array) -> None:
         counts = [np.append(np.bincount(codes), 0) for codes in (*columns.codes.T, *columns.calendar.T)]
-        joined = np.concatenate([*counts, [0]])
+        all_counts = np.concatenate([*counts, [0]])
         # An embedding would learn a rare level's few targets by heart.
-        common = np.argsort(-joined, kind="stable")[: min(self.most - 1, np.count_nonzero(joined >= PRIOR_ROWS))]
-        numbers = np.zeros(len(joined))
+        kept = min(self.max_levels - 1, np.count_nonzero(all_counts >= PRIOR_ROWS))
+        common = np.argsort(-all_counts, kind="stable")[:kept]
+        numbers = np.zeros(len(all_counts))
         numbers[common] = 1 + np.arange(len(common))
         self.numbers = np.split(numbers, np.cumsum([len(each) for each in counts], dtype=int))[:-1]
 
@@ -143,17 +141,17 @@ class LevelMeans(FeatureEncoder):
             for index, codes in enumerate(columns.codes.T)
             if self.applies(int(np.count_nonzero(np.bincount(codes))))
         }
-        self.absorb(columns, target)
+        self.partial_fit(columns, target)
 
-    def absorb(self, columns: FeatureArrays, target: Array) -> None:
+    def partial_fit(self, columns: FeatureArrays, target: Array) -> None:
         """Add further training rows to the means."""
         addends = [*((target - self.centre) / self.spread).T, None]
-        parts = self._parts(len(columns))
+        folds = self._fold_numbers(len(columns))
         for index, earlier in self.totals.items():
             codes = columns.codes[:, index]
             # The last level stays empty, for any higher code.
             size = max(codes.max() + 2, earlier.shape[1])
-            sums = [np.bincount(parts * size + codes, each, self.cross_fits * size) for each in addends]
+            sums = [np.bincount(folds * size + codes, each, self.cross_fits * size) for each in addends]
             self.totals[index] = np.stack(sums, axis=1).reshape(self.cross_fits, size, -1)
             self.totals[index][:, : earlier.shape[1]] += earlier
         self.overall = {index: totals.sum(axis=0) for index, totals in self.totals.items()}
@@ -162,29 +160,29 @@ class LevelMeans(FeatureEncoder):
         found = [totals.take(columns.codes[:, index], axis=0, mode="clip") for index, totals in self.overall.items()]
         return _join([_shrunk(totals) for totals in found], len(columns))
 
-    def _parts(self, rows: int) -> Array:
+    def _fold_numbers(self, rows: int) -> Array:
         return np.zeros(rows, dtype=np.intp)
 
 
 class CrossFittedMeans(LevelMeans):
-    """The same for categories with many levels, where a training row's own target would give itself away."""
+    """Level means for categories with many levels, cross-fitted so that a row's own target does not leak."""
 
     cross_fits = 5
 
     def applies(self, levels: int) -> bool:
         return levels > MAX_LEVELS
 
-    def transform_own(self, columns: FeatureArrays) -> Array:
-        parts, codes = self._parts(len(columns)), columns.codes.T
-        found = [self.overall[index][codes[index]] - own[parts, codes[index]] for index, own in self.totals.items()]
+    def transform_train(self, columns: FeatureArrays) -> Array:
+        folds, codes = self._fold_numbers(len(columns)), columns.codes.T
+        found = [self.overall[index][codes[index]] - own[folds, codes[index]] for index, own in self.totals.items()]
         return _join([_shrunk(totals) for totals in found], len(columns))
 
-    def _parts(self, rows: int) -> Array:
+    def _fold_numbers(self, rows: int) -> Array:
         return np.random.default_rng(0).permutation(rows if self.totals else 0) % self.cross_fits
 
 
-class EveryMean(CrossFittedMeans):
-    """The same for all categories."""
+class AllCrossFittedMeans(CrossFittedMeans):
+    """Cross-fitted level means for every category, however few its levels."""
 
     def applies(self, levels: int) -> bool:
         return True
@@ -205,27 +203,24 @@ class Words(FeatureEncoder):
         return _join([] if columns.words is None else [columns.words[:, self.kept].toarray()], len(columns))
 
 
+def _join(parts: list[Array], rows: int) -> Array:
+    return np.hstack(parts) if parts else np.empty((rows, 0))
+
+
 def _shrunk(totals: Array) -> Array:
-    means: Array = totals[:, :-1] / (totals[:, -1:] + PRIOR_ROWS)
-    return means
+    return np.asarray(totals[:, :-1] / (totals[:, -1:] + PRIOR_ROWS))
 
 
 def _quartiles(numbers: Array) -> Array:
     # One sort for all columns: np.nanquantile loops over them in Python.
     last_present = np.maximum((~np.isnan(numbers)).sum(axis=0) - 1, 0)
     positions = np.outer([1, 2, 3], last_present) // 4
-    quartiles: Array = np.nan_to_num(np.take_along_axis(np.sort(numbers, axis=0), positions, axis=0))
-    return quartiles
+    return np.asarray(np.nan_to_num(np.take_along_axis(np.sort(numbers, axis=0), positions, axis=0)))
 
 
 def _shifted(numbers: Array, median: Array) -> Array:
-    shifted: Array = np.clip(numbers - median, -LARGEST, LARGEST)
-    return shifted
+    return np.asarray(np.clip(numbers - median, -MAX_MAGNITUDE, MAX_MAGNITUDE))
 
 
 def _nonzero(scale: Array) -> Array:
     return np.where(scale > 0, scale, 1.0)
-
-
-def _join(parts: list[Array], rows: int) -> Array:
-    return np.hstack(parts) if parts else np.empty((rows, 0))

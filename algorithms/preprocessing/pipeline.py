@@ -16,7 +16,7 @@ from tierbench.utils.arrays import Array
 
 
 class Preprocessor:
-    """Turns a table into the features that a model is fitted on. `Algorithm.make_preprocessor` chooses it.
+    """The steps from a table to the features that a model is fitted on. `Algorithm.make_preprocessor` makes it.
 
     `read` learns nothing, so a job calls it once. Each fold and the refit then fit a copy, from `for_target`.
     `kept` names the features that a selection kept.
@@ -47,23 +47,21 @@ class Preprocessor:
             with warming_up():
                 from tierbench.algorithms.preprocessing.selection import principal_components, select
             if features != "pca":
-                self.kept = select(features, columns, self.kinds.owners(), target_columns(y, classes), seed)
+                self.kept = select(features, columns, self.kinds.sources(), target_columns(y, classes), seed)
         x = self.encoder.fit_transform(self._selected(columns), y, classes)
         if features == "pca":
             self.centre, self.axes = principal_components(x, self.method.variance)
             self.kept = [f"component {number + 1}" for number in range(len(self.axes))]
         return TrainingData(self._projected(x), y, classes, self.encoder.n_codes)
 
-    def absorb(self, columns: FeatureArrays, target: Array) -> None:
+    def partial_fit(self, columns: FeatureArrays, target: Array) -> None:
         """Learn from further training rows what one part is too small to show."""
-        self.encoder.absorb(self._selected(columns), self.coding.encode(target))
+        self.encoder.partial_fit(self._selected(columns), self.coding.encode(target))
 
-    def transform_own(self, columns: FeatureArrays, target: Array) -> TrainingData:
-        """Encode training rows that were fitted or absorbed together."""
-        x = self.encoder.transform_own(self._selected(columns))
-        return TrainingData(
-            self._projected(x), self.coding.encode(target), len(self.coding.present), self.encoder.n_codes
-        )
+    def transform_train(self, columns: FeatureArrays, target: Array) -> TrainingData:
+        """Encode training rows that `fit` or `partial_fit` learned from, in the same order."""
+        x = self._projected(self.encoder.transform_train(self._selected(columns)))
+        return TrainingData(x, self.coding.encode(target), len(self.coding.present), self.encoder.n_codes)
 
     def transform(self, columns: FeatureArrays) -> Array:
         """Encode rows that nothing was learned from."""
@@ -71,7 +69,7 @@ class Preprocessor:
 
     def _selected(self, columns: FeatureArrays) -> FeatureArrays:
         selects = self.kept and self.method.features != "pca"
-        return columns.select(self.kinds.owners(), self.kept) if selects else columns
+        return columns.select(self.kinds.sources(), self.kept) if selects else columns
 
     def _projected(self, x: Array) -> Array:
         return np.ascontiguousarray((x - self.centre) @ self.axes.T) if self.method.features == "pca" else x

@@ -21,9 +21,9 @@ from tierbench.utils.arrays import Array
 
 LOSSES = {"binomial": logistic, "gaussian": squared, "poisson": poisson, "gamma": gamma}
 LOG_LINKED = ("poisson", "gamma")
-WIDEST_SUMMARY = 2048
+MAX_SUMMARY_FEATURES = 2048
 # A row is spanned by others if they give all but this share of a row's squared length.
-SPANNED = 1e-5
+RANK_TOLERANCE = 1e-5
 
 
 class GLM(PathAlgorithm, Scalable):
@@ -54,7 +54,7 @@ class GLM(PathAlgorithm, Scalable):
         def predict(x: Array) -> Iterator[Array]:
             bounded = np.clip(x, *bounds) if bounds else x
             for family, each in zip(families, weights, strict=True):
-                yield _mean(family, margins(bounded if family in LOG_LINKED else x, each), highest)
+                yield _inverse_link(family, margins(bounded if family in LOG_LINKED else x, each), highest)
 
         return predict
 
@@ -67,16 +67,15 @@ def _families(data: DataView) -> list[str]:
 
 
 def _path(train: TrainingData, family: str, penalties: list[float]) -> Array:
-    if family in LOSSES and train.n_parts > 1 and train.x.shape[1] <= WIDEST_SUMMARY:
+    if family in LOSSES and train.n_parts > 1 and train.x.shape[1] <= MAX_SUMMARY_FEATURES:
         return _newton(train, family, penalties)
     # A Hessian over several classes or thousands of features is too large to carry on, so parts' weights are averaged.
     paths = (_in_row_space(replace(part, rest=LaterParts()), family, penalties) for part in train.parts())
-    averaged: Array = reduce(np.add, paths) / train.n_parts
-    return averaged
+    return np.asarray(reduce(np.add, paths) / train.n_parts)
 
 
 def _in_row_space(train: TrainingData, family: str, penalties: list[float]) -> Array:
-    """Ridge weights are a combination of the rows, so with more features than rows a smaller problem gives them."""
+    """Solve in the span of the rows, where ridge weights lie, if that is smaller than the space of features."""
     solve = _newton if family in LOSSES else _multinomial
     rows, features = train.x.shape
     if features <= rows:
@@ -84,7 +83,7 @@ def _in_row_space(train: TrainingData, family: str, penalties: list[float]) -> A
     centre = train.x.mean(axis=0)
     x = train.x - centre
     products = (x @ x.T).astype(float)
-    factor, order, rank, _ = dpstrf(products, SPANNED * products.diagonal().mean(), lower=True)
+    factor, order, rank, _ = dpstrf(products, RANK_TOLERANCE * products.diagonal().mean(), lower=True)
     factor = np.tril(factor[:, :rank])
     path = solve(TrainingData(factor[order.argsort()].astype(np.float32), train.y, train.n_classes), family, penalties)
     basis = x[order[:rank] - 1].T
@@ -107,11 +106,10 @@ def _multinomial(train: TrainingData, family: str, penalties: list[float]) -> Ar
     return np.array([np.vstack([fit.coef_.T, fit.intercept_]) for fit in fits])
 
 
-def _mean(family: str, margin: Array, highest: float) -> Array:
-    mean = margin
+def _inverse_link(family: str, margin: Array, highest: float) -> Array:
     if family in LOG_LINKED:
-        mean = np.exp(np.minimum(margin, np.log(highest)))
-    elif family != "gaussian":
-        # A fold of a multiclass target may hold two classes, and then has one margin.
-        mean = softmax(margin, axis=1) if margin.shape[1] > 1 else expit(margin)
-    return mean
+        return np.asarray(np.exp(np.minimum(margin, np.log(highest))))
+    if family == "gaussian":
+        return margin
+    # A fold of a multiclass target may hold two classes, and then has one margin.
+    return np.asarray(softmax(margin, axis=1) if margin.shape[1] > 1 else expit(margin))

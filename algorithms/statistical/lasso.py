@@ -31,11 +31,10 @@ class Lasso(PathAlgorithm):
 
     def fit_many(self, train: TrainingData, candidates: Sequence[Params], context: FitContext) -> ManyPredictor:
         penalties = [params["penalty"] for params in candidates]
-        path = (
-            [_logistic(train, each, context.seed) for each in penalties]
-            if train.n_classes
-            else _linear(train, penalties)
-        )
+        if train.n_classes:
+            path = [_logistic(train, each, context.seed) for each in penalties]
+        else:
+            path = _linear(train, penalties)
 
         def predict(x: Array) -> Iterator[Array]:
             for weights in path:

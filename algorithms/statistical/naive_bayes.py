@@ -42,39 +42,39 @@ class NaiveBayes(PathAlgorithm, Scalable):
             sums += np.bincount(labels, part.y, classes)
             counts += _binned(part.x, edges).T @ np.eye(classes)[labels]
         means = sums / sizes
-        tables = {way: _log_likelihoods(counts, way) for way in {params["smoothing"] for params in candidates}}
+        smoothings = {params["smoothing"] for params in candidates}
+        tables = {smoothing: _log_likelihoods(counts, smoothing) for smoothing in smoothings}
 
         def predict(x: Array) -> Iterator[Array]:
             binned = _binned(x, edges)
-            evidence = {way: binned @ table for way, table in tables.items()}
+            evidence = {smoothing: binned @ table for smoothing, table in tables.items()}
             for params in candidates:
                 joint = evidence[params["smoothing"]] / params["temperature"] + np.log(sizes)
-                chances = softmax(joint, axis=1)
-                yield chances if train.n_classes else chances @ means
+                probabilities = softmax(joint, axis=1)
+                yield probabilities if train.n_classes else probabilities @ means
 
         return predict
 
 
 def _target_edges(y: Array) -> Array:
-    """Only those that leave no bin empty."""
+    """Return the edges of the target's bins, without any that would leave a bin empty."""
     edges = _edges(np.sort(y), TARGET_BINS)
-    used: Array = edges[np.unique(edges.searchsorted(y, "right"))[1:] - 1]
-    return used
+    return np.asarray(edges[np.unique(edges.searchsorted(y, "right"))[1:] - 1])
 
 
 def _edges(ordered: Array, bins: int) -> Array:
-    """Where each bin after the first begins. Tied values share the bin of their middle rank, which keeps a rare value
-    apart from a common one, on whichever side it lies.
+    """Return where each bin after the first begins.
+
+    Tied values share the bin of their middle rank, which keeps a rare value apart from a common one on either side.
     """
     ranks = np.arange(1, bins) * ordered.searchsorted(ordered.dtype.type(np.nan)) / bins
     quantiles = ordered[ranks.astype(int)]
     middles = (ordered.searchsorted(quantiles, "left") + ordered.searchsorted(quantiles, "right")) / 2
-    edges: Array = np.where(middles >= ranks, quantiles, np.nextafter(quantiles, np.inf))
-    return edges
+    return np.asarray(np.where(middles >= ranks, quantiles, np.nextafter(quantiles, np.inf)))
 
 
 def _binned(x: Array, edges: list[Array]) -> sparse.csr_array:
-    """A 0/1 column for each bin of each feature."""
+    """Return a 0/1 column for each bin of each feature."""
     rows, features = x.shape
     bins = np.array([starts.searchsorted(values, "right") for starts, values in zip(edges, x.T, strict=True)]).T
     columns = np.where(np.isnan(x), BINS, bins) + np.arange(features) * (BINS + 1)
@@ -83,7 +83,7 @@ def _binned(x: Array, edges: list[Array]) -> sparse.csr_array:
 
 
 def _log_likelihoods(counts: Array, smoothing: float | str) -> Array:
-    """log P(bin | class), up to a constant for each bin. `smoothing` is a width in bins, or "normal"."""
+    """Return log P(bin | class), up to a constant for each bin. `smoothing` is a width in bins, or "normal"."""
     by_feature = counts.reshape(-1, BINS + 1, counts.shape[1]).copy()
     present = by_feature[:, :BINS]
     prior = by_feature[0].sum(axis=0) / by_feature[0].sum()
@@ -92,17 +92,15 @@ def _log_likelihoods(counts: Array, smoothing: float | str) -> Array:
     elif smoothing:
         present[:] = np.exp(-0.5 * (np.subtract.outer(range(BINS), range(BINS)) / smoothing) ** 2) @ present
     # A little of the overall class mix, so that an empty bin says nothing.
-    logs: Array = np.log(by_feature / prior + PRIOR_ROWS)
-    return logs.reshape(counts.shape)
+    return np.asarray(np.log(by_feature / prior + PRIOR_ROWS)).reshape(counts.shape)
 
 
 def _normal_counts(counts: Array) -> Array:
-    """The counts that a normal curve through each class would give, on the bins' normal scores."""
+    """Return the counts that a normal curve through each class would give, on the bins' normal scores."""
     scores = ndtri((np.arange(BINS) + 0.5) / BINS)[:, None]
     totals = counts.sum(axis=1, keepdims=True)
     squares = (scores - (counts * scores).sum(axis=1, keepdims=True) / totals.clip(1)) ** 2
     variances = ((counts * squares).sum(axis=1, keepdims=True) + 0.3) / totals.clip(1)
     # Dividing by the standard normal gives each bin's width.
     density = np.exp((scores**2 - squares / variances) / 2)
-    expected: Array = totals * density / density.sum(axis=1, keepdims=True).clip(1e-300)
-    return expected
+    return np.asarray(totals * density / density.sum(axis=1, keepdims=True).clip(1e-300))

@@ -10,42 +10,41 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from tierbench.utils.arrays import Array
 
-SUREST = 1e-4
+MIN_PROBABILITY = 1e-4
 MAX_EXAMPLES = 500_000
-
-#: From the members' predictions, stacked along the last axis, to the ensemble's.
-Combine = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
 class Combiner:
+    """A fitted ensemble: its members' weights, and the function that combines their predictions."""
+
     weights: Array
-    combine: Combine
+    combine: Callable[[Array], Array]  # from the members' predictions, stacked along the last axis
 
 
-def fit_combiner(kind: str, outputs: Array, actual: Array, n_classes: int, are_chances: Sequence[bool]) -> Combiner:
-    """With several classes, each class of each row is one yes-or-no example, so a member has one weight for all."""
+def fit_combiner(kind: str, outputs: Array, actual: Array, n_classes: int, probabilistic: Sequence[bool]) -> Combiner:
+    """Learn how to combine the members' `outputs`, which are stacked along the last axis.
+
+    With several classes, each class of each row is one yes-or-no example, so a member has one weight for all.
+    """
     rows = slice(None, None, 1 + outputs[..., 0].size // MAX_EXAMPLES)
     y = (actual[rows, None] == np.arange(n_classes) if n_classes > 2 else actual[rows]).ravel()
     x = outputs[rows].reshape(len(y), -1)
     # A margin must become a probability before it can be averaged with one.
-    slopes, shifts = np.transpose(
-        [
-            (1, 0) if is_chance or not n_classes else _platt(scores, y)
-            for scores, is_chance in zip(x.T, are_chances, strict=True)
-        ]
-    )
+    members = zip(x.T, probabilistic, strict=True)
+    calibrations = [(1, 0) if is_probability or not n_classes else _platt(each, y) for each, is_probability in members]
+    slopes, shifts = np.transpose(calibrations)
 
     def comparable(scores: Array) -> Array:
-        return np.where(are_chances, scores, expit(slopes * scores + shifts)) if n_classes else scores
+        return np.where(probabilistic, scores, expit(slopes * scores + shifts)) if n_classes else scores
 
-    learned = _stack(comparable(x), y, n_classes) if kind == "stack" else _mix(kind, comparable(x), y)
+    combiner = _stack(comparable(x), y, n_classes) if kind == "stack" else _average(kind, comparable(x), y)
 
     def combine(scores: Array) -> Array:
-        combined = learned.combine(comparable(scores))
+        combined = combiner.combine(comparable(scores))
         return combined / combined.sum(axis=1, keepdims=True) if n_classes > 2 else combined
 
-    return Combiner(learned.weights, combine)
+    return Combiner(combiner.weights, combine)
 
 
 def _platt(scores: Array, y: Array) -> tuple[float, float]:
@@ -53,7 +52,7 @@ def _platt(scores: Array, y: Array) -> tuple[float, float]:
     return fitted.coef_.item(), fitted.intercept_.item()
 
 
-def _mix(kind: str, x: Array, y: Array) -> Combiner:
+def _average(kind: str, x: Array, y: Array) -> Combiner:
     weights = np.ones(x.shape[1])
     if kind == "weighted":
         # With the sum drawn towards one, the solution is in the proportions of the one whose sum is exactly one.
@@ -68,10 +67,9 @@ def _stack(x: Array, y: Array, n_classes: int) -> Combiner:
     if not n_classes:
         line = LinearRegression(positive=True).fit(x, y)
         return Combiner(line.coef_, lambda scores: scores @ line.coef_ + line.intercept_)
-    curve = LogisticRegression().fit(_odds(x), y)
-    return Combiner(curve.coef_[0], lambda scores: expit(_odds(scores) @ curve.coef_[0] + curve.intercept_[0]))
+    curve = LogisticRegression().fit(_log_odds(x), y)
+    return Combiner(curve.coef_[0], lambda scores: expit(_log_odds(scores) @ curve.coef_[0] + curve.intercept_[0]))
 
 
-def _odds(chances: Array) -> Array:
-    odds: Array = logit(chances.clip(SUREST, 1 - SUREST))
-    return odds
+def _log_odds(probabilities: Array) -> Array:
+    return np.asarray(logit(probabilities.clip(MIN_PROBABILITY, 1 - MIN_PROBABILITY)))

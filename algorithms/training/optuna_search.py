@@ -11,7 +11,7 @@ from tierbench.algorithms.method import TrainingMethod
 
 # Hyperband's resource is rows, in ninths, since every algorithm can be given fewer.
 RUNGS = (1, 3, 9)
-HALVING = ("hyperband", "bohb")
+HALVING_TUNERS = ("hyperband", "bohb")
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
@@ -19,20 +19,20 @@ optuna.logging.set_verbosity(optuna.logging.WARNING)
 def search(
     space: Space, evaluate: Callable[[Sequence[Params], float], list[Trial]], method: TrainingMethod, seed: int
 ) -> tuple[list[tuple[Params, Trial]], int]:
-    """The candidates that were scored on all the rows, with their trials, and how many different ones were tried."""
+    """Return the candidates that were scored on all the rows, with their trials, and how many were tried in all."""
     study = optuna.create_study(
         # Hyperband hashes the name to choose a trial's bracket.
         study_name=str(seed),
         direction="maximize",
         sampler=_sampler(method, seed),
-        pruner=pruners.HyperbandPruner(RUNGS[0], RUNGS[-1]) if method.tuner in HALVING else pruners.NopPruner(),
+        pruner=pruners.HyperbandPruner(RUNGS[0], RUNGS[-1]) if method.tuner in HALVING_TUNERS else pruners.NopPruner(),
     )
     # Keyed by the proposal and the rung, so that a small space is not scored twice.
     known: dict[tuple[str, int], tuple[Params, Trial]] = {}
 
     def objective(proposal: optuna.Trial) -> float:
         params = {name: _propose(proposal, name, values) for name, values in space.items()}
-        for rung in RUNGS if method.tuner in HALVING else RUNGS[-1:]:
+        for rung in RUNGS if method.tuner in HALVING_TUNERS else RUNGS[-1:]:
             key = repr(proposal.params), rung
             if key not in known:
                 known[key] = params, evaluate([params], rung / RUNGS[-1])[0]

@@ -20,6 +20,7 @@ class TuningResult:
 
 
 def tune(space: Space, evaluate: Evaluate, screening_budget: float, method: TrainingMethod, seed: int) -> TuningResult:
+    """Return the best candidate from `space`. Candidates are compared at the screening budget."""
     candidates = grid(space)
     budget = screening_budget if len(candidates) > 1 else 1
     if method.tuner == "grid" or len(candidates) == 1:

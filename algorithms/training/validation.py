@@ -15,9 +15,9 @@ from tierbench.algorithms.training.tuning import TuningResult, tune
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array, Rows
 
-Cuts = Sequence[tuple[Rows, Rows]]
+Splits = Sequence[tuple[Rows, Rows]]
 #: For some rows, a number of folds and a repetition: each fold's positions to fit on and to score on.
-Folding = Callable[[DataView, int, int], Cuts]
+Folding = Callable[[DataView, int, int], Splits]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class CrossValidation:
     seed: int
 
     @cached_property
-    def own_rows(self) -> tuple[Preprocessor, FeatureArrays]:
+    def tuning_arrays(self) -> tuple[Preprocessor, FeatureArrays]:
+        """The unfitted preprocessor, and the tuning rows as it reads them."""
         return self.read(self.data)
 
     def read(self, data: DataView) -> tuple[Preprocessor, FeatureArrays]:
@@ -41,7 +42,7 @@ class CrossValidation:
         return preprocessor, preprocessor.read(table)
 
     def tune(self, space: Space) -> TuningResult | None:
-        """None if no fold can be scored."""
+        """Return the best candidate from `space`, or None if no fold can be scored."""
         tuned = self._tune(space, np.arange(len(self.data)))
         if tuned is None or self.method.validation != "nested":
             return tuned
@@ -53,7 +54,7 @@ class CrossValidation:
         return replace(tuned, best=Trial(tuned.best.params, float(np.mean(skills)))) if skills else None
 
     def held_out_predictions(self, params: Params) -> tuple[Rows, Array]:
-        """Positions in the rows, and for each the prediction of a model that was fitted without it."""
+        """Return positions in the rows, and for each the prediction of a model that was fitted without it."""
         found = [(rows, fold.decode(self._predict(fold, params))) for _, rows, fold in self._outer_folds()]
         if not found:
             return np.empty(0, dtype=np.intp), np.empty(0)
@@ -63,33 +64,33 @@ class CrossValidation:
     def _tune(self, space: Space, rows: Rows) -> TuningResult | None:
         data, method = self.data.take(rows), self.method
         repetitions = range(REPETITIONS if method.validation == "repeated" else 1)
-        # Rows in time are cut alike in every repetition, and a fold counts once.
+        # Rows in time are split alike in every repetition, and a fold counts once.
         distinct = {b.tobytes(): (a, b) for each in repetitions for a, b in self.folding(data, method.folds, each)}
-        cuts = [(rows[a], rows[b]) for a, b in distinct.values()]
-        cuts = [cut for cut in cuts if self._can_score(cut)][-method.folds_held :]
-        if not (folds := [self._fold(*cut) for cut in cuts]):
+        splits = [(rows[a], rows[b]) for a, b in distinct.values()]
+        splits = [split for split in splits if self._can_score(split)][-method.folds_held :]
+        if not (folds := [self._fold(*split) for split in splits]):
             return None
 
         def evaluate(candidates: Sequence[Params], budget: float, share: float) -> list[Trial]:
-            used = folds if share == 1 else [fold.thinned(share, self.seed) for fold in folds]
+            used = folds if share == 1 else [fold.subsample(share, self.seed) for fold in folds]
             return self.algorithm.evaluate(used, candidates, FitContext(self.seed, budget))
 
         return tune(space, evaluate, self.algorithm.screening_budget, method, self.seed)
 
     def _outer_folds(self) -> Iterator[tuple[Rows, Rows, Fold]]:
-        cuts = self.folding(self.data, self.method.folds, 0)
-        return ((*cut, self._fold(*cut)) for cut in cuts if self._can_score(cut))
+        splits = self.folding(self.data, self.method.folds, 0)
+        return ((*split, self._fold(*split)) for split in splits if self._can_score(split))
 
-    def _can_score(self, cut: tuple[Rows, Rows]) -> bool:
-        return all(varies(self.data.target[rows]) for rows in cut)
+    def _can_score(self, split: tuple[Rows, Rows]) -> bool:
+        return all(varies(self.data.target[rows]) for rows in split)
 
     def _fold(self, fit_on: Rows, held_out: Rows) -> Fold:
-        (unfitted, columns), target = self.own_rows, self.data.target
+        (unfitted, columns), target = self.tuning_arrays, self.data.target
         preprocessor = unfitted.for_target(target[fit_on], self.data.n_classes)
-        sample = preprocessor.fit(columns.take(fit_on), target[fit_on], self.seed)
+        train = preprocessor.fit(columns.take(fit_on), target[fit_on], self.seed)
         x = preprocessor.transform(columns.take(held_out))
         x.flags.writeable = False
-        return Fold(sample, x, target[held_out], preprocessor.coding)
+        return Fold(train, x, target[held_out], preprocessor.coding)
 
     def _predict(self, fold: Fold, params: Params) -> Array:
         return self.algorithm.fit(fold.train, params, FitContext(self.seed))(fold.held_out)
