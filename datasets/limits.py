@@ -17,6 +17,6 @@ MEMORY_PER_BYTE = 15
 
 # These two refuse nothing. They bound what is held in memory at once.
 BATCH_BYTES = 1 << 26
-MOST_DISTINCT = 2000  # a column with more distinct cells is typed from a sample, plus the cells that differ from it
+MAX_DISTINCT = 2000  # a column with more distinct cells is typed from a sample, plus the cells that differ from it
 
 EXACT_INTEGERS = 10**15  # a float holds any smaller one, and a larger one is a code

@@ -19,7 +19,7 @@ from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
 
 LEARNING_RATE = 0.06
-ROUNDS_A_STEP = 16
+ROUNDS_PER_STEP = 16
 BINS = 128
 # With more features than this, the histograms of every node of every candidate would not fit in memory.
 WIDE, WIDE_BINS = 2000, 32
@@ -62,7 +62,7 @@ class XGBoost(Stepwise, Scalable):
         booster = xgboost.Booster(self.settings(train, params, context), [matrix])
         predictor, rounds = _CachingPredictor(booster), count()
         while True:
-            for _ in range(round(ROUNDS_A_STEP * context.budget)):
+            for _ in range(round(ROUNDS_PER_STEP * context.budget)):
                 booster.update(matrix, next(rounds), self.objective(params))
             if train.x.shape[1] > WIDE and train.n_parts == 1:
                 booster.reset()

@@ -49,7 +49,7 @@ class RandomForest(Algorithm):
         for breadth, group in groupby(candidates, itemgetter("breadth")):
             sizes = [params["min_samples_split"] for params in group]
             trees = _grow_trees(fold.train, breadth, min(sizes), round(context.budget * TREES_PER_FOLD), context.seed)
-            yield from _average(cut_back(tree, fold.held_out, sizes) for tree in trees)
+            yield from _average(predict_pruned(tree, fold.held_out, sizes) for tree in trees)
 
 
 def _grow_trees(train: TrainingData, breadth: float, min_samples_split: int, count: int, seed: int) -> Iterator[Any]:
@@ -75,7 +75,7 @@ def _grow_trees(train: TrainingData, breadth: float, min_samples_split: int, cou
             yield model.tree_
 
 
-def cut_back(tree: Any, x: Array, sizes: Sequence[int]) -> Array:
+def predict_pruned(tree: Any, x: Array, sizes: Sequence[int]) -> Array:
     """Return the tree's predictions if it had not split nodes of fewer than each of `sizes` rows."""
     splits = np.flatnonzero(tree.children_left >= 0)
     parent_rows = np.full(tree.node_count, np.inf)

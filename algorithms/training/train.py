@@ -77,7 +77,7 @@ def train(
 
 
 @cache
-def rehearse(kind: type[Algorithm], n_classes: int) -> None:
+def train_on_dummy_rows(kind: type[Algorithm], n_classes: int) -> None:
     """Train an algorithm once on made-up rows, so that no job's time includes the costs of a first call."""
     rows = np.arange(DUMMY_ROWS)
     levels = pa.array(np.array(["a", "b", "c"])[rows % 3]).dictionary_encode()

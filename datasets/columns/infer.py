@@ -96,14 +96,14 @@ def _infer(name: str, written: pa.ChunkedArray, hints: ParseHints, kind: Kind | 
         column = ColumnSchema(name, native, markers=hints.markers)
         chunks = (convert(column, pa.chunked_array([each])) for each in iter_chunks(written))
         return TypedColumn.of(column, spool.column(chunks))
-    if cells := Cells.of_few_distinct(written, hints.markers, limits.MOST_DISTINCT):
+    if cells := Cells.of_few_distinct(written, hints.markers, limits.MAX_DISTINCT):
         column = detect_kind(name, cells, hints, kind)
     else:
         column, values = type_large_column(name, written, hints, kind, spool)
         if values is not None:
             return TypedColumn.of(column, values)
         if column.kind == "category":
-            cells = Cells.of_few_distinct(written, hints.markers, LEVELS_PER_DISTINCT * limits.MOST_DISTINCT)
+            cells = Cells.of_few_distinct(written, hints.markers, LEVELS_PER_DISTINCT * limits.MAX_DISTINCT)
     if cells and column.kind != "text":
         return TypedColumn.of(*_converted(column, cells, spool))
     return TypedColumn.of(column, spool.column(clean_cells(each, hints.markers) for each in iter_chunks(written)))

@@ -64,11 +64,11 @@ def type_large_column(
 
 def _sample_cells(written: pa.ChunkedArray, markers: tuple[str, ...]) -> tuple[Rows, Cells]:
     """Draw rows from all over the column, and more of them if most are blank or alike."""
-    size = limits.MOST_DISTINCT
+    size = limits.MAX_DISTINCT
     while True:
         rows = np.sort(np.random.default_rng(0).choice(len(written), min(size, len(written)), replace=False))
         cells = Cells.at(written, rows, None, markers)
-        if 2 * len(cells.values) >= limits.MOST_DISTINCT or len(rows) == len(written):
+        if 2 * len(cells.values) >= limits.MAX_DISTINCT or len(rows) == len(written):
             return rows, cells
         size *= 4
 
