@@ -1,25 +1,30 @@
-"""The way in: from a results table to an analysis that can be read or written."""
+"""Analyse a results table or compare studies, and write the answer to a folder."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from tierbench.analysis.errors import AnalysisError
 from tierbench.analysis.findings import Findings, find
-from tierbench.analysis.inputs.context import StudyContext
+from tierbench.analysis.gains.studies import ComparedStudy, StudyPair, pair_studies
+from tierbench.analysis.inputs.context import (
+    DEFAULT_FORMAT,
+    DEFAULT_MARGIN,
+    DEFAULT_TIER_SCORE,
+    DEFAULT_TOP,
+    StudyContext,
+)
 from tierbench.analysis.inputs.predictions import PredictionLoader
 from tierbench.analysis.inputs.results import check_jobs
-from tierbench.analysis.report.tables import build_tables
+from tierbench.analysis.report.tables import build_tables, comparison_table
 from tierbench.analysis.scores.measures import Top
 from tierbench.analysis.scores.tiers import TierScore
+from tierbench.analysis.text.study_verdict import study_verdict
 from tierbench.analysis.text.verdict import Verdict, reach_verdict
+from tierbench.utils.csv_safety import table_csv
 from tierbench.utils.output_folder import OutputFolder
-
-if TYPE_CHECKING:
-    from tierbench.analysis.report.render import Format
 
 
 @dataclass(frozen=True)
@@ -32,14 +37,52 @@ class Analysis:
 
     @property
     def verdict(self) -> str:
-        """The answer in plain words."""
+        """Return the answer in plain words."""
         return str(self.answer)
 
-    def write(self, folder: str | Path, format: str = "html") -> Path:
-        """Write `tables/` and the report as html, markdown or latex, and return the report's path."""
-        from tierbench.analysis.report.files import write_report
+    def write(self, folder: str | Path, format: str = DEFAULT_FORMAT) -> Path:
+        """Write the report and `tables/`, and return the report's path.
 
-        return write_report(self.findings, self.answer, self.tables, OutputFolder(folder), report_format(format))
+        Args:
+            folder: Where to write. Tables and figures that only an earlier analysis had are removed from it.
+            format: "html", "markdown" or "latex".
+        """
+        from tierbench.analysis.report.compose import compose
+        from tierbench.analysis.report.render import FORMATS, render
+
+        _check_option("format", format, FORMATS)
+        output, chosen = OutputFolder(folder), FORMATS[format]
+        files = {f"tables/{name}.csv": table_csv(table) for name, table in self.tables.items()}
+        files |= render(compose(self.findings, self.answer), chosen)
+        output.write(files, sweep=["tables", "figures"] if chosen.figure_files else ["tables"])
+        return output.path / chosen.file_name
+
+
+@dataclass(frozen=True)
+class StudyComparison:
+    """Each study against the first. `table` has a row for the best model, and each tier, algorithm and dataset."""
+
+    verdict: str
+    table: pd.DataFrame = field(repr=False)
+    answers: Sequence[tuple[StudyPair, Verdict]] = field(repr=False)
+    margin: float = field(repr=False)
+
+    def write(self, folder: str | Path, format: str = DEFAULT_FORMAT) -> Path:
+        """Write a page and `comparison.csv`, and return the page's path.
+
+        Args:
+            folder: Where to write. The page is named `comparison`, so a study's folder keeps its report.
+            format: "html", "markdown" or "latex".
+        """
+        from tierbench.analysis.report.render import FORMATS, render
+        from tierbench.analysis.report.sections.studies import compose_comparison
+
+        _check_option("format", format, FORMATS)
+        output, chosen = OutputFolder(folder), FORMATS[format]
+        (page,) = render(compose_comparison(self.answers, self.margin), chosen).values()
+        name = chosen.file_name.replace("report", "comparison")
+        output.write({name: page, "comparison.csv": table_csv(self.table)})
+        return output.path / name
 
 
 def analyze(
@@ -47,32 +90,38 @@ def analyze(
     *,
     predictions: PredictionLoader | None = None,
     context: StudyContext | None = None,
-    tier_score: str = "best",
-    margin: float = 0.01,
-    top: str | float = "10%",
+    tier_score: str = DEFAULT_TIER_SCORE,
+    margin: float = DEFAULT_MARGIN,
+    top: str | float = DEFAULT_TOP,
 ) -> Analysis:
-    """Analyse a `results.csv`, or a table with a goodness and seconds for each dataset and tier.
+    """Analyse a table of results.
 
-    `predictions` give more measures, and intervals to a study of fewer than six datasets. `tier_score` scores a tier by
-    its `best` algorithm or by their `mean`. `margin` is the smallest gain that matters, in goodness: 0.01 is 0.005 in
-    AUC, or 0.01 in NMSE. `top` is the k of the measures at the top k: a number of test rows, or a share of them.
+    Args:
+        table: A `results.csv`, or a table with a goodness and seconds for each dataset and tier.
+        predictions: Loads a job's test predictions. They add measures, and intervals for fewer than six datasets.
+        context: What the study knows beyond its results, for the report.
+        tier_score: Whether a tier is scored by its "best" algorithm or by their "mean".
+        margin: The smallest gain in goodness that matters.
+        top: The k of the measures at the top k: a number of test rows, or a share of them.
     """
-    check_rules(tier_score, margin)
+    _check_rules(tier_score, margin)
     findings = find(check_jobs(table), predictions, context, TierScore(tier_score), margin, Top.parse(top))
     return Analysis(reach_verdict(findings), build_tables(findings), findings)
 
 
-def check_rules(tier_score: str, margin: float) -> None:
+def compare_sides(sides: Sequence[ComparedStudy], tier_score: str, margin: float) -> StudyComparison:
+    """Compare each study with the first. `tier_score` and `margin` are as in `analyze`."""
+    _check_rules(tier_score, margin)
+    pairs = [pair_studies(sides[0], other, TierScore(tier_score)) for other in sides[1:]]
+    answers = [(pair, study_verdict(pair, margin)) for pair in pairs]
+    verdict = "\n".join(str(answer) for _, answer in answers)
+    return StudyComparison(verdict, comparison_table(pairs, margin), answers, margin)
+
+
+def _check_rules(tier_score: str, margin: float) -> None:
     _check_option("tier score", tier_score, list(TierScore))
     if not 0 <= margin < 1:
         raise AnalysisError(f"The margin is a gain in goodness, so it must be at least 0 and under 1, not {margin}.")
-
-
-def report_format(name: str) -> "Format":
-    from tierbench.analysis.report.render import FORMATS
-
-    _check_option("format", name, FORMATS)
-    return FORMATS[name]
 
 
 def _check_option(name: str, value: str, allowed: Collection[str]) -> None:

@@ -15,7 +15,8 @@ from tierbench.analysis.inputs.results import RESAMPLE, Jobs
 from tierbench.analysis.scores.algorithms import consistency, goodness_grid
 from tierbench.analysis.scores.measures import Top
 from tierbench.analysis.scores.prediction_scan import Measured, measure_jobs
-from tierbench.analysis.scores.tiers import Panel, Scores, TierScore, score_tiers
+from tierbench.analysis.scores.tiers import Scores, TierScore, score_tiers
+from tierbench.analysis.stats.design import Panel
 from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, Contrast, Manova, Ranking, RankTest
 
 _SIZES = ("small", "medium", "large")

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from tierbench.analysis.gains.paired import Arm, resampled_gain
-from tierbench.analysis.inputs.results import TASK_METRICS, log_seconds
+from tierbench.analysis.inputs.results import JOB, TASK_METRICS, log_seconds
 from tierbench.analysis.metrics import Metric
-from tierbench.analysis.scores.prediction_scan import JOB, BusinessUnit, Measured
+from tierbench.analysis.scores.prediction_scan import BusinessUnit, Measured
 from tierbench.analysis.scores.tiers import TierScore, representatives
 from tierbench.analysis.stats import bootstrap as boot
-from tierbench.analysis.stats.estimate import Estimate
+from tierbench.analysis.stats.results import Estimate
 from tierbench.utils.arrays import Array
 
 _ALWAYS_SHOWN = ("glm", "xgboost")

@@ -7,15 +7,12 @@ from enum import StrEnum
 import numpy as np
 import pandas as pd
 
-from tierbench.analysis.inputs.results import log_seconds
+from tierbench.analysis.inputs.results import JOB, SPLIT, log_seconds
 from tierbench.analysis.metrics import METRICS, Metric
-from tierbench.analysis.scores.prediction_scan import JOB, Measured
+from tierbench.analysis.scores.prediction_scan import Measured
 from tierbench.analysis.stats import bootstrap as boot
-from tierbench.analysis.stats.estimate import ALPHA, Estimate
-from tierbench.analysis.stats.results import FEWEST_FOR_TESTS
+from tierbench.analysis.stats.results import ALPHA, FEWEST_FOR_TESTS, Estimate
 from tierbench.utils.arrays import Array
-
-SPLIT = ["dataset", "split"]
 
 
 class Outcome(StrEnum):

@@ -1,119 +1,118 @@
-"""Studies side by side: what each changes against the first."""
+"""Pair the jobs of two studies that ran on the same data and test rows, and measure what changed."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
-from tierbench.analysis.api import check_rules, report_format
-from tierbench.analysis.errors import AnalysisError
-from tierbench.analysis.gains.paired import Arm, Change, Outcome, paired_change
-from tierbench.analysis.gains.pairing import ComparedStudy, Matched, Pairing, pair_jobs
-from tierbench.analysis.report.tables import bounds
+from tierbench.analysis.gains.paired import Arm, Change, paired_change
+from tierbench.analysis.inputs.complete_jobs import Omission
+from tierbench.analysis.inputs.context import DatasetInfo
+from tierbench.analysis.inputs.predictions import PredictionLoader
+from tierbench.analysis.inputs.results import JOB, SPLIT, check_jobs
+from tierbench.analysis.scores.prediction_scan import Measured, measure_jobs
 from tierbench.analysis.scores.tiers import TierScore, representatives
-from tierbench.analysis.stats.results import FEWEST_FOR_TESTS
-from tierbench.analysis.text.formatting import amount, change, measure_name, times_as_long, unit_of
-from tierbench.analysis.text.verdict import Reason, Verdict, dependence_caveat
-from tierbench.utils.formatting import count, duration, listing
-from tierbench.utils.output_folder import OutputFolder
+from tierbench.utils.formatting import count, listing
 
-_HEADLINES = {
-    Outcome.BETTER: "The best model is better in {after} than in {before}.",
-    Outcome.WORSE: "The best model is worse in {after} than in {before}.",
-    Outcome.SAME: "The best model is as good in {after} as in {before}: there is no practical difference.",
-    Outcome.UNCLEAR: "The best model is not shown to be better or worse in {after} than in {before}.",
-    Outcome.UNTESTED: "Without the test predictions, nothing shows whether {after} is better than {before}.",
-}
-_GROUPS = {
-    Outcome.BETTER: "better",
-    Outcome.WORSE: "worse",
-    Outcome.SAME: "no different in practice",
-    Outcome.UNCLEAR: "not shown to differ",
-}
+_PAIRED_ON = [*JOB, "tier", "metric"]
 
 
 @dataclass(frozen=True)
-class Row:
-    """The change for the `best` model, or for one `tier`, `algorithm` or `dataset`."""
+class ComparedStudy:
+    """A study to compare. `contents` has each dataset's hash, and `choices` all else that can move a result."""
 
-    level: str
-    name: str
-    change: Change
-
-
-@dataclass(frozen=True)
-class Versus:
-    """One study against the first."""
-
-    before: str
-    after: str
-    answer: Verdict
-    rows: tuple[Row, ...]
+    label: str
+    table: pd.DataFrame
+    predictions: PredictionLoader
+    contents: Mapping[str, str]
+    choices: Mapping[str, Any]
+    datasets: tuple[DatasetInfo, ...] = ()
 
 
 @dataclass(frozen=True)
-class StudyComparison:
-    """Each study against the first. `table` has a row for the best model, and each tier, algorithm and dataset."""
+class PairedJobs:
+    """One study's half of the pairs, under the first study's names for the datasets."""
 
-    pairs: tuple[Versus, ...] = field(repr=False)
-    margin: float = field(repr=False)
-    verdict: str
-
-    @property
-    def table(self) -> pd.DataFrame:
-        rows = [
-            [
-                *(pair.after, pair.before, row.level, row.name, step.datasets, measure_name(step.metric).lower()),
-                *(*bounds(step.gain.scaled(unit_of(step.metric))), str(step.outcome(self.margin))),
-                *(step.seconds_after, step.seconds_before, step.time_ratio),
-            ]
-            for pair in self.pairs
-            for row in pair.rows
-            for step in [row.change]
-        ]
-        columns = ["study", "against", "level", "name", "datasets", "measure", "difference", "ci_low", "ci_high"]
-        return pd.DataFrame(rows, columns=[*columns, "outcome", "seconds", "seconds_against", "time_ratio"])
-
-    def write(self, folder: str | Path, format: str = "html") -> Path:
-        """Write `comparison.csv`, and the page as html, markdown or latex. Return the page's path."""
-        from tierbench.analysis.report.files import write_comparison
-
-        return write_comparison(self, OutputFolder(folder), report_format(format))
+    study: ComparedStudy
+    jobs: pd.DataFrame
+    measured: Measured
 
 
-def compare_sides(sides: Sequence[ComparedStudy], tier_score: str, margin: float) -> StudyComparison:
-    check_rules(tier_score, margin)
-    pairs = tuple(_versus(sides[0], other, TierScore(tier_score), margin) for other in sides[1:])
-    return StudyComparison(pairs, margin, "\n".join(str(pair.answer) for pair in pairs))
+@dataclass(frozen=True)
+class StudyPair:
+    """One study against the first. `changes` are by level (best, tier, algorithm or dataset) and then by name."""
+
+    before: PairedJobs
+    after: PairedJobs
+    omissions: tuple[Omission, ...]
+    changes: Mapping[str, Mapping[str, Change]]
 
 
-def _versus(first: ComparedStudy, second: ComparedStudy, rule: TierScore, margin: float) -> Versus:
-    pairing = pair_jobs(first, second)
-    if pairing.before.jobs.empty or pairing.before.jobs["ensemble"].all():
-        causes = " ".join(pairing.left_out) or "No job on a full dataset has finished."
-        raise AnalysisError(f"{first.label} and {second.label} have no results to pair. {causes}")
-    rows = tuple(_rows(pairing, rule))
-    best = rows[0].change
-    times = f"{duration(best.seconds_after)} against {duration(best.seconds_before)}"
-    reasons = [
-        Reason(_differences(first, second)),
-        Reason(
-            f"For the model that cross-validation picks, {second.label} {change(best.gain, best.metric)}, "
-            f"and finding it {times_as_long(best.time_ratio)}: {times}.",
-            f"A difference matters from {amount(margin, best.metric)}.",
-        ),
-        *map(Reason, _by_outcome(rows, second.label, margin)),
-        Reason(_scope(best.datasets)),
-    ]
-    headline = _HEADLINES[best.outcome(margin)].format(before=first.label, after=second.label)
-    answer = Verdict(None, headline, tuple(reasons), tuple(_caveats(first, second, pairing)))
-    return Versus(first.label, second.label, answer, rows)
+def pair_studies(first: ComparedStudy, second: ComparedStudy, rule: TierScore) -> StudyPair:
+    """Pair the studies' jobs and measure the changes, of which there are none if no algorithm has a pair."""
+    matches = _match_datasets(first, second)
+    omissions = list(_unmatched_datasets(first, second, matches))
+    halves = _load_jobs(first, {name: name for name in matches}), _load_jobs(second, matches)
+    pairs = halves[0].jobs.merge(halves[1].jobs, on=_PAIRED_ON, suffixes=("", "_after"))
+    omissions += [omission for half in halves for omission in _unpaired_jobs(half, pairs)]
+    for (dataset, split), jobs in pairs.groupby(SPLIT):
+        sets = [half.measured.test_sets.get((dataset, split)) for half in halves]
+        # Without predictions, only the same seed and size show that the test rows are the same.
+        drawn_alike = first.choices["seed"] == second.choices["seed"] and jobs["n_test"].equals(jobs["n_test_after"])
+        if not (drawn_alike if None in sets else sets[0] == sets[1]):
+            omissions.append(Omission("other_test_rows", dataset))
+            pairs = pairs.drop(jobs.index)
+    before, after = (replace(half, jobs=half.jobs.merge(pairs[JOB])) for half in halves)
+    changes = {} if before.jobs["ensemble"].all() else _changes(before, after, rule)
+    return StudyPair(before, after, tuple(dict.fromkeys(omissions)), changes)
 
 
-def _rows(pairing: Pairing, rule: TierScore) -> Iterator[Row]:
-    """The intervals of each level hold together."""
-    jobs = pairing.before.jobs.sort_values(["tier_rank", "ensemble", "algorithm"])
+def _match_datasets(first: ComparedStudy, second: ComparedStudy) -> dict[str, str]:
+    """Return the second study's name for each dataset of the first that it holds too."""
+    matches = {name: name for name, content in first.contents.items() if second.contents.get(name) == content}
+    for name, content in first.contents.items():
+        spare = [other for other, own in second.contents.items() if own == content and other not in matches.values()]
+        if spare and name not in matches:
+            matches[name] = spare[0]
+    return matches
+
+
+def _unmatched_datasets(first: ComparedStudy, second: ComparedStudy, matches: Mapping[str, str]) -> Iterator[Omission]:
+    in_first = [name for name in first.contents if name not in matches]
+    in_second = [name for name in second.contents if name not in matches.values()]
+    if changed := [name for name in in_first if name in in_second]:
+        yield Omission("other_data", listing(changed))
+    for study, names in ((first, in_first), (second, in_second)):
+        if only := [name for name in names if name not in changed]:
+            yield Omission("unpaired_dataset" if len(only) == 1 else "unpaired_datasets", listing(only), study.label)
+
+
+def _load_jobs(study: ComparedStudy, names: Mapping[str, str]) -> PairedJobs:
+    if study.table.empty:
+        return PairedJobs(study, pd.DataFrame(columns=[*_PAIRED_ON, "n_test", "ensemble"]), Measured())
+    jobs = check_jobs(study.table).full_variants
+    jobs = jobs[jobs["dataset"].isin(list(names.values()))]
+    jobs = jobs.assign(dataset=jobs["dataset"].replace({own: name for name, own in names.items()}))
+    measured = measure_jobs(jobs, lambda name, *job: study.predictions(names[name], *job), resample=True)
+    return PairedJobs(study, jobs, measured)
+
+
+def _unpaired_jobs(half: PairedJobs, pairs: pd.DataFrame) -> Iterator[Omission]:
+    alone = half.jobs.merge(pairs[JOB], how="left", indicator=True).query("_merge == 'left_only'")
+    for column in ("algorithm", "dataset", "split"):
+        whole = ~alone[column].isin(pairs[column])
+        if names := list(alone.loc[whole, column].unique()):
+            what = count(len(names), "split") if column == "split" else listing(names)
+            yield Omission("unpaired_results", what, half.study.label)
+        alone = alone[~whole]
+    if len(alone):
+        yield Omission("unpaired_jobs", count(len(alone), "job"), half.study.label)
+
+
+def _changes(before: PairedJobs, after: PairedJobs, rule: TierScore) -> dict[str, dict[str, Change]]:
+    """Return the changes at each level, with intervals that hold together within the level."""
+    jobs = before.jobs.sort_values(["tier_rank", "ensemble", "algorithm"])
     members = jobs[~jobs["ensemble"]]
     datasets = sorted(set(members["dataset"]))
     levels = {
@@ -122,62 +121,20 @@ def _rows(pairing: Pairing, rule: TierScore) -> Iterator[Row]:
         "algorithm": jobs["algorithm"].unique(),
         "dataset": datasets if len(datasets) > 1 else [],
     }
-    for level, names in levels.items():
-        for name in names:
-            before, after = (_arm(half, level, name, rule) for half in (pairing.before, pairing.after))
-            yield Row(level, name, paired_change(before, after, len(names)))
+    return {
+        level: {
+            name: paired_change(_group(before, level, name, rule), _group(after, level, name, rule), len(names))
+            for name in names
+        }
+        for level, names in levels.items()
+    }
 
 
-def _arm(half: Matched, level: str, name: str, rule: TierScore) -> Arm:
+def _group(half: PairedJobs, level: str, name: str, rule: TierScore) -> Arm:
     jobs = half.jobs if level == "best" else half.jobs[half.jobs[level] == name]
     if level == "algorithm":
         return Arm(jobs, jobs, half.measured)
     jobs = jobs[~jobs["ensemble"]]
-    standing = representatives(jobs, rule) if level == "tier" else representatives(jobs.assign(tier=""), TierScore.BEST)
-    return Arm(standing, jobs, half.measured)
-
-
-def _differences(first: ComparedStudy, second: ComparedStudy) -> str:
-    changed = [
-        f"{name} ({value} in place of {first.choices[name]})"
-        for name, value in second.choices.items()
-        if first.choices.get(name, value) != value
-    ]
-    if not changed:
-        return "The studies have the same settings, algorithms' code and library versions."
-    return f"{second.label} differs in {listing(changed)}."
-
-
-def _by_outcome(rows: Sequence[Row], label: str, margin: float) -> Iterator[str]:
-    for level in ("tier", "algorithm"):
-        outcomes = {row.name: row.change.outcome(margin) for row in rows if row.level == level}
-        parts = [
-            f"{words} for {listing(names)}"
-            for outcome, words in _GROUPS.items()
-            if (names := [name for name in outcomes if outcomes[name] is outcome])
-        ]
-        if parts and len(outcomes) > 1:
-            yield f"By {level}, {label} is {'; '.join(parts)}."
-
-
-def _scope(datasets: int) -> str:
-    if datasets >= FEWEST_FOR_TESTS:
-        return f"The intervals are across {datasets} paired datasets, and speak for others like them."
-    return (
-        f"The intervals come from the paired test rows of {count(datasets, 'dataset')}, and speak for these fitted "
-        f"models only. A claim about other data needs {FEWEST_FOR_TESTS} datasets."
-    )
-
-
-def _caveats(first: ComparedStudy, second: ComparedStudy, pairing: Pairing) -> Iterator[str]:
-    halves = ((first, pairing.before), (second, pairing.after))
-    machines = [sorted(set(half.jobs["machine"]) - {""}) for _, half in halves]
-    if len({*machines[0], *machines[1]}) > 1:
-        where = [f"{side.label} ran on {listing(names)}" for (side, _), names in zip(halves, machines, strict=True)]
-        yield f"The times do not compare, because the types of machine differ: {'; '.join(where)}."
-    for side, half in halves:
-        if failures := int(half.jobs["failed"].sum()):
-            yield f"In {side.label}, {count(failures, 'job')} failed, and a failure scores as a guess."
-    paired = set(pairing.before.jobs["dataset"])
-    yield from dependence_caveat([info for info in first.datasets if info.name in paired], pairing.before.measured)
-    yield from (f"Left out {note}" for note in pairing.left_out)
+    if level != "tier":
+        jobs, rule = jobs.assign(tier=""), TierScore.BEST
+    return Arm(representatives(jobs, rule), jobs, half.measured)

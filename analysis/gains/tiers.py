@@ -9,9 +9,8 @@ import numpy as np
 
 from tierbench.analysis.gains.one_dataset import Resampled
 from tierbench.analysis.metrics import Metric
-from tierbench.analysis.scores.tiers import Panel
-from tierbench.analysis.stats.estimate import Estimate
-from tierbench.analysis.stats.results import FEWEST_FOR_TESTS
+from tierbench.analysis.stats.design import Panel
+from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, Estimate
 
 # Times this close are a tie, which goes to the simpler tier because it asks less of a person.
 _TIE_RATIO = 1.25

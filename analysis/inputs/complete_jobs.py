@@ -12,13 +12,22 @@ _RICHNESS_CONDITIONS = 4
 
 
 @dataclass(frozen=True)
+class Omission:
+    """Results that are left out or replaced: the `cause`, `what` it applies to, and in a comparison whose `study`."""
+
+    cause: str
+    what: str
+    study: str = ""
+
+
+@dataclass(frozen=True)
 class Sample:
     """The scored jobs of the resamples on which every tier ran. Column `main` marks those of the main analysis."""
 
     rows: pd.DataFrame
     tiers: tuple[str, ...]
     left_out: tuple[str, ...]
-    notes: tuple[str, ...]
+    omissions: tuple[Omission, ...]
 
     @property
     def main(self) -> pd.DataFrame:
@@ -40,12 +49,12 @@ def select_sample(jobs: Jobs, unfinished: Collection[str] = ()) -> Sample:
     whole = whole.assign(main=(whole["axis"] == "full") | stands_in)
     kept = whole[whole.groupby("dataset")["main"].transform("any")]
     left_out = sorted({*rows["dataset"], *unfinished} - set(kept["dataset"]))
-    notes = [
-        *(f"The {tier} tier is left out: none of its jobs has a score." for tier in jobs.tiers if tier not in tiers),
-        *_dataset_notes(rows, left_out, unfinished),
-        *_resample_notes(rows[rows["dataset"].isin(kept["dataset"].unique())]),
-    ]
-    return Sample(kept, tiers, tuple(left_out), tuple(notes))
+    omissions = (
+        *(Omission("unscored_tier", tier) for tier in jobs.tiers if tier not in tiers),
+        *_omitted_datasets(rows, left_out, unfinished),
+        *_omitted_resamples(rows[rows["dataset"].isin(kept["dataset"].unique())]),
+    )
+    return Sample(kept, tiers, tuple(left_out), omissions)
 
 
 def _marked(rows: pd.DataFrame, tiers: int) -> pd.DataFrame:
@@ -57,22 +66,22 @@ def _marked(rows: pd.DataFrame, tiers: int) -> pd.DataFrame:
     )
 
 
-def _dataset_notes(rows: pd.DataFrame, left_out: list[str], unfinished: Collection[str]) -> Iterator[str]:
+def _omitted_datasets(rows: pd.DataFrame, left_out: list[str], unfinished: Collection[str]) -> Iterator[Omission]:
     all_run = set(rows.loc[(rows["axis"] == "full") & rows["all_run"], "dataset"]) - set(unfinished)
     if waiting := [name for name in left_out if name not in all_run]:
-        yield f"Left out because some jobs have not run: {listing(waiting)}."
+        yield Omission("not_run", listing(waiting))
     if unscored := [name for name in left_out if name in all_run]:
-        yield f"Left out because a whole tier has no score there: {listing(unscored)}."
+        yield Omission("no_score", listing(unscored))
 
 
-def _resample_notes(rows: pd.DataFrame) -> Iterator[str]:
+def _omitted_resamples(rows: pd.DataFrame) -> Iterator[Omission]:
     if drawn_only := list(rows.loc[~rows["has_full"], "dataset"].unique()):
-        yield f"The mean of the draws stands in for a run on all the data: {listing(drawn_only)}."
+        yield Omission("draws_only", listing(drawn_only))
     resamples = rows.drop_duplicates(RESAMPLE)
     for noun, kind in resamples.groupby(resamples["axis"].eq("full").map({True: "split", False: "draw"})):
         if waiting := int((~kind["all_run"]).sum()):
-            yield f"Left out because some jobs have not run: {count(waiting, noun)}."
+            yield Omission("not_run", count(waiting, noun))
         if unscored := int((kind["all_run"] & ~kind["all_tiers"]).sum()):
-            yield f"Left out because a whole tier has no score there: {count(unscored, noun)}."
+            yield Omission("no_score", count(unscored, noun))
     if skipped := int((~rows["counts"]).sum()):
-        yield f"Left out of the tier scores: {count(skipped, 'job')} skipped or without a score."
+        yield Omission("skipped", count(skipped, "job"))

@@ -2,7 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Final
+
+DEFAULT_MARGIN: Final = 0.01
+DEFAULT_TIER_SCORE: Final = "best"
+DEFAULT_TOP: Final = "10%"
+DEFAULT_FORMAT: Final = "html"
 
 
 def ensemble_tier(algorithm: str) -> str | None:

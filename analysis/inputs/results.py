@@ -19,6 +19,8 @@ TASK_METRICS = {"classification": AUC, "regression": NMSE}
 FAILURES = ("failed", "timeout", "out_of_memory")
 AXES = ("full", "rows", "columns")
 SHORTEST_SECONDS = 0.001
+SPLIT = ["dataset", "split"]
+JOB = ["dataset", "algorithm", "split"]
 RESAMPLE = ["dataset", "split", "axis", "fraction", "repeat"]
 ROW_COUNTS = ["n_train", "rows_used", "n_test", "tuned_on"]
 NUMBER_COLUMNS = ["tier_rank", "fraction", "repeat", "score", "cv_score", "goodness", "seconds", *ROW_COUNTS]
@@ -45,6 +47,11 @@ class Jobs:
     @property
     def with_ensembles(self) -> pd.DataFrame:
         return pd.concat([self.rows, self.ensembles])
+
+    @property
+    def full_variants(self) -> pd.DataFrame:
+        """Return the scored jobs that used all the data, ensembles included."""
+        return self.with_ensembles.query("axis == 'full' and counts")
 
 
 def check_jobs(table: pd.DataFrame) -> Jobs:
@@ -160,6 +167,10 @@ def _with_goodness(rows: pd.DataFrame, tier_level: bool) -> pd.DataFrame:
         counts=goodness.notna(),
         seconds=rows["seconds"].fillna(0.0),
     )
+
+
+def machine_types(jobs: pd.DataFrame) -> list[str]:
+    return sorted(set(jobs["machine"]) - {""})
 
 
 def log_seconds(seconds: pd.Series) -> pd.Series:

@@ -120,7 +120,7 @@ class Document:
         return [block for section in self.sections for block in section.blocks if isinstance(block, Chart)]
 
 
-def sections(parts: dict[str, Iterable[Block]]) -> list[Section]:
+def sections(parts: Mapping[str, Iterable[Block]]) -> list[Section]:
     """Those of the titled parts that have anything to show."""
     filled = {
         title: [block for block in part if not isinstance(block, Table) or block.rows] for title, part in parts.items()

@@ -10,10 +10,11 @@ import pandas as pd
 from tierbench.analysis.findings import Evidence, Findings, Tests
 from tierbench.analysis.gains.ensembles import Ensemble
 from tierbench.analysis.gains.one_dataset import Resampled
+from tierbench.analysis.gains.studies import StudyPair
 from tierbench.analysis.gains.tiers import Comparison
+from tierbench.analysis.metrics import Metric
 from tierbench.analysis.scores.algorithms import kept_features, standings
-from tierbench.analysis.stats.estimate import Estimate
-from tierbench.analysis.stats.results import Check, Contrast, Effect, Manova, RankTest, Statistic, Univariate
+from tierbench.analysis.stats.results import Check, Contrast, Effect, Estimate, Manova, RankTest, Statistic, Univariate
 from tierbench.analysis.text.formatting import measure_name, unit_of
 
 # Every table that an analysis can write. One that a later analysis lacks is stale, and is removed.
@@ -23,13 +24,17 @@ TABLE_NAMES = (
     *("tier_scores", "algorithm_scores", "tier_gains", "side_by_side"),
     *("measures", "consistency", "ensembles", "kept_features"),
 )
+_GAIN = ("measure", "difference", "ci_low", "ci_high")
 
 
 def build_tables(findings: Findings) -> dict[str, pd.DataFrame]:
     evidence = findings.evidence
     if evidence is None:
         return {}
-    tables = {"tier_scores": _tier_scores(evidence), "tier_gains": _gains((evidence.overall, *evidence.situations))}
+    tables = {
+        "tier_scores": _tier_scores(evidence),
+        "tier_gains": _tier_gains((evidence.overall, *evidence.situations)),
+    }
     if not findings.jobs.tier_level:
         tables["algorithm_scores"] = standings(findings.shown)
     if evidence.resampled:
@@ -42,6 +47,22 @@ def build_tables(findings: Findings) -> dict[str, pd.DataFrame]:
     }
     tables |= {name: table for name, table in optional.items() if not table.empty}
     return tables | (_test_tables(evidence.tests) if evidence.tests else {})
+
+
+def comparison_table(pairs: Sequence[StudyPair], margin: float) -> pd.DataFrame:
+    """Return a row for each change of each study against the first."""
+    rows = [
+        [
+            *(pair.after.study.label, pair.before.study.label, level, name, each.datasets),
+            *(*_gain(each.gain, each.metric), str(each.outcome(margin))),
+            *(each.seconds_after, each.seconds_before, each.time_ratio),
+        ]
+        for pair in pairs
+        for level, changes in pair.changes.items()
+        for name, each in changes.items()
+    ]
+    columns = ["study", "against", "level", "name", "datasets", *_GAIN, "outcome"]
+    return pd.DataFrame(rows, columns=[*columns, "seconds", "seconds_against", "time_ratio"])
 
 
 def _test_tables(tests: Tests) -> dict[str, pd.DataFrame]:
@@ -74,43 +95,38 @@ def _tier_scores(evidence: Evidence) -> pd.DataFrame:
     return scores[columns].assign(seconds=np.exp(scores["log_seconds"]))
 
 
-def bounds(estimate: Estimate) -> list[float]:
+def _bounds(estimate: Estimate) -> list[float]:
     return [estimate.value, *((estimate.low, estimate.high) if estimate.has_interval else (np.nan, np.nan))]
 
 
-def _gains(comparisons: Sequence[Comparison]) -> pd.DataFrame:
+def _gain(gain: Estimate, metric: Metric | None) -> list[Any]:
+    """Return the cells of the `_GAIN` columns, in the metric's own units."""
+    return [measure_name(metric).lower(), *_bounds(gain.scaled(unit_of(metric)))]
+
+
+def _tier_gains(comparisons: Sequence[Comparison]) -> pd.DataFrame:
     rows = [
-        [
-            *(each.label, each.datasets, each.choice, *pair, measure_name(each.metric).lower()),
-            *bounds(gain.scaled(unit_of(each.metric))),
-            each.time_ratio(*pair),
-        ]
+        [each.label, each.datasets, each.choice, *pair, *_gain(gain, each.metric), each.time_ratio(*pair)]
         for each in comparisons
         for pair, gain in each.gains.items()
     ]
-    columns = ["situation", "datasets", "choice", "tier", "against", "measure", "difference", "ci_low", "ci_high"]
-    return pd.DataFrame(rows, columns=[*columns, "time_ratio"])
+    return pd.DataFrame(rows, columns=["situation", "datasets", "choice", "tier", "against", *_GAIN, "time_ratio"])
 
 
 def _ensembles(ensembles: Sequence[Ensemble]) -> pd.DataFrame:
-    rows = [
-        [
-            *(each.tier, each.name, change.datasets, measure_name(change.metric).lower()),
-            *bounds(change.gain.scaled(unit_of(change.metric))),
-            *(change.seconds_after, change.seconds_before, each.tier_seconds),
-        ]
-        for each in ensembles
-        for change in [each.change]
-    ]
-    columns = ["tier", "ensemble", "datasets", "measure", "difference", "ci_low", "ci_high"]
-    return pd.DataFrame(rows, columns=[*columns, "seconds", "best_member_seconds", "tier_seconds"])
+    rows = []
+    for each in ensembles:
+        change, seconds = each.change, [each.change.seconds_after, each.change.seconds_before, each.tier_seconds]
+        rows.append([each.tier, each.name, change.datasets, *_gain(change.gain, change.metric), *seconds])
+    columns = ["tier", "ensemble", "datasets", *_GAIN, "seconds", "best_member_seconds", "tier_seconds"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _models(datasets: Sequence[Resampled]) -> pd.DataFrame:
     rows = [
         [
-            *(each.dataset, model.tier, model.algorithm, each.metric.name, *bounds(model.score)),
-            *(each.unit.name.lower(), *bounds(model.business), model.seconds),
+            *(each.dataset, model.tier, model.algorithm, each.metric.name, *_bounds(model.score)),
+            *(each.unit.name.lower(), *_bounds(model.business), model.seconds),
         ]
         for each in datasets
         for model in each.models

@@ -1,7 +1,6 @@
 """Results for the terminal. Every name goes in as `Text`, so Rich never reads it as markup."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 from rich import box
@@ -10,8 +9,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from tierbench.analysis.findings import Findings
+from tierbench.analysis.gains.studies import StudyPair
 from tierbench.analysis.inputs.results import check_jobs
 from tierbench.analysis.metrics import METRICS
+from tierbench.analysis.report.sections.studies import change_tables
 from tierbench.analysis.scores.algorithms import standings
 from tierbench.analysis.scores.tiers import TierScore, representatives
 from tierbench.analysis.stats.results import Manova
@@ -20,14 +22,10 @@ from tierbench.analysis.text.sentences import ensemble_sentence, model_sentence,
 from tierbench.analysis.text.verdict import Verdict
 from tierbench.utils.formatting import BLANK, count, duration, number, printable
 
-if TYPE_CHECKING:
-    from tierbench.analysis.api import Analysis
-    from tierbench.analysis.gains.studies import StudyComparison
-
 
 def leaderboard(table: pd.DataFrame) -> RenderableType:
     """Each algorithm's mean AUC and NMSE, time and failures, on the full variants."""
-    jobs = None if table.empty else check_jobs(table).with_ensembles.query("axis == 'full' and counts")
+    jobs = None if table.empty else check_jobs(table).full_variants
     if jobs is None or jobs.empty:
         return plain_text("No job on a full dataset has finished.")
     rows = standings(jobs)
@@ -61,32 +59,26 @@ def _winners(jobs: pd.DataFrame) -> Text:
     )
 
 
-def summary(analysis: "Analysis") -> RenderableType:
-    """The MANOVA for tier, or the reason that there is none, and then the verdict."""
-    evidence, answer = analysis.findings.evidence, analysis.answer
-    tests = (
-        _manova(evidence.tests.manova)
-        if evidence and evidence.tests
-        else [plain_text(why_no_manova(analysis.findings))]
-    )
-    ensembles = [plain_text(ensemble_sentence(each), "dim") for each in analysis.findings.ensembles]
-    return Group(*tests, _verdict(answer), *ensembles)
+def summary(findings: Findings, verdict: Verdict) -> RenderableType:
+    """Return the MANOVA for tier, or the reason that there is none, and then the verdict."""
+    tests = findings.evidence and findings.evidence.tests
+    manova = _manova(tests.manova) if tests else [plain_text(why_no_manova(findings))]
+    ensembles = [plain_text(ensemble_sentence(each), "dim") for each in findings.ensembles]
+    return Group(*manova, _verdict(verdict), *ensembles)
 
 
-def side_by_side(comparison: "StudyComparison") -> RenderableType:
-    """Each study's changes against the first, and then the answer."""
-    from tierbench.analysis.report.sections.studies import change_tables
-
+def side_by_side(answers: Sequence[tuple[StudyPair, Verdict]], margin: float) -> RenderableType:
+    """Return each study's changes against the first, and then its verdict."""
     parts: list[RenderableType] = []
-    for pair in comparison.pairs:
-        parts.append(Padding(plain_text(f"{pair.after} against {pair.before}", "bold"), (1, 0, 0, 0), expand=False))
-        for table in change_tables(pair, comparison.margin):
+    for pair, answer in answers:
+        parts.append(_heading(f"{pair.after.study.label} against {pair.before.study.label}"))
+        for table in change_tables(pair, margin):
             grid = plain_table([table.header[0]], ["Change", "95% interval", "Outcome", "Time"])
             for name, gain, outcome, time in table.rows:
                 verdict = plain_text(outcome.text, "bold" * outcome.strong)
                 grid.add_row(plain_text(name.text), gain.text, gain.detail or BLANK, verdict, time.text)
             parts.append(grid)
-        parts.append(_verdict(pair.answer))
+        parts.append(_verdict(answer))
     return Group(*parts)
 
 
@@ -95,7 +87,11 @@ def _verdict(answer: Verdict) -> RenderableType:
     for mark, style, sentences in (("•", "", answer.reasons), ("!", "yellow", answer.caveats)):
         for sentence in sentences:
             points.add_row(plain_text(mark, style), plain_text(str(sentence), style))
-    return Group(Padding(plain_text(answer.headline, "bold"), (1, 0, 0, 0), expand=False), points)
+    return Group(_heading(answer.headline), points)
+
+
+def _heading(text: str) -> RenderableType:
+    return Padding(plain_text(text, "bold"), (1, 0, 0, 0), expand=False)
 
 
 def _manova(manova: Manova) -> Iterator[RenderableType]:
@@ -107,7 +103,7 @@ def _manova(manova: Manova) -> Iterator[RenderableType]:
             cells = [number(row.statistic), number(row.approx_f, 2), f"{row.num_df:g}, {row.den_df:g}"] if row else []
             table.add_row(effect.effect, *(cells or [BLANK] * 3), p_value(effect.p_pillai), p_value(effect.p_sign_flip))
     yield table
-    yield plain_text(" ".join([model_sentence(manova), *manova.notes]), "dim")
+    yield plain_text(model_sentence(manova), "dim")
     yield plain_text(tier_sentence(manova))
 
 

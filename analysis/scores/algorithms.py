@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tierbench.analysis.errors import AnalysisError
-from tierbench.analysis.gains.paired import SPLIT
-from tierbench.analysis.inputs.results import log_seconds
+from tierbench.analysis.inputs.results import SPLIT, log_seconds
 from tierbench.analysis.metrics import METRICS
 from tierbench.analysis.scores.prediction_scan import Measured
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tierbench.analysis.errors import AnalysisError
-from tierbench.analysis.inputs.predictions import SavedPredictions
+from tierbench.analysis.inputs.predictions import SavedPredictions, chance_in_top
 from tierbench.utils.arrays import Array
 
 AT_TOP = ("precision_at_k", "recall_at_k", "hit_rate_at_k", "lift_at_k")
@@ -21,7 +21,7 @@ _LEAST_PROBABILITY = float(np.finfo(float).eps)
 class Top:
     """How many of the highest scored test rows are acted on: a share of them if under 1, and otherwise a count."""
 
-    size: float = 0.1
+    size: float
 
     @classmethod
     def parse(cls, given: str | float) -> "Top":
@@ -63,14 +63,6 @@ def classification_measures(test: SavedPredictions, top: Top) -> dict[str, float
 def correct(test: SavedPredictions) -> Array:
     right: Array = (test.scores > 0.5 if test.scores.ndim == 1 else test.scores.argmax(axis=1)) == test.actual
     return right
-
-
-def chance_in_top(scores: Array, places: int) -> Array:
-    """1 above the cut and 0 below it. Rows tied at the cut share the places left, so their order is of no account."""
-    cut = np.partition(scores, -places)[-places]
-    above, tied = scores > cut, scores == cut
-    chances: Array = above + tied * ((places - above.sum()) / tied.sum())
-    return chances
 
 
 def _at_top(positive: Array, scores: Array, places: int) -> tuple[float, float, float, float]:

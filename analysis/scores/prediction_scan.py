@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 
 from tierbench.analysis.errors import AnalysisError
+from tierbench.analysis.inputs.context import DEFAULT_TOP
 from tierbench.analysis.inputs.predictions import PredictionLoader, SavedPredictions
+from tierbench.analysis.inputs.results import JOB
 from tierbench.analysis.metrics import AUC
 from tierbench.analysis.scores import measures
 from tierbench.analysis.scores.measures import Top
 from tierbench.analysis.stats import bootstrap as boot
 from tierbench.utils.arrays import Array
 
-JOB = ["dataset", "algorithm", "split"]
+_DEFAULT_TOP = Top.parse(DEFAULT_TOP)
 _ROWS_FOLLOWED = 50_000
 _FEWEST_GROUPS, _MANY_GROUPS = 5, 100
 
@@ -45,7 +47,7 @@ class Measured:
     `grouped` are the datasets whose rows were drawn in whole groups, and `missing` counts jobs without predictions.
     """
 
-    top: Top
+    top: Top = _DEFAULT_TOP
     rows: list[dict[str, Any]] = field(default_factory=list)
     draws: dict[tuple[str, str, str], Draws] = field(default_factory=dict)
     variation: dict[tuple[str, str], tuple[float, float]] = field(default_factory=dict)
@@ -60,7 +62,9 @@ class Measured:
         return pd.DataFrame(self.rows, columns=columns).dropna(axis="columns", how="all")
 
 
-def measure_jobs(jobs: pd.DataFrame, predictions: PredictionLoader | None, top: Top, *, resample: bool) -> Measured:
+def measure_jobs(
+    jobs: pd.DataFrame, predictions: PredictionLoader | None, top: Top = _DEFAULT_TOP, *, resample: bool
+) -> Measured:
     """Measure the full variants that finished. With `resample`, bootstrap them too."""
     found = Measured(top)
     if predictions is None:

@@ -7,11 +7,9 @@ from functools import cached_property
 import pandas as pd
 
 from tierbench.analysis.inputs.complete_jobs import Sample
-from tierbench.analysis.inputs.results import RESAMPLE, TASK_METRICS, log_seconds
-from tierbench.analysis.metrics import Metric
-from tierbench.utils.arrays import Array
+from tierbench.analysis.inputs.results import RESAMPLE, log_seconds
+from tierbench.analysis.stats.design import RESPONSES, Panel
 
-RESPONSES = ("goodness", "log_seconds")
 _SUBJECT = ["dataset", "task", "size"]
 _TIER = ["tier_rank", "tier"]
 _AVERAGED = [*RESPONSES, "score", "finished"]
@@ -26,38 +24,6 @@ class TierScore(StrEnum):
     @property
     def other(self) -> "TierScore":
         return TierScore.MEAN if self is TierScore.BEST else TierScore.BEST
-
-
-@dataclass(frozen=True)
-class Panel:
-    """Goodness and log time for every dataset in every cell of the `within` factors, of which tier is the first."""
-
-    rows: pd.DataFrame
-    tiers: tuple[str, ...]
-    within: tuple[str, ...] = ("tier",)
-
-    def __len__(self) -> int:
-        return len(self.subjects)
-
-    @cached_property
-    def subjects(self) -> pd.DataFrame:
-        """Each dataset's task and size, in the order of `matrix`."""
-        return self.rows[_SUBJECT].drop_duplicates().set_index("dataset").sort_index()
-
-    @property
-    def metric(self) -> Metric | None:
-        """The measure that all the datasets share, if they have one task."""
-        tasks = self.subjects["task"].unique()
-        return TASK_METRICS[tasks[0]] if len(tasks) == 1 else None
-
-    def matrix(self, response: str) -> Array:
-        """A row a dataset and a column a cell, with the last within factor changing fastest."""
-        ordered = self.rows.sort_values(["dataset", "tier_rank", *self.within[1:]])
-        values: Array = ordered[response].to_numpy(float).reshape(len(self), -1)
-        return values
-
-    def where(self, column: str, *values: object) -> "Panel":
-        return Panel(self.rows[self.rows[column].isin(values)], self.tiers, self.within)
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from tierbench.analysis.inputs.predictions import SavedPredictions
-from tierbench.analysis.scores.measures import chance_in_top
-from tierbench.analysis.stats.estimate import ALPHA, Estimate
+from tierbench.analysis.inputs.predictions import SavedPredictions, chance_in_top
+from tierbench.analysis.stats.results import ALPHA, Estimate
 from tierbench.utils.arrays import Array
 
 DRAWS = 2_000

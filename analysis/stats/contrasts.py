@@ -1,17 +1,18 @@
 """Differences between pairs of tiers, and the trend over them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import combinations
+from typing import TypeVar
 
 import numpy as np
 from scipy import stats
 
-from tierbench.analysis.scores.tiers import RESPONSES, Panel
-from tierbench.analysis.stats.design import NEGLIGIBLE, Design, choose_design, polynomials
-from tierbench.analysis.stats.estimate import ALPHA, Estimate
-from tierbench.analysis.stats.holm import holm
-from tierbench.analysis.stats.results import Contrast
+from tierbench.analysis.stats.design import NEGLIGIBLE, RESPONSES, Design, Panel, choose_design, polynomials
+from tierbench.analysis.stats.results import ALPHA, Contrast, Estimate
 from tierbench.utils.arrays import Array
+
+Key = TypeVar("Key")
 
 
 def differences(values: Array, names: tuple[str, ...]) -> dict[tuple[str, str], Array]:
@@ -52,3 +53,11 @@ def _t_test(design: Design, response: str, name: str, values: Array) -> Contrast
     t, reach = estimate / se, se * float(stats.t.isf(ALPHA / 2, df))
     p = float(2 * stats.t.sf(abs(t), df))
     return Contrast(response, name, estimate, se, t, df, p, None, estimate - reach, estimate + reach, estimate / spread)
+
+
+def holm(p_values: Mapping[Key, float]) -> dict[Key, float]:
+    # statsmodels' version runs a full garbage collection on every call, which costs more than the analysis.
+    adjusted, highest = {}, 0.0
+    for place, key in enumerate(sorted(p_values, key=p_values.__getitem__)):
+        adjusted[key] = highest = max(highest, min(1.0, (len(p_values) - place) * p_values[key]))
+    return adjusted

@@ -8,20 +8,54 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from tierbench.analysis.inputs.results import TASK_METRICS
+from tierbench.analysis.metrics import Metric
 from tierbench.analysis.stats.results import GRAND_MEAN
 from tierbench.utils.arrays import Array
 
+RESPONSES = ("goodness", "log_seconds")
 FEWEST_ERROR_DF = 10
 FEWEST_IN_CELL = 3
 # Goodness and log time are of order one, so residuals below this are rounding and not variation.
 NEGLIGIBLE = 1e-6
-
 _MODELS = {
     "task * size": ("task", "size", "task:size"),
     "task + size": ("task", "size"),
     "task": ("task",),
     "size": ("size",),
 }
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Goodness and log time for every dataset in every cell of the `within` factors, of which tier is the first."""
+
+    rows: pd.DataFrame
+    tiers: tuple[str, ...]
+    within: tuple[str, ...] = ("tier",)
+
+    def __len__(self) -> int:
+        return len(self.subjects)
+
+    @cached_property
+    def subjects(self) -> pd.DataFrame:
+        """Each dataset's task and size, in the order of `matrix`."""
+        return self.rows[["dataset", "task", "size"]].drop_duplicates().set_index("dataset").sort_index()
+
+    @property
+    def metric(self) -> Metric | None:
+        """The measure that all the datasets share, if they have one task."""
+        tasks = self.subjects["task"].unique()
+        return TASK_METRICS[tasks[0]] if len(tasks) == 1 else None
+
+    def matrix(self, response: str) -> Array:
+        """A row a dataset and a column a cell, with the last within factor changing fastest."""
+        ordered = self.rows.sort_values(["dataset", "tier_rank", *self.within[1:]])
+        values: Array = ordered[response].to_numpy(float).reshape(len(self), -1)
+        return values
+
+    def where(self, column: str, *values: object) -> "Panel":
+        return Panel(self.rows[self.rows[column].isin(values)], self.tiers, self.within)
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,69 @@
 """The doubly multivariate MANOVA: goodness and log time, repeated over tiers, with task and size between datasets."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import product
 
 import numpy as np
+from scipy import linalg, stats
+from statsmodels.multivariate.multivariate_ols import multivariate_stats
+from statsmodels.stats.multivariate import test_cov_oneway
 
-from tierbench.analysis.scores.tiers import RESPONSES, Panel
-from tierbench.analysis.stats.assumptions import box_m, mardia
-from tierbench.analysis.stats.design import FEWEST_ERROR_DF, Design, choose_design, within_contrasts
-from tierbench.analysis.stats.holm import holm
-from tierbench.analysis.stats.hypothesis import Hypothesis, multivariate_tests, univariate_test
-from tierbench.analysis.stats.results import FEWEST_FOR_MARDIA, GRAND_MEAN, Check, Effect, Manova, Statistic
-from tierbench.analysis.stats.signflip import sign_flip_p
-from tierbench.analysis.text.formatting import RESPONSE_NAMES
-from tierbench.utils.formatting import listing
+from tierbench.analysis.stats.contrasts import holm
+from tierbench.analysis.stats.design import (
+    FEWEST_ERROR_DF,
+    RESPONSES,
+    Design,
+    Panel,
+    choose_design,
+    spread_rank,
+    within_contrasts,
+)
+from tierbench.analysis.stats.results import FEWEST_FOR_MARDIA, GRAND_MEAN, Check, Effect, Manova, Statistic, Univariate
+from tierbench.utils.arrays import Array
 
 PLANNED_RICHNESS = ("fraction", "tier:fraction", "tier:axis:fraction")
+FLIPS = 9_999
+_MOST_TO_ENUMERATE = 14
+_SEED = 0
 _MOST_IMBALANCE = 1.5
+_FEWEST_FOR_BOX = 5
+_FROM_STATSMODELS = {"Pillai": "Pillai's trace", "Wilks": "Wilks' lambda", "Roy": "Roy's greatest root"}
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """That a `between` term has no effect on the `within` contrasts. `responses` holds those, a row a dataset."""
+
+    design: Design
+    between: str
+    within: str
+    responses: Mapping[str, Array]
+
+    @property
+    def name(self) -> str:
+        """As R names it. Tier itself is the intercept of the tier contrasts."""
+        return ":".join(part for part in (self.between, self.within) if part not in ("", GRAND_MEAN)) or GRAND_MEAN
+
+    @property
+    def df(self) -> int:
+        return len(self.design.terms[self.between])
+
+    @property
+    def stacked(self) -> Array:
+        return np.hstack(list(self.responses.values()))
+
+    @property
+    def invertible(self) -> bool:
+        """Whether the error matrix supports the four statistics."""
+        stacked = self.stacked
+        return bool(self.design.residual_rank(stacked) == stacked.shape[1] < self.design.error_df)
+
+    def sums_of_squares(self, contrasts: Array) -> tuple[Array, Array]:
+        """The hypothesis and error matrices, H and E."""
+        explained, residuals = self.design.term_basis(self.between).T @ contrasts, self.design.residuals(contrasts)
+        return explained.T @ explained, residuals.T @ residuals
 
 
 def run_manova(panel: Panel, only: Collection[str] | None = None) -> Manova:
@@ -29,17 +76,14 @@ def run_manova(panel: Panel, only: Collection[str] | None = None) -> Manova:
     wanted = [hypothesis for hypothesis in everything if only is None or hypothesis.name in only]
     testable = [hypothesis for hypothesis in wanted if hypothesis.responses]
     statistics = {hypothesis.name: multivariate_tests(hypothesis) for hypothesis in testable if hypothesis.invertible}
-    effects = [
-        _decide(hypothesis, statistics.get(hypothesis.name, []), trust_pillai=doubt is None)
-        for hypothesis in testable
-        if hypothesis.name != GRAND_MEAN
-    ]
+    named = [hypothesis for hypothesis in wanted if hypothesis.name != GRAND_MEAN]
+    effects = [_decide(each, statistics.get(each.name, []), trust_pillai=not doubt) for each in named if each.responses]
     planned = holm({effect.effect: effect.p for effect in effects if effect.effect in PLANNED_RICHNESS})
     return Manova(
         datasets=len(panel),
         model=design.model,
         model_reason=design.reason,
-        decision_reason=f"The sign-flip test decides, because {doubt}." if doubt else "Pillai's trace decides.",
+        pillai_doubt=doubt,
         statistics=tuple(row for rows in statistics.values() for row in rows),
         effects=tuple(replace(effect, p_holm=planned.get(effect.effect)) for effect in effects),
         univariate=tuple(
@@ -47,7 +91,8 @@ def run_manova(panel: Panel, only: Collection[str] | None = None) -> Manova:
         ),
         checks=tuple(checks),
         binding=tuple(binding),
-        notes=tuple(_notes(wanted)),
+        dropped={name: tuple(each.name for each in named if name not in each.responses) for name in RESPONSES},
+        singular=tuple(each.name for each in named if each.responses and not each.invertible),
     )
 
 
@@ -88,11 +133,118 @@ def _decide(hypothesis: Hypothesis, statistics: list[Statistic], *, trust_pillai
     return Effect(hypothesis.name, size, pillai.p, flip_p, test, p)
 
 
-def _notes(hypotheses: list[Hypothesis]) -> Iterator[str]:
-    named = [hypothesis for hypothesis in hypotheses if hypothesis.name != GRAND_MEAN]
-    for response in RESPONSES:
-        if constant := [hypothesis.name for hypothesis in named if response not in hypothesis.responses]:
-            where = "every test" if len(constant) == len(named) else f"the tests of {listing(constant)}"
-            yield f"{RESPONSE_NAMES[response].capitalize()} is dropped from {where}: it is constant across datasets."
-    if singular := [hypothesis.name for hypothesis in named if hypothesis.responses and not hypothesis.invertible]:
-        yield f"The error matrix is singular or nearly so, leaving only the sign-flip test for {listing(singular)}."
+def multivariate_tests(hypothesis: Hypothesis) -> list[Statistic]:
+    """Pillai, Wilks, Hotelling-Lawley and Roy, with R's F approximations. The hypothesis must be invertible."""
+    h, e = hypothesis.sums_of_squares(hypothesis.stacked)
+    columns, error_df = len(e), hypothesis.design.error_df
+    roots = linalg.eigvalsh(h, e)[-min(columns, hypothesis.df) :].clip(min=0)
+    # The default tolerance makes a zero effect raise. McKeon's F, which is not used, divides by zero at some df.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        table = multivariate_stats(roots / (1 + roots), columns, hypothesis.df, np.float64(error_df), tolerance=-1)
+    pillai, wilks, roy = (
+        Statistic(
+            hypothesis.name, test, *map(float, table.loc[row, ["Value", "F Value", "Num DF", "Den DF", "Pr > F"]])
+        )
+        for test, row in _FROM_STATSMODELS.items()
+    )
+    return [pillai, wilks, _hotelling_lawley(hypothesis, roots, columns), roy]
+
+
+def _hotelling_lawley(hypothesis: Hypothesis, roots: Array, columns: int) -> Statistic:
+    """With Pillai and Samson's F, as in R."""
+    trace, rank = float(roots.sum()), len(roots)
+    num_df, den_df = columns * hypothesis.df, rank * (hypothesis.design.error_df - columns - 1) + 2
+    f = trace * den_df / (rank * num_df)
+    return Statistic(
+        hypothesis.name, "Hotelling-Lawley", trace, f, num_df, den_df, float(stats.f.sf(f, num_df, den_df))
+    )
+
+
+def univariate_test(hypothesis: Hypothesis, response: str) -> Univariate:
+    """One response's F test, corrected for sphericity wherever it has more than one contrast."""
+    h, e = hypothesis.sums_of_squares(hypothesis.responses[response])
+    k, v = len(e), hypothesis.design.error_df
+    ss, error_ss, num_df, den_df = float(h.trace()), float(e.trace()), k * hypothesis.df, k * v
+    f = (ss / num_df) / (error_ss / den_df)
+
+    def p(epsilon: float) -> float:
+        return float(stats.f.sf(f, num_df * epsilon, den_df * epsilon))
+
+    row = Univariate(response, hypothesis.name, ss, num_df, error_ss, den_df, f, p(1), ss / (ss + error_ss))
+    if k == 1:
+        return row
+    greenhouse = error_ss**2 / (k * float((e @ e).trace()))
+    row = replace(row, gg_eps=greenhouse, p_gg=p(greenhouse))
+    if hypothesis.design.residual_rank(hypothesis.responses[response]) < k or v <= k:
+        return row
+    huynh = ((v + 1) * k * greenhouse - 2) / (k * (v - k * greenhouse))
+    mauchly = float(np.linalg.det(e * k / error_ss))
+    chi_square = -(v - (2 * k * k + k + 2) / (6 * k)) * np.log(mauchly)
+    mauchly_p = float(stats.chi2.sf(chi_square, k * (k + 1) / 2 - 1))
+    return replace(row, hf_eps=huynh, p_hf=p(min(huynh, 1)), mauchly_w=mauchly, mauchly_p=mauchly_p)
+
+
+def sign_flip_p(hypothesis: Hypothesis) -> float:
+    """How often flipping gives as large a sum of the responses' partial η² as the data do."""
+    x = hypothesis.design.x
+    others = np.linalg.qr(np.delete(x, hypothesis.design.terms[hypothesis.between], axis=1)).Q
+    leverage = (others**2).sum(axis=1, keepdims=True)
+    exact = x.shape[1] == 1 and len(x) <= _MOST_TO_ENUMERATE
+    signs = _signs(len(x), exact)
+    observed, flipped = 0.0, np.zeros(len(signs))
+    for contrasts in hypothesis.responses.values():
+        residuals = (contrasts - others @ (others.T @ contrasts)) / (1 - leverage)
+        observed += _partial_eta2(hypothesis, contrasts, np.ones((1, len(x))))[0]
+        flipped += _partial_eta2(hypothesis, residuals, signs)
+    # The allowance keeps rounding from hiding a flip that ties with the data.
+    as_large = int((flipped >= observed - 1e-10).sum())
+    return as_large / len(signs) if exact else (1 + as_large) / (1 + len(signs))
+
+
+def _partial_eta2(hypothesis: Hypothesis, contrasts: Array, signs: Array) -> Array:
+    """For each row of signs. A flip keeps the total sum of squares, so two matrix products give them all."""
+
+    def explained_by(basis: Array) -> Array:
+        projections = signs @ (basis[:, :, None] * contrasts[:, None, :]).reshape(len(basis), -1)
+        squares: Array = np.einsum("ij,ij->i", projections, projections)
+        return squares
+
+    effect = explained_by(hypothesis.design.term_basis(hypothesis.between))
+    total = effect + (contrasts**2).sum() - explained_by(np.linalg.qr(hypothesis.design.x).Q)
+    shares: Array = np.divide(effect, total, out=np.zeros_like(effect), where=total > 0)
+    return shares
+
+
+@lru_cache(maxsize=2)
+def _signs(datasets: int, exact: bool) -> Array:
+    if exact:
+        return np.array(list(product((1.0, -1.0), repeat=datasets)))
+    return np.random.default_rng(_SEED).choice((1.0, -1.0), size=(FLIPS, datasets))
+
+
+def box_m(design: Design, contrasts: Array) -> list[Check]:
+    """Box's test, if there are cells to compare and each can estimate a covariance."""
+    cells = [contrasts[design.cells == cell] for cell in np.unique(design.cells)]
+    estimable = (
+        len(cell) >= _FEWEST_FOR_BOX and spread_rank(cell - cell.mean(axis=0)) == cell.shape[1] for cell in cells
+    )
+    if len(cells) < 2 or not all(estimable):
+        return []
+    # statsmodels also computes an F version, not used here, which can divide by zero.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        box = test_cov_oneway([np.atleast_2d(np.cov(cell.T)) for cell in cells], [len(cell) for cell in cells])
+    return [Check("box_m", float(box.statistic_chi2), float(box.df_chi2), float(box.pvalue_chi2))]
+
+
+def mardia(design: Design, contrasts: Array) -> list[Check]:
+    """Mardia's skewness and kurtosis of the residuals, with the covariance divided by N − 1."""
+    residuals = design.residuals(contrasts)
+    n, p = residuals.shape
+    whitened = np.linalg.qr(residuals).Q
+    distances = (n - 1) * whitened @ whitened.T
+    skew, skew_df = float((distances**3).sum() / (6 * n)), p * (p + 1) * (p + 2) / 6
+    kurtosis = float(((np.diag(distances) ** 2).mean() - p * (p + 2)) * np.sqrt(n / (8 * p * (p + 2))))
+    return [
+        Check("mardia_skew", skew, skew_df, float(stats.chi2.sf(skew, skew_df))),
+        Check("mardia_kurtosis", kurtosis, None, float(2 * stats.norm.sf(abs(kurtosis)))),
+    ]

@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from tierbench.analysis.scores.tiers import RESPONSES, Panel
-from tierbench.analysis.stats.contrasts import differences
-from tierbench.analysis.stats.estimate import ALPHA
-from tierbench.analysis.stats.holm import holm
-from tierbench.analysis.stats.results import FEWEST_FOR_RANKS, Ranking, RankTest
+from tierbench.analysis.stats.contrasts import differences, holm
+from tierbench.analysis.stats.design import RESPONSES, Panel
+from tierbench.analysis.stats.results import ALPHA, FEWEST_FOR_RANKS, Ranking, RankTest
 from tierbench.utils.arrays import Array
 
 _MOST_FOR_EXACT = 50

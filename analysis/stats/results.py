@@ -1,13 +1,35 @@
 """What the tests find. Where a record is a table's row, its fields are the columns, and None does not apply."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tierbench.analysis.stats.estimate import ALPHA
-
+ALPHA = 0.05
 FEWEST_FOR_TESTS = 6
 FEWEST_FOR_RANKS = 7
 FEWEST_FOR_MARDIA = 20
 GRAND_MEAN = "(Intercept)"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value and its 95% interval, which is unbounded where the data give none.
+
+    `significant` says that a difference is not zero, after allowing for the other comparisons made with it.
+    """
+
+    value: float
+    low: float = -math.inf
+    high: float = math.inf
+    significant: bool = False
+
+    @property
+    def has_interval(self) -> bool:
+        return math.isfinite(self.high)
+
+    def scaled(self, factor: float) -> "Estimate":
+        low, high = sorted((self.low * factor, self.high * factor))
+        return Estimate(self.value * factor, low, high, self.significant)
 
 
 @dataclass(frozen=True)
@@ -105,13 +127,14 @@ class Manova:
     datasets: int
     model: str
     model_reason: str
-    decision_reason: str
+    pillai_doubt: str | None
     statistics: tuple[Statistic, ...]
     effects: tuple[Effect, ...]
     univariate: tuple[Univariate, ...]
     checks: tuple[Check, ...]
     binding: tuple[Check, ...]
-    notes: tuple[str, ...]
+    dropped: Mapping[str, tuple[str, ...]]
+    singular: tuple[str, ...]
 
     def effect(self, name: str) -> Effect | None:
         return next((effect for effect in self.effects if effect.effect == name), None)

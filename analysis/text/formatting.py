@@ -1,7 +1,7 @@
 """Numbers and names as a reader wants to see them."""
 
 from tierbench.analysis.metrics import Metric
-from tierbench.analysis.stats.estimate import Estimate
+from tierbench.analysis.stats.results import Estimate
 from tierbench.utils.formatting import number, rounded
 
 RESPONSE_NAMES = {"goodness": "goodness", "log_seconds": "time"}

@@ -1,10 +1,31 @@
 """A sentence for each test, shared by the terminal and the report."""
 
+from collections.abc import Iterable
+
 from tierbench.analysis.findings import Findings
 from tierbench.analysis.gains.ensembles import Ensemble
+from tierbench.analysis.inputs.complete_jobs import Omission
 from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, Manova
 from tierbench.analysis.text.formatting import RESPONSE_NAMES, change, p_clause, times_as_long
-from tierbench.utils.formatting import number
+from tierbench.utils.formatting import listing, number
+
+_OMISSIONS = {
+    "unscored_tier": "The {what} tier is left out: none of its jobs has a score.",
+    "not_run": "Left out because some jobs have not run: {what}.",
+    "no_score": "Left out because a whole tier has no score there: {what}.",
+    "draws_only": "The mean of the draws stands in for a run on all the data: {what}.",
+    "skipped": "Left out of the tier scores: {what} skipped or without a score.",
+    "other_test_rows": "{what}: its test rows differ, as they do with another seed or scored_rows.",
+    "other_data": "{what}: the name is the same, but the rows, columns or target differ.",
+    "unpaired_dataset": "{what}: only {study} has these data.",
+    "unpaired_datasets": "{what}: only {study} has them.",
+    "unpaired_results": "{what}: only {study} has results.",
+    "unpaired_jobs": "{what} of {study}: the other study skipped them, or has not run them.",
+}
+
+
+def omission_sentences(omissions: Iterable[Omission]) -> tuple[str, ...]:
+    return tuple(_OMISSIONS[each.cause].format(what=each.what, study=each.study) for each in omissions)
 
 
 def why_no_manova(findings: Findings) -> str:
@@ -26,11 +47,20 @@ def ensemble_sentence(ensemble: Ensemble) -> str:
 
 
 def model_sentence(manova: Manova) -> str:
-    model = "1 (no factors)" if manova.model == "1" else manova.model
-    return (
-        f"Model between the {manova.datasets} datasets: {model}, because {manova.model_reason}. "
-        f"{manova.decision_reason}"
-    )
+    """Return the MANOVA's model, the test that decides, and what could not be tested."""
+    model, doubt = "1 (no factors)" if manova.model == "1" else manova.model, manova.pillai_doubt
+    parts = [
+        f"Model between the {manova.datasets} datasets: {model}, because {manova.model_reason}.",
+        f"The sign-flip test decides, because {doubt}." if doubt else "Pillai's trace decides.",
+    ]
+    for response, name in RESPONSE_NAMES.items():
+        if dropped := manova.dropped[response]:
+            everywhere = all(effect.effect in dropped for effect in manova.effects)
+            where = "every test" if everywhere else f"the tests of {listing(dropped)}"
+            parts.append(f"{name.capitalize()} is dropped from {where}: it is constant across datasets.")
+    if singular := listing(manova.singular):
+        parts.append(f"The error matrix is singular or nearly so, leaving only the sign-flip test for {singular}.")
+    return " ".join(parts)
 
 
 def tier_sentence(manova: Manova) -> str:

@@ -12,6 +12,7 @@ from tierbench.analysis.scores.prediction_scan import Measured
 from tierbench.analysis.scores.tiers import representatives
 from tierbench.analysis.stats.results import FEWEST_FOR_TESTS
 from tierbench.analysis.text.formatting import amount, change, times_as_long
+from tierbench.analysis.text.sentences import omission_sentences
 from tierbench.utils.formatting import count, duration, listing, rounded
 
 _MOST_GROWTH = 100
@@ -48,7 +49,9 @@ def reach_verdict(findings: Findings) -> Verdict:
     evidence = findings.evidence
     if evidence is None:
         cause = "Every job failed." if len(findings.sample.rows) else "No dataset has a score from every tier."
-        return Verdict(None, "There is no verdict yet.", (Reason(cause),), findings.sample.notes)
+        return Verdict(
+            None, "There is no verdict yet.", (Reason(cause),), omission_sentences(findings.sample.omissions)
+        )
     overall, caveats = evidence.overall, tuple(_caveats(findings, evidence))
     if len(overall.usable) == 1:
         headline = f"Only the {overall.choice} tier has results, so there is nothing to compare."

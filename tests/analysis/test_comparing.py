@@ -8,9 +8,9 @@ import pytest
 from made_up import failing, predicted_rows, study_of
 from scipy import stats
 
+from tierbench.analysis.api import compare_sides
 from tierbench.analysis.errors import AnalysisError
-from tierbench.analysis.gains.pairing import ComparedStudy
-from tierbench.analysis.gains.studies import compare_sides
+from tierbench.analysis.gains.studies import ComparedStudy
 
 
 def side(label: str, errors: dict[str, float], datasets: int = 1, seconds: float = 1, first_row: int = 0, **choices):

@@ -12,10 +12,9 @@ from made_up import TASKS, predicted_rows, results, tier_table
 from scipy import stats
 
 from tierbench.analysis.inputs.results import check_jobs
-from tierbench.analysis.scores.measures import Top
 from tierbench.analysis.scores.prediction_scan import measure_jobs
-from tierbench.analysis.scores.tiers import Panel
 from tierbench.analysis.stats import bootstrap as boot
+from tierbench.analysis.stats.design import Panel
 from tierbench.analysis.stats.manova import run_manova
 
 RUNS = int(os.environ.get("SIMULATIONS", "200"))
@@ -108,7 +107,7 @@ def test_the_bootstrap_holds_its_level_by_drawing_whole_groups(count: int) -> No
         for unit, found in rejections.items():
             drawn = groups if unit == "groups" else None
             saved = iter([predicted_rows(actual, actual + error / 2, groups=drawn) for error in errors])
-            one, other = measure_jobs(jobs, lambda *_, saved=saved: next(saved), Top(), resample=True).draws.values()
+            one, other = measure_jobs(jobs, lambda *_, saved=saved: next(saved), resample=True).draws.values()
             found.append(boot.percentile_interval(one.score - other.score).significant)
 
     assert_near_five_percent(f"{count} groups", rejections["groups"])

@@ -63,8 +63,8 @@ def test_ties_give_the_mean_over_every_order_of_the_file(k: int) -> None:
 
 
 def test_margins_between_0_and_1_are_not_taken_for_probabilities() -> None:
-    binary = classification_measures(predicted_rows([0, 1, 1], [0.2, 0.6, 0.9]), Top())
-    several = classification_measures(predicted_rows([0, 1, 2], np.eye(3)), Top())
+    binary = classification_measures(predicted_rows([0, 1, 1], [0.2, 0.6, 0.9]), Top(1))
+    several = classification_measures(predicted_rows([0, 1, 2], np.eye(3)), Top(1))
 
     assert not {"accuracy", "log_loss"} & set(binary)
     assert (several["accuracy"], "log_loss" in several) == (1, False)

@@ -92,7 +92,7 @@ def test_latex_compiles(analysis: Analysis, tmp_path: Path, program: Callable[[s
 
 def test_the_terminal_shows_names_as_they_are(table: pd.DataFrame, analysis: Analysis) -> None:
     console = Console(width=80, record=True)
-    console.print(leaderboard(table), summary(analysis))
+    console.print(leaderboard(table), summary(analysis.findings, analysis.answer))
     text = console.export_text()
 
     assert "[/bold] [2J" in text

@@ -42,7 +42,7 @@ CASES: dict[str, tuple[Callable[[], pd.DataFrame], str]] = {
 def test_the_report_says_what_is_missing(case: str, tmp_path: Path) -> None:
     make, expected = CASES[case]
     analysis, console = analyze(make()), Console(width=80, record=True)
-    console.print(leaderboard(make()), summary(analysis))
+    console.print(leaderboard(make()), summary(analysis.findings, analysis.answer))
     page = analysis.write(tmp_path).read_text(encoding="utf-8")
     text = re.sub("<[^>]+>", " ", page[page.index("<body>") : page.index("<script>")])
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from tierbench.analysis.gains.tiers import Comparison
 from tierbench.analysis.metrics import Metric
 from tierbench.analysis.report.figures.style import FAINT, MUTED, Palette, goodness_axis, label, new_figure, number_tick
-from tierbench.analysis.stats.estimate import Estimate
+from tierbench.analysis.stats.results import Estimate
 from tierbench.analysis.text.formatting import measure_name, unit_of
 from tierbench.utils.formatting import count
 

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 import pandas as pd
 
 from tierbench.analysis.findings import Findings
-from tierbench.analysis.inputs.results import RESAMPLE
+from tierbench.analysis.inputs.results import RESAMPLE, machine_types
 from tierbench.analysis.report.document import Block, Bullets, Cell, Paragraph, data_table
 from tierbench.analysis.scores.tiers import TierScore, representatives
+from tierbench.analysis.text.sentences import omission_sentences
 from tierbench.utils.formatting import count, listing
 
 
 def cautions(findings: Findings) -> Iterator[Block]:
-    if general := [*findings.sample.notes, *_general_cautions(findings)]:
+    if general := [*omission_sentences(findings.sample.omissions), *_general_cautions(findings)]:
         yield Bullets(general)
     notes = (
         [(info.name, note) for info in findings.context.datasets for note in info.cautions] if findings.context else []
@@ -31,12 +32,8 @@ def notes_by_dataset(findings: Findings, title: str, heading: str, notes: list[t
     return data_table(title, "", {"Dataset": map(Cell, names), heading: map(Cell, texts)})
 
 
-def machines(findings: Findings) -> list[str]:
-    return sorted(set(findings.jobs.rows["machine"]) - {""})
-
-
 def _general_cautions(findings: Findings) -> Iterator[str]:
-    if len(names := machines(findings)) > 1:
+    if len(names := machine_types(findings.jobs.rows)) > 1:
         yield f"The jobs ran on {len(names)} types of machine, so their times may not compare: {listing(names)}."
     if missing := findings.measured.missing:
         yield f"The predictions of {count(missing, 'job')} are missing, and so are the measures that need them."

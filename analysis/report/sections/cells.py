@@ -6,7 +6,7 @@ from functools import partial
 
 from tierbench.analysis.metrics import Metric
 from tierbench.analysis.report.document import Cell
-from tierbench.analysis.stats.estimate import ALPHA, Estimate
+from tierbench.analysis.stats.results import ALPHA, Estimate
 from tierbench.analysis.text.formatting import difference, measure_name, p_value, unit_of
 from tierbench.utils.formatting import BLANK, duration, number, rounded
 

@@ -10,7 +10,7 @@ from tierbench.analysis.report.figures.profiles import draw_profiles, draw_richn
 from tierbench.analysis.report.figures.style import Palette
 from tierbench.analysis.report.figures.tradeoff import draw_tradeoff, pareto_front
 from tierbench.analysis.scores.algorithms import goodness_grid, standings, win_rates
-from tierbench.analysis.scores.tiers import Panel
+from tierbench.analysis.stats.design import Panel
 from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, Ranking
 from tierbench.analysis.text.formatting import p_clause
 from tierbench.utils.formatting import count, listing

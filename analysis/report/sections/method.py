@@ -6,10 +6,11 @@ from typing import Any
 import pandas as pd
 
 from tierbench.analysis.findings import Findings
+from tierbench.analysis.inputs.results import machine_types
 from tierbench.analysis.report.document import Block, Bullets, Cell, Command, Paragraph, Table, data_table
 from tierbench.analysis.report.figures.style import Palette
 from tierbench.analysis.report.sections import cells
-from tierbench.analysis.report.sections.cautions import machines, notes_by_dataset
+from tierbench.analysis.report.sections.cautions import notes_by_dataset
 from tierbench.analysis.report.sections.results import dataset_column
 from tierbench.analysis.scores.algorithms import kept_features
 from tierbench.analysis.scores.tiers import TierScore
@@ -89,7 +90,7 @@ def sources(findings: Findings) -> Iterator[Block]:
 def method(findings: Findings) -> Iterator[Block]:
     yield Bullets(list(_steps(findings)))
     context = findings.context
-    if names := machines(findings):
+    if names := machine_types(findings.jobs.rows):
         yield Paragraph(f"Machine: {'; '.join(names)}.")
     if context:
         yield Paragraph(f"Versions: {', '.join(f'{name} {version}' for name, version in context.versions.items())}.")

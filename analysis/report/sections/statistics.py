@@ -8,12 +8,13 @@ from itertools import pairwise
 from tierbench.analysis.findings import Evidence, Findings
 from tierbench.analysis.report.document import Block, Cell, Paragraph, Table
 from tierbench.analysis.report.sections import cells
-from tierbench.analysis.stats.estimate import ALPHA, Estimate
 from tierbench.analysis.stats.results import (
+    ALPHA,
     FEWEST_FOR_MARDIA,
     FEWEST_FOR_TESTS,
     GRAND_MEAN,
     Contrast,
+    Estimate,
     Manova,
     RankTest,
     Statistic,
@@ -36,13 +37,13 @@ def statistical_tests(findings: Findings) -> Iterator[Block]:
         yield Paragraph(why_no_manova(findings))
         return
     tests, manova = evidence.tests, evidence.tests.manova
-    yield Paragraph(" ".join([model_sentence(manova), *manova.notes]))
+    yield Paragraph(model_sentence(manova))
     yield from _manova_tables("MANOVA", f"{tier_sentence(manova)} {_interactions(manova)}", manova)
     yield Table("Differences between tiers", _contrast_sentence(evidence), *_contrasts(tests.contrasts))
     yield _ranks(tests.ranks)
     yield _checks(manova)
     if richness := tests.richness:
-        sentence = " ".join([_planned_sentence(richness), model_sentence(richness), *richness.notes])
+        sentence = f"{_planned_sentence(richness)} {model_sentence(richness)}"
         yield from _manova_tables("Richness MANOVA", sentence, richness, folded=True)
     else:
         yield Paragraph(f"There is no richness MANOVA: it needs {FEWEST_FOR_TESTS} datasets with all their draws run.")

@@ -1,11 +1,11 @@
 """The page that sets studies side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tierbench.analysis.gains.paired import Outcome
-from tierbench.analysis.gains.studies import StudyComparison, Versus
-from tierbench.analysis.report.document import Bullets, Cell, Document, Table, sections
+from tierbench.analysis.gains.studies import StudyPair
+from tierbench.analysis.report.document import Block, Bullets, Cell, Document, Table, sections
 from tierbench.analysis.report.sections import cells
 from tierbench.analysis.text.verdict import Reason, Verdict
 from tierbench.utils.formatting import listing
@@ -17,41 +17,29 @@ _LEVELS = {
 }
 
 
-def compose_comparison(comparison: StudyComparison) -> Document:
-    pairs, first = comparison.pairs, comparison.pairs[0]
-    overview = Verdict(
-        None, f"{len(pairs)} studies against {first.before}", tuple(Reason(pair.answer.headline) for pair in pairs)
-    )
-    return Document(
-        title=f"{listing([pair.after for pair in pairs])} against {first.before}",
-        question="Did the change help, and at what cost?",
-        scope="",
-        verdict=first.answer if len(pairs) == 1 else overview,
-        cards=[],
-        key="",
-        sections=sections(
-            {
-                pair.after: [
-                    *([Bullets([*map(str, pair.answer.reasons), *pair.answer.caveats])] if len(pairs) > 1 else []),
-                    *change_tables(pair, comparison.margin),
-                ]
-                for pair in pairs
-            }
-        ),
-    )
+def compose_comparison(answers: Sequence[tuple[StudyPair, Verdict]], margin: float) -> Document:
+    """Return the page, with a section for each study that is set against the first."""
+    (first, verdict), parts = answers[0], {}
+    for pair, answer in answers:
+        reasons: list[Block] = [Bullets([*map(str, answer.reasons), *answer.caveats])] if len(answers) > 1 else []
+        parts[pair.after.study.label] = [*reasons, *change_tables(pair, margin)]
+    against = f"against {first.before.study.label}"
+    if len(answers) > 1:
+        headlines = tuple(Reason(answer.headline) for _, answer in answers)
+        verdict = Verdict(None, f"{len(answers)} studies {against}", headlines)
+    title, question = f"{listing(list(parts))} {against}", "Did the change help, and at what cost?"
+    return Document(title, scope="", verdict=verdict, cards=[], key="", sections=sections(parts), question=question)
 
 
-def change_tables(pair: Versus, margin: float) -> Iterator[Table]:
+def change_tables(pair: StudyPair, margin: float) -> Iterator[Table]:
     for level, sentence in _LEVELS.items():
         rows = [
             [
-                *(Cell(row.name), cells.gain(step.gain, step.metric)),
-                Cell(outcome := step.outcome(margin), strong=outcome in (Outcome.BETTER, Outcome.WORSE)),
-                replace(cells.multiple(step.time_ratio), detail=cells.time(step.seconds_after).text),
+                *(Cell(name), cells.gain(each.gain, each.metric)),
+                Cell(outcome := each.outcome(margin), strong=outcome in (Outcome.BETTER, Outcome.WORSE)),
+                replace(cells.multiple(each.time_ratio), detail=cells.time(each.seconds_after).text),
             ]
-            for row in pair.rows
-            for step in [row.change]
-            if row.level == level
+            for name, each in pair.changes[level].items()
         ]
         if rows:
             yield Table(f"By {level}", sentence, [level.capitalize(), "Change", "Outcome", "Time"], rows)
