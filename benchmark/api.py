@@ -10,8 +10,7 @@ from tierbench.study.study import Study
 if TYPE_CHECKING:
     import pandas as pd
 
-    from tierbench.analysis.api import Analysis
-    from tierbench.analysis.gains.studies import StudyComparison
+    from tierbench.analysis.api import Analysis, StudyComparison
     from tierbench.estimating.plan import Plan
 
 Names = str | Sequence[str] | None

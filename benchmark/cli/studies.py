@@ -95,6 +95,6 @@ def compare(
     comparison = first.compare(*others, tier_score=tier_score, margin=margin)
     page = out and comparison.write(out, format)
     display = Display()
-    display.results.print(side_by_side(comparison))
+    display.results.print(side_by_side(comparison.answers, comparison.margin))
     if page:
         display.say(f"Report: {page}")

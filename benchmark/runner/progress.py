@@ -124,7 +124,7 @@ class Display:
     def verdict(self, analysis: "Analysis") -> None:
         from tierbench.analysis.report.terminal import summary
 
-        self._show(summary(analysis))
+        self._show(summary(analysis.findings, analysis.answer))
 
     def conclude(self, study: Study, analysis: "Analysis", report: Path) -> None:
         self.verdict(analysis)

@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-    from tierbench.analysis.api import Analysis
-    from tierbench.analysis.gains.studies import StudyComparison
+    from tierbench.analysis.api import Analysis, StudyComparison
     from tierbench.analysis.inputs.predictions import PredictionLoader
 
 JOB_COLUMNS = (
@@ -117,8 +116,8 @@ class Study:
         self, *others: "Study", tier_score: str | None = None, margin: float | None = None
     ) -> "StudyComparison":
         """What each of the other studies changes against this one, on the data and test rows that they share."""
-        from tierbench.analysis.gains.pairing import ComparedStudy
-        from tierbench.analysis.gains.studies import compare_sides
+        from tierbench.analysis.api import compare_sides
+        from tierbench.analysis.gains.studies import ComparedStudy
 
         studies = [self, *others]
         if len({study.folder.resolve() for study in studies}) < max(2, len(studies)):
