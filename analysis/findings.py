@@ -11,7 +11,8 @@ from tierbench.analysis.gains.tiers import Comparison, compare
 from tierbench.analysis.inputs.complete_jobs import Sample, select_sample
 from tierbench.analysis.inputs.context import DatasetInfo, StudyContext
 from tierbench.analysis.inputs.predictions import PredictionLoader
-from tierbench.analysis.inputs.results import RESAMPLE, Jobs
+from tierbench.analysis.inputs.results import DRAW_AXES, RESAMPLE, Jobs, as_percent
+from tierbench.analysis.metrics import Metric, task_metrics
 from tierbench.analysis.scores.algorithms import consistency, goodness_grid
 from tierbench.analysis.scores.measures import Top
 from tierbench.analysis.scores.prediction_scan import Measured, measure_jobs
@@ -78,6 +79,11 @@ class Findings:
     ensembles: tuple[Ensemble, ...]
     consistency: pd.DataFrame
 
+    @property
+    def metrics(self) -> list[Metric]:
+        """Return the metrics that the report explains, which cover both tasks."""
+        return task_metrics(self.jobs.rows["metric"])
+
     def info(self, dataset: str) -> DatasetInfo | None:
         return next((info for info in self.context.datasets if info.name == dataset), None) if self.context else None
 
@@ -132,9 +138,9 @@ def _groups(panel: Panel, factor: str, label: str, margin: float) -> tuple[Compa
 
 def _scarce(scores: Scores, margin: float) -> Iterator[Comparison]:
     least = scores.conditions.groupby("axis")["fraction"].min()
-    for axis in ("rows", "columns"):
+    for axis in DRAW_AXES:
         if axis in least:
-            yield compare(f"{least[axis]:.0%} of the {axis}", scores.condition(axis, least[axis]), margin)
+            yield compare(f"{as_percent(least[axis])} of the {axis}", scores.condition(axis, least[axis]), margin)
 
 
 def _reruns(sample: Sample, main: Panel, measured: Measured, rule: TierScore, margin: float) -> Iterator[Rerun]:

@@ -1,11 +1,71 @@
-"""The study's measures of goodness."""
+"""The metrics that score a model. To add one, define a `Metric` and list it in `METRICS`."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from tierbench.utils.arrays import Array
+
+TASKS = ("classification", "regression")
+
+# Takes terms with a value for each test row, and returns each term's total in every bootstrap draw.
+DrawTotals = Callable[..., Array]
+Score = TypeVar("Score", float, Array)
+
+
+@dataclass(frozen=True)
+class ScoreScale:
+    """A scale of scores, with its `name` in tables and its `label` for readers."""
+
+    name: str
+    label: str
+    chance: float
+    perfect: float
+
+    @property
+    def span(self) -> float:
+        """Return the change in score for one unit of goodness, which is negative where lower is better."""
+        return self.perfect - self.chance
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.span > 0
+
+    def skill(self, score: Score) -> Score:
+        """Return the score as goodness: 0 at chance, 1 when perfect, and negative when worse than chance."""
+        return (score - self.chance) / self.span
+
+    def score_at(self, skill: float) -> float:
+        """Return the score that has this skill."""
+        return self.chance + skill * self.span
+
+
+@dataclass(frozen=True)
+class Metric(ScoreScale):
+    """A way to score the predictions for one task.
+
+    Attributes:
+        measure: Returns the score from the targets and predictions, or None where it is not defined.
+        bootstrap: Returns the score in every bootstrap draw.
+        limits: The lowest and highest possible scores.
+        perfect_means: What a perfect score stands for, in words.
+        skill_formula, skill_name: How the report writes the score as goodness, and what it calls that.
+    """
+
+    task: str
+    measure: Callable[[Array, Array], float | None]
+    bootstrap: Callable[[Array, Array, DrawTotals], Array]
+    limits: tuple[float, float]
+    perfect_means: str
+    skill_formula: str
+    skill_name: str
+
+    @property
+    def explanation(self) -> str:
+        return f"{self.label} runs from {self.chance:g} for a guess to {self.perfect:g} for {self.perfect_means}."
 
 
 def auc(actual: Array, scores: Array) -> float | None:
@@ -30,6 +90,34 @@ def _binary_auc(positive: Array, scores: Array) -> float | None:
     return float(doubled_wins / (2 * len(hits) * len(misses)))
 
 
+def _auc_draws(actual: Array, scores: Array, totals: DrawTotals) -> Array:
+    # A row's part is the share of the other class that it is ranked correctly against (DeLong).
+    areas, parts = [], np.zeros(len(actual))
+    for positive, own in one_vs_rest(actual, scores):
+        ranks = np.unique(own, return_inverse=True)[1]
+        hits, misses = (np.bincount(ranks, side) / side.sum() for side in (positive, ~positive))
+        beats, beaten_by = misses.cumsum() - misses / 2, 1 - hits.cumsum() + hits / 2
+        areas.append(area := np.sum(hits * beats))
+        class_sizes = np.where(positive, positive.sum(), (~positive).sum())
+        parts += (np.where(positive, beats[ranks], beaten_by[ranks]) - area) / class_sizes
+    return stratified_draws(actual, float(np.mean(areas)), parts / len(areas), totals)
+
+
+def one_vs_rest(actual: Array, scores: Array) -> list[tuple[Array, Array]]:
+    """Return the positive rows and their scores: once for two classes, or else for each class that is present."""
+    if scores.ndim == 1:
+        return [(actual == 1, scores)]
+    return [(actual == label, scores[:, label]) for label in np.flatnonzero(np.bincount(actual))]
+
+
+def stratified_draws(actual: Array, share: float, parts: Array, totals: DrawTotals) -> Array:
+    """Return draws of a share from each row's part in it. Centring the parts by class stratifies the draws."""
+    classes = actual.astype(np.intp)
+    means = np.bincount(classes, parts) / np.bincount(classes).clip(min=1)
+    (shifts,) = totals(parts - means[classes])
+    return np.asarray(share + shifts - shifts[0]).clip(0, 1)
+
+
 def nmse(actual: Array, predicted: Array) -> float | None:
     """Mean squared error over the variance of `actual`, or None where it does not vary."""
     if not len(actual) or actual.min() == actual.max():
@@ -37,28 +125,56 @@ def nmse(actual: Array, predicted: Array) -> float | None:
     return float(np.mean((actual - predicted) ** 2) / np.var(actual))
 
 
-@dataclass(frozen=True)
-class Metric:
-    """A measure, with the two scores that give it a direction and a scale."""
-
-    name: str
-    measure: Callable[[Array, Array], float | None]
-    chance: float
-    perfect: float
-
-    @property
-    def higher_is_better(self) -> bool:
-        return self.perfect > self.chance
-
-    def skill(self, score: float) -> float:
-        """Gini or R²: 0 at chance, 1 when perfect, negative when worse than chance."""
-        return (score - self.chance) / (self.perfect - self.chance)
+def _nmse_draws(actual: Array, predicted: Array, totals: DrawTotals) -> Array:
+    centred = actual - actual.mean()
+    error, square, total, rows = totals((actual - predicted) ** 2, centred**2, centred, np.ones(len(actual)))
+    spread = square - total**2 / rows.clip(min=1)
+    return np.asarray(error / np.where(spread > 1e-12 * square, spread, np.nan))
 
 
-AUC = Metric("auc", auc, chance=0.5, perfect=1.0)
-NMSE = Metric("nmse", nmse, chance=1.0, perfect=0.0)
+AUC = Metric(
+    name="auc",
+    label="AUC",
+    chance=0.5,
+    perfect=1.0,
+    task="classification",
+    measure=auc,
+    bootstrap=_auc_draws,
+    limits=(0, 1),
+    perfect_means="a perfect ranking",
+    skill_formula="2·AUC − 1",
+    skill_name="Gini",
+)
+NMSE = Metric(
+    name="nmse",
+    label="NMSE",
+    chance=1.0,
+    perfect=0.0,
+    task="regression",
+    measure=nmse,
+    bootstrap=_nmse_draws,
+    limits=(0, math.inf),
+    perfect_means="no error",
+    skill_formula="1 − NMSE",
+    skill_name="R²",
+)
 METRICS = {metric.name: metric for metric in (AUC, NMSE)}
+GOODNESS = ScoreScale("goodness", "goodness", chance=0.0, perfect=1.0)
 
 
 def metric_for(n_classes: int) -> Metric:
+    """Return the metric for a target with so many classes, where 0 means regression."""
     return AUC if n_classes else NMSE
+
+
+def task_metrics(names: Iterable[str] = ()) -> list[Metric]:
+    """Return the metrics of each task in turn: those that are named, or else the one that `metric_for` picks."""
+    named = [METRICS[name] for name in sorted(set(names))]
+    usual = (metric_for(2), metric_for(0))
+    return [metric for each in usual for metric in [own for own in named if own.task == each.task] or [each]]
+
+
+def shared_scale(names: Iterable[str]) -> ScoreScale:
+    """Return the named metric if there is only one, or else goodness, on which different metrics can be pooled."""
+    first, *others = set(names)
+    return GOODNESS if others else METRICS[first]

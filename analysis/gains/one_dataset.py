@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from tierbench.analysis.gains.paired import Arm, resampled_gain
-from tierbench.analysis.inputs.results import JOB, TASK_METRICS, log_seconds
-from tierbench.analysis.metrics import Metric
+from tierbench.analysis.inputs.results import JOB, log_seconds
+from tierbench.analysis.metrics import METRICS, Metric
 from tierbench.analysis.scores.prediction_scan import BusinessUnit, Measured
 from tierbench.analysis.scores.tiers import TierScore, representatives
 from tierbench.analysis.stats import bootstrap as boot
@@ -64,7 +64,7 @@ def resample_dataset(jobs: pd.DataFrame, rule: TierScore, measured: Measured) ->
     first = measured.draws[tuple(shown[JOB].iloc[0])]
     return Resampled(
         dataset=jobs["dataset"].iloc[0],
-        metric=TASK_METRICS[jobs["task"].iloc[0]],
+        metric=METRICS[jobs["metric"].iloc[0]],
         unit=first.unit,
         test_rows=first.test_rows,
         splits=jobs["split"].nunique(),

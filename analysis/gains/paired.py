@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tierbench.analysis.inputs.results import JOB, SPLIT, log_seconds
-from tierbench.analysis.metrics import METRICS, Metric
+from tierbench.analysis.metrics import METRICS, ScoreScale, shared_scale
 from tierbench.analysis.scores.prediction_scan import Measured
 from tierbench.analysis.stats import bootstrap as boot
 from tierbench.analysis.stats.results import ALPHA, FEWEST_FOR_TESTS, Estimate
@@ -54,8 +54,7 @@ class Arm:
             metric, found = METRICS[name], self.measured.draws.get((dataset, algorithm, split))
             if not found and not failed:
                 return None
-            scores = found.score if found else np.full(boot.DRAWS + 1, metric.chance)
-            skill = (scores - metric.chance) / (metric.perfect - metric.chance)
+            skill = metric.skill(found.score) if found else np.zeros(boot.DRAWS + 1)
             # As in the tier scores, one wild model must not decide a mean.
             floored = skill.clip(min=0) if len(self.standing) > 1 else skill
             splits.setdefault(dataset, {}).setdefault(split, []).append(floored)
@@ -67,7 +66,7 @@ class Change:
     """From one arm to another: the gain in goodness, and the geometric mean seconds of each."""
 
     datasets: int
-    metric: Metric | None
+    scale: ScoreScale
     gain: Estimate
     seconds_before: float
     seconds_after: float
@@ -91,12 +90,12 @@ def paired_change(before: Arm, after: Arm, comparisons: int = 1) -> Change:
     Intervals have Bonferroni's correction for so many `comparisons`.
     """
     before, after = before.on(after.standing), after.on(before.standing)
-    gains, metrics = (after.goodness - before.goodness).to_numpy(), before.standing["metric"].unique()
+    gains = (after.goodness - before.goodness).to_numpy()
     if len(gains) >= FEWEST_FOR_TESTS:
         gain = _across_datasets(gains, comparisons)
     else:
         gain = resampled_gain(before, after, comparisons) or Estimate(float(gains.mean()))
-    return Change(len(gains), METRICS[metrics[0]] if len(metrics) == 1 else None, gain, before.seconds, after.seconds)
+    return Change(len(gains), shared_scale(before.standing["metric"]), gain, before.seconds, after.seconds)
 
 
 def resampled_gain(before: Arm, after: Arm, comparisons: int) -> Estimate | None:

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from tierbench.analysis.gains.one_dataset import Resampled
-from tierbench.analysis.metrics import Metric
+from tierbench.analysis.metrics import ScoreScale
 from tierbench.analysis.stats.design import Panel
 from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, Estimate
 
@@ -26,7 +26,7 @@ class Comparison:
 
     label: str
     datasets: int
-    metric: Metric | None
+    scale: ScoreScale
     margin: float
     goodness: Mapping[str, float]
     seconds: Mapping[str, float]
@@ -107,7 +107,7 @@ def compare(label: str, panel: Panel, margin: float, resampled: Resampled | None
     return Comparison(
         label=label,
         datasets=len(panel),
-        metric=panel.metric,
+        scale=panel.scale,
         margin=margin,
         goodness=dict(zip(tiers, map(float, weights @ goodness), strict=True)),
         seconds=dict(zip(tiers, map(math.exp, weights @ panel.matrix("log_seconds")), strict=True)),

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from tierbench.analysis.inputs.results import RESAMPLE, Jobs
+from tierbench.analysis.inputs.results import DRAW_AXES, RESAMPLE, Jobs
 from tierbench.utils.formatting import count, listing
-
-_RICHNESS_CONDITIONS = 4
 
 
 @dataclass(frozen=True)
@@ -44,8 +42,9 @@ def select_sample(jobs: Jobs, unfinished: Collection[str] = ()) -> Sample:
     tiers = tuple(tier for tier in jobs.tiers if tier in scored_tiers)
     rows = _marked(jobs.rows, len(tiers))
     whole = rows[rows["all_run"] & rows["all_tiers"] & rows["counts"] & ~rows["dataset"].isin(list(unfinished))]
+    # Draws replace a missing full variant only where a dataset has both axes at every fraction.
     conditions = whole.drop_duplicates(["dataset", "axis", "fraction"]).groupby("dataset").size()
-    stands_in = ~whole["has_full"] & (whole["dataset"].map(conditions) >= _RICHNESS_CONDITIONS)
+    stands_in = ~whole["has_full"] & (whole["dataset"].map(conditions) == len(DRAW_AXES) * len(jobs.fractions))
     whole = whole.assign(main=(whole["axis"] == "full") | stands_in)
     kept = whole[whole.groupby("dataset")["main"].transform("any")]
     left_out = sorted({*rows["dataset"], *unfinished} - set(kept["dataset"]))

@@ -42,12 +42,6 @@ class SavedPredictions:
         """A hash of the rows and their targets, whatever their order."""
         return int((pd.util.hash_array(self.rows) ^ pd.util.hash_array(self.actual)).sum())
 
-    def each_class(self) -> list[tuple[Array, Array]]:
-        """Which rows are positive, and their scores: once for two classes, or else for each class that rows hold."""
-        if self.scores.ndim == 1:
-            return [(self.actual == 1, self.scores)]
-        return [(self.actual == label, self.scores[:, label]) for label in np.flatnonzero(np.bincount(self.actual))]
-
 
 # By dataset, algorithm and split. None where nothing was saved.
 PredictionLoader = Callable[[str, str, int], SavedPredictions | None]

@@ -3,8 +3,8 @@
 import csv
 import io
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,11 @@ import pandas as pd
 
 from tierbench.analysis.errors import AnalysisError
 from tierbench.analysis.inputs.context import ensemble_tier
-from tierbench.analysis.metrics import AUC, METRICS, NMSE
+from tierbench.analysis.metrics import METRICS, TASKS, task_metrics
 from tierbench.utils.csv_safety import restore
 
-TASK_METRICS = {"classification": AUC, "regression": NMSE}
 FAILURES = ("failed", "timeout", "out_of_memory")
-AXES = ("full", "rows", "columns")
+DRAW_AXES = ("rows", "columns")
 SHORTEST_SECONDS = 0.001
 SPLIT = ["dataset", "split"]
 JOB = ["dataset", "algorithm", "split"]
@@ -52,6 +51,11 @@ class Jobs:
     def full_variants(self) -> pd.DataFrame:
         """Return the scored jobs that used all the data, ensembles included."""
         return self.with_ensembles.query("axis == 'full' and counts")
+
+    @property
+    def fractions(self) -> list[float]:
+        """Return the shares of the rows or columns that the draws used."""
+        return sorted(self.rows.loc[self.rows["axis"] != "full", "fraction"].unique())
 
 
 def check_jobs(table: pd.DataFrame) -> Jobs:
@@ -98,33 +102,37 @@ def _typed(table: pd.DataFrame) -> pd.DataFrame:
     text = {name: given[name].astype("str").replace("", None).fillna(blank) for name, blank in defaults.items()}
     text |= {name: text[name].str.lower() for name in ("task", "size", "axis", "status", "metric")}
     rows = pd.DataFrame(text | {name: as_numbers(given[name]) for name in NUMBER_COLUMNS})
+    usual_metric = rows["task"].map({metric.task: metric.name for metric in task_metrics()})
+    rows["metric"] = rows["metric"].mask(rows["metric"] == "", usual_metric)
     return rows.assign(fraction=rows["fraction"].where(rows["axis"] != "full", 1.0), repeat=rows["repeat"].fillna(0))
 
 
 def _check_labels(rows: pd.DataFrame) -> None:
     for name in ("dataset", "tier", "algorithm"):
         _refuse(rows[name], rows[name] == "", "but every row needs one")
-    allowed: dict[str, Collection[str]] = {"task": TASK_METRICS, "axis": AXES, "status": ("ok", *FAILURES, "skipped")}
+    allowed = {"task": TASKS, "axis": ("full", *DRAW_AXES), "status": ("ok", *FAILURES, "skipped")}
     for name, labels in allowed.items():
         _refuse(rows[name], ~rows[name].isin(list(labels)), f"but must be one of {', '.join(labels)}")
-    fitting = rows["task"].map(lambda task: TASK_METRICS[task].name)
-    wrong = (rows["metric"] != "") & (rows["metric"] != fitting)
-    _refuse(rows["metric"], wrong, "but must be auc for classification and nmse for regression")
+    for task, names in rows.groupby("task")["metric"]:
+        fitting = [name for name, metric in METRICS.items() if metric.task == task]
+        _refuse(names, ~names.isin(fitting), f"but must be {' or '.join(fitting)} for {task}")
 
 
 def _check_numbers(rows: pd.DataFrame) -> None:
     seconds, goodness = rows["seconds"], rows["goodness"]
     scored = (rows["status"] == "ok") & (rows["score"].notna() | goodness.notna())
     _refuse(seconds, (seconds < 0) | np.isinf(seconds) | (scored & seconds.isna()), "but must be 0 or more")
-    _refuse(rows["fraction"], ~rows["fraction"].between(0, 1, inclusive="right"), "but must be a share, such as 0.2")
-    _refuse(goodness, (goodness > 1) | np.isinf(goodness), "but must be a Gini or an R², which is at most 1")
-    for name in ("score", "cv_score"):
-        impossible = (rows[name] < 0) | ((rows["task"] == "classification") & (rows[name] > 1))
-        _refuse(rows[name], impossible, "but an AUC lies between 0 and 1, and an NMSE is never negative")
+    _refuse(rows["fraction"], ~rows["fraction"].between(0, 1, inclusive="right"), "but must be above 0 and at most 1")
+    _refuse(goodness, (goodness > 1) | np.isinf(goodness), "but must be finite and at most 1")
+    for (name, jobs), column in product(rows.groupby("metric"), ("score", "cv_score")):
+        scores, (low, high) = jobs[column], METRICS[name].limits
+        allowed = f"between {low:g} and {high:g}" if high < math.inf else f"{low:g} or more"
+        _refuse(scores, (scores < low) | (scores > high), f"but {METRICS[name].label} must be {allowed}")
 
 
 def _check_consistency(rows: pd.DataFrame) -> None:
-    for owner, name in (("dataset", "task"), ("dataset", "size"), ("algorithm", "tier"), ("tier", "tier_rank")):
+    owners = {"task": "dataset", "size": "dataset", "metric": "dataset", "tier": "algorithm", "tier_rank": "tier"}
+    for name, owner in owners.items():
         differs = rows[name].notna() & (rows[name] != rows.groupby(owner)[name].transform("first"))
         _refuse(rows[name], differs, f"but an earlier row gives this {owner} another")
     repeated = rows.duplicated([*RESAMPLE, "algorithm"])
@@ -152,21 +160,23 @@ def _tier_order(rows: pd.DataFrame) -> tuple[str, ...]:
 def _with_goodness(rows: pd.DataFrame, tier_level: bool) -> pd.DataFrame:
     rows = rows.reset_index(drop=True)
     ok, failed = rows["status"] == "ok", rows["status"].isin(FAILURES)
-    metric = rows["task"].map(lambda task: TASK_METRICS[task].name)
-
-    def skill(name: str) -> pd.Series:
-        return pd.concat([scale.skill(rows.loc[metric == key, name]) for key, scale in METRICS.items()]).sort_index()
-
-    goodness = (rows["goodness"] if tier_level else skill("score").clip(lower=0)).where(ok).mask(failed, 0.0)
+    goodness = (rows["goodness"] if tier_level else _skill(rows, "score").clip(lower=0)).where(ok).mask(failed, 0.0)
     return rows.assign(
-        metric=metric,
         score=rows["score"].where(ok),
         goodness=goodness,
-        cv_skill=skill("cv_score"),
+        cv_skill=_skill(rows, "cv_score"),
         failed=failed,
         counts=goodness.notna(),
         seconds=rows["seconds"].fillna(0.0),
     )
+
+
+def _skill(rows: pd.DataFrame, column: str) -> pd.Series:
+    return rows.groupby("metric")[column].transform(lambda scores: METRICS[scores.name].skill(scores))
+
+
+def as_percent(fraction: float) -> str:
+    return f"{100 * fraction:g}%"
 
 
 def machine_types(jobs: pd.DataFrame) -> list[str]:

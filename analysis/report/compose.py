@@ -27,7 +27,7 @@ def compose(findings: Findings, verdict: Verdict) -> Document:
         sections=sections(
             {
                 "Side by side": side_by_side(findings, evidence, palette) if evidence else (),
-                "Where it changes": situations(evidence, palette) if evidence else (),
+                "Where it changes": situations(findings, evidence, palette) if evidence else (),
                 "Ensembles": ensembles(findings, palette),
                 "Consistency": consistency(findings, palette),
                 "Figures": charts(findings, evidence, palette) if evidence else (),

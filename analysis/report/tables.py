@@ -12,10 +12,9 @@ from tierbench.analysis.gains.ensembles import Ensemble
 from tierbench.analysis.gains.one_dataset import Resampled
 from tierbench.analysis.gains.studies import StudyPair
 from tierbench.analysis.gains.tiers import Comparison
-from tierbench.analysis.metrics import Metric
+from tierbench.analysis.metrics import ScoreScale
 from tierbench.analysis.scores.algorithms import kept_features, standings
 from tierbench.analysis.stats.results import Check, Contrast, Effect, Estimate, Manova, RankTest, Statistic, Univariate
-from tierbench.analysis.text.formatting import measure_name, unit_of
 
 # Every table that an analysis can write. One that a later analysis lacks is stale, and is removed.
 TABLE_NAMES = (
@@ -54,7 +53,7 @@ def comparison_table(pairs: Sequence[StudyPair], margin: float) -> pd.DataFrame:
     rows = [
         [
             *(pair.after.study.label, pair.before.study.label, level, name, each.datasets),
-            *(*_gain(each.gain, each.metric), str(each.outcome(margin))),
+            *(*_gain(each.gain, each.scale), str(each.outcome(margin))),
             *(each.seconds_after, each.seconds_before, each.time_ratio),
         ]
         for pair in pairs
@@ -99,14 +98,14 @@ def _bounds(estimate: Estimate) -> list[float]:
     return [estimate.value, *((estimate.low, estimate.high) if estimate.has_interval else (np.nan, np.nan))]
 
 
-def _gain(gain: Estimate, metric: Metric | None) -> list[Any]:
+def _gain(gain: Estimate, scale: ScoreScale) -> list[Any]:
     """Return the cells of the `_GAIN` columns, in the metric's own units."""
-    return [measure_name(metric).lower(), *_bounds(gain.scaled(unit_of(metric)))]
+    return [scale.name, *_bounds(gain.scaled(scale.span))]
 
 
 def _tier_gains(comparisons: Sequence[Comparison]) -> pd.DataFrame:
     rows = [
-        [each.label, each.datasets, each.choice, *pair, *_gain(gain, each.metric), each.time_ratio(*pair)]
+        [each.label, each.datasets, each.choice, *pair, *_gain(gain, each.scale), each.time_ratio(*pair)]
         for each in comparisons
         for pair, gain in each.gains.items()
     ]
@@ -117,7 +116,7 @@ def _ensembles(ensembles: Sequence[Ensemble]) -> pd.DataFrame:
     rows = []
     for each in ensembles:
         change, seconds = each.change, [each.change.seconds_after, each.change.seconds_before, each.tier_seconds]
-        rows.append([each.tier, each.name, change.datasets, *_gain(change.gain, change.metric), *seconds])
+        rows.append([each.tier, each.name, change.datasets, *_gain(change.gain, change.scale), *seconds])
     columns = ["tier", "ensemble", "datasets", *_GAIN, "seconds", "best_member_seconds", "tier_seconds"]
     return pd.DataFrame(rows, columns=columns)
 

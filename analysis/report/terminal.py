@@ -31,7 +31,7 @@ def leaderboard(table: pd.DataFrame) -> RenderableType:
     rows = standings(jobs)
     metrics = [metric for metric in METRICS.values() if rows[metric.name].notna().any()]
     best = {metric.name: rows[metric.name].agg("max" if metric.higher_is_better else "min") for metric in metrics}
-    scores = [f"{metric.name.upper()} {'↑' if metric.higher_is_better else '↓'}" for metric in metrics]
+    scores = [f"{metric.label} {'↑' if metric.higher_is_better else '↓'}" for metric in metrics]
     board = plain_table(["Tier", "Algorithm"], [*scores, "Time", "Failed"])
     for tier, members in rows.groupby("tier", sort=False):
         for place, row in enumerate(members.to_dict("records")):

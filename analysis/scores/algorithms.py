@@ -61,7 +61,7 @@ def consistency(jobs: pd.DataFrame, measured: Measured) -> pd.DataFrame:
     if jobs.empty:
         return pd.DataFrame()
     chance = jobs["metric"].map({name: metric.chance for name, metric in METRICS.items()})
-    direction = jobs["metric"].map({name: 1 if metric.higher_is_better else -1 for name, metric in METRICS.items()})
+    direction = jobs["metric"].map({name: np.sign(metric.span) for name, metric in METRICS.items()})
     jobs = jobs.assign(merit=jobs["score"] * direction, score=jobs["score"].fillna(chance))
     jobs = jobs.assign(won=jobs["merit"] == jobs.groupby(SPLIT)["merit"].transform("max"))
     jobs = jobs.assign(won=jobs["won"] / jobs.groupby(SPLIT)["won"].transform("sum"))

@@ -8,6 +8,8 @@ import numpy as np
 
 from tierbench.analysis.errors import AnalysisError
 from tierbench.analysis.inputs.predictions import SavedPredictions, chance_in_top
+from tierbench.analysis.inputs.results import as_percent
+from tierbench.analysis.metrics import one_vs_rest
 from tierbench.utils.arrays import Array
 
 AT_TOP = ("precision_at_k", "recall_at_k", "hit_rate_at_k", "lift_at_k")
@@ -37,7 +39,7 @@ class Top:
         return max(1, round(self.size * rows)) if self.size < 1 else min(rows, int(self.size))
 
     def __str__(self) -> str:
-        return f"{100 * self.size:g}%" if self.size < 1 else f"{self.size:.0f}"
+        return as_percent(self.size) if self.size < 1 else f"{self.size:.0f}"
 
 
 def regression_measures(test: SavedPredictions) -> dict[str, float]:
@@ -48,9 +50,9 @@ def regression_measures(test: SavedPredictions) -> dict[str, float]:
 
 def classification_measures(test: SavedPredictions, top: Top) -> dict[str, float]:
     """Those that are defined. With several classes, a measure at the top is the mean of each against the rest."""
-    places = top.of(len(test.actual))
+    places, classes = top.of(len(test.actual)), one_vs_rest(test.actual, test.scores)
     found: dict[str, float] = {"k": places}
-    if at_top := [_at_top(positive, scores, places) for positive, scores in test.each_class() if positive.any()]:
+    if at_top := [_at_top(positive, scores, places) for positive, scores in classes if positive.any()]:
         found |= zip(AT_TOP, np.mean(at_top, axis=0), strict=True)
     # A single score that is no probability has no threshold that we know of.
     if test.probabilities or test.scores.ndim > 1:

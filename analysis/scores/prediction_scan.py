@@ -13,7 +13,7 @@ from tierbench.analysis.errors import AnalysisError
 from tierbench.analysis.inputs.context import DEFAULT_TOP
 from tierbench.analysis.inputs.predictions import PredictionLoader, SavedPredictions
 from tierbench.analysis.inputs.results import JOB
-from tierbench.analysis.metrics import AUC
+from tierbench.analysis.metrics import METRICS, Metric
 from tierbench.analysis.scores import measures
 from tierbench.analysis.scores.measures import Top
 from tierbench.analysis.stats import bootstrap as boot
@@ -90,7 +90,8 @@ def measure_jobs(
 
 
 def _add(found: Measured, job: Mapping[str, Any], test: SavedPredictions, resample: bool) -> None:
-    dataset, classifies, test_set = job["dataset"], job["metric"] == AUC.name, test.test_set
+    dataset, metric, test_set = job["dataset"], METRICS[job["metric"]], test.test_set
+    classifies = job["task"] == "classification"
     if found.test_sets.setdefault((dataset, job["split"]), test_set) != test_set:
         raise AnalysisError(f"The predictions for {dataset!r} are not all for the same test rows.")
     values = measures.classification_measures(test, found.top) if classifies else measures.regression_measures(test)
@@ -100,23 +101,23 @@ def _add(found: Measured, job: Mapping[str, Any], test: SavedPredictions, resamp
     groups = 0 if np.array_equal(test.groups, test.rows) else len(pd.unique(test.groups))
     if groups >= _FEWEST_GROUPS:
         found.grouped.add(dataset)
-    draws = _draws(test if groups >= _FEWEST_GROUPS else replace(test, groups=test.rows), classifies, found.top)
+    draws = _draws(test if groups >= _FEWEST_GROUPS else replace(test, groups=test.rows), metric, found.top)
     if _FEWEST_GROUPS <= groups < _MANY_GROUPS:
-        most = 1 if classifies else math.inf
-        score, business = (boot.for_few_groups(each, groups).clip(0, most) for each in (draws.score, draws.business))
+        score = boot.for_few_groups(draws.score, groups).clip(*metric.limits)
+        business = boot.for_few_groups(draws.business, groups).clip(0, 1 if classifies else math.inf)
         draws = replace(draws, score=score, business=business)
     found.draws[dataset, job["algorithm"], job["split"]] = draws
 
 
-def _draws(test: SavedPredictions, classifies: bool, top: Top) -> Draws:
+def _draws(test: SavedPredictions, metric: Metric, top: Top) -> Draws:
     rows = len(test.actual)
-    if not classifies:
+    if metric.task == "regression":
         unit, business = BusinessUnit.ERROR, boot.mean_draws(test, abs(test.actual - test.scores))
     elif test.scores.ndim == 1:
         unit, business = BusinessUnit.CAUGHT, boot.recall_draws(test, top.of(rows))
     else:
         unit, business = BusinessUnit.CORRECT, boot.accuracy_draws(test, measures.correct(test))
-    return Draws(boot.auc_draws(test) if classifies else boot.nmse_draws(test), business, unit, rows)
+    return Draws(boot.score_draws(test, metric), business, unit, rows)
 
 
 class _Followed:

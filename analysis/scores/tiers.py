@@ -10,7 +10,7 @@ from tierbench.analysis.inputs.complete_jobs import Sample
 from tierbench.analysis.inputs.results import RESAMPLE, log_seconds
 from tierbench.analysis.stats.design import RESPONSES, Panel
 
-_SUBJECT = ["dataset", "task", "size"]
+_SUBJECT = ["dataset", "task", "size", "metric"]
 _TIER = ["tier_rank", "tier"]
 _AVERAGED = [*RESPONSES, "score", "finished"]
 
@@ -50,7 +50,7 @@ class Scores:
 
 def score_tiers(sample: Sample, rule: TierScore) -> Scores:
     """Score each tier on each resample, then average the resamples away."""
-    keys = [*RESAMPLE, "task", "size", "main", *_TIER]
+    keys = [*RESAMPLE, "task", "size", "metric", "main", *_TIER]
     rows = sample.rows.assign(finished=~sample.rows["failed"])
     effort = rows.groupby(keys).agg(
         seconds=("seconds", "sum" if rule is TierScore.BEST else "mean"), finished=("finished", "any")

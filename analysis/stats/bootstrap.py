@@ -6,12 +6,13 @@ The first draw holds every block once, and gives the measure itself.
 """
 
 import math
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 
 from tierbench.analysis.inputs.predictions import SavedPredictions, chance_in_top
+from tierbench.analysis.metrics import Metric, stratified_draws
 from tierbench.analysis.stats.results import ALPHA, Estimate
 from tierbench.utils.arrays import Array
 
@@ -54,38 +55,19 @@ def blocks_of(keys: Array) -> Array:
     return blocks
 
 
-def auc_draws(test: SavedPredictions) -> Array:
-    """As `metrics.auc`. A row's part is the share of the other class that it is ranked rightly against (DeLong)."""
-    areas, parts = [], np.zeros(len(test.actual))
-    for positive, scores in test.each_class():
-        ranks = np.unique(scores, return_inverse=True)[1]
-        hits, misses = (np.bincount(ranks, side) / side.sum() for side in (positive, ~positive))
-        beats, beaten_by = misses.cumsum() - misses / 2, 1 - hits.cumsum() + hits / 2
-        area = np.sum(hits * beats)
-        parts += np.where(
-            positive, (beats[ranks] - area) / positive.sum(), (beaten_by[ranks] - area) / (~positive).sum()
-        )
-        areas.append(area)
-    return _share_draws(test, float(np.mean(areas)), parts / len(areas))
-
-
-def nmse_draws(test: SavedPredictions) -> Array:
-    """As `metrics.nmse`, and NaN for a draw whose target does not vary."""
-    centred = test.actual - test.actual.mean()
-    error, square, total, rows = _totals(test, (test.actual - test.scores) ** 2, centred**2, centred, None)
-    spread = square - total**2 / rows.clip(min=1)
-    ratio: Array = error / np.where(spread > 1e-12 * square, spread, np.nan)
-    return ratio
+def score_draws(test: SavedPredictions, metric: Metric) -> Array:
+    """Return the metric's score in every draw, or NaN where it is not defined."""
+    return metric.bootstrap(test.actual, test.scores, partial(_totals, test))
 
 
 def mean_draws(test: SavedPredictions, values: Array) -> Array:
-    total, rows = _totals(test, values, None)
+    total, rows = _totals(test, values, np.ones(len(values)))
     mean: Array = total / np.where(rows, rows, np.nan)
     return mean
 
 
 def accuracy_draws(test: SavedPredictions, right: Array) -> Array:
-    return _share_draws(test, right.mean(), right / len(right))
+    return stratified_draws(test.actual, right.mean(), right / len(right), partial(_totals, test))
 
 
 def recall_draws(test: SavedPredictions, places: int) -> Array:
@@ -96,19 +78,11 @@ def recall_draws(test: SavedPredictions, places: int) -> Array:
     near = [-min(places + reach, len(positive)), -max(places - reach, 1)]
     low, high = np.partition(test.scores, near)[near]
     at_cut = positive[(test.scores >= low) & (test.scores <= high)].mean()
-    return _share_draws(test, chances[positive].mean(), chances * (positive - at_cut) / positive.sum())
+    parts = chances * (positive - at_cut) / positive.sum()
+    return stratified_draws(test.actual, chances[positive].mean(), parts, partial(_totals, test))
 
 
-def _share_draws(test: SavedPredictions, share: float, parts: Array) -> Array:
-    """Each row's part counts from its class's mean, so that the draws are stratified by class."""
-    classes = test.actual.astype(np.intp)
-    means = np.bincount(classes, parts) / np.bincount(classes).clip(min=1)
-    (shifts,) = _totals(test, parts - means[classes])
-    draws: Array = (share + shifts - shifts[0]).clip(0, 1)
-    return draws
-
-
-def _totals(test: SavedPredictions, *terms: Array | None) -> Array:
+def _totals(test: SavedPredictions, *terms: Array) -> Array:
     """For each term, its total in every draw. None counts the rows."""
     blocks = blocks_of(test.groups)
     totals: Array = np.array([np.bincount(blocks, term, BLOCKS) for term in terms]) @ _weights()

@@ -8,8 +8,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from tierbench.analysis.inputs.results import TASK_METRICS
-from tierbench.analysis.metrics import Metric
+from tierbench.analysis.metrics import ScoreScale, shared_scale
 from tierbench.analysis.stats.results import GRAND_MEAN
 from tierbench.utils.arrays import Array
 
@@ -43,10 +42,8 @@ class Panel:
         return self.rows[["dataset", "task", "size"]].drop_duplicates().set_index("dataset").sort_index()
 
     @property
-    def metric(self) -> Metric | None:
-        """The measure that all the datasets share, if they have one task."""
-        tasks = self.subjects["task"].unique()
-        return TASK_METRICS[tasks[0]] if len(tasks) == 1 else None
+    def scale(self) -> ScoreScale:
+        return shared_scale(self.rows["metric"])
 
     def matrix(self, response: str) -> Array:
         """A row a dataset and a column a cell, with the last within factor changing fastest."""

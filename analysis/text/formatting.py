@@ -1,8 +1,10 @@
 """Numbers and names as a reader wants to see them."""
 
-from tierbench.analysis.metrics import Metric
+from collections.abc import Sequence
+
+from tierbench.analysis.metrics import GOODNESS, Metric, ScoreScale
 from tierbench.analysis.stats.results import Estimate
-from tierbench.utils.formatting import number, rounded
+from tierbench.utils.formatting import listing, number, rounded
 
 RESPONSE_NAMES = {"goodness": "goodness", "log_seconds": "time"}
 
@@ -26,27 +28,28 @@ def p_clause(p: float) -> str:
     return f"p {p_value(p)}" if p < 0.001 else f"p = {p_value(p)}"
 
 
-def measure_name(metric: Metric | None) -> str:
-    """Goodness is the only scale on which classification and regression can be pooled."""
-    return metric.name.upper() if metric else "goodness"
+def goodness_definition(metrics: Sequence[Metric]) -> str:
+    return f"Goodness is {listing([metric.skill_formula for metric in metrics], 'or')}"
 
 
-def unit_of(metric: Metric | None) -> float:
-    """The change in the measure for one unit of goodness: a half for AUC, and minus one for NMSE."""
-    return metric.perfect - metric.chance if metric else 1.0
+def directions(metrics: Sequence[Metric]) -> str:
+    """Return the sentence that says for which scores higher is better."""
+    higher = listing([scale.label for scale in (*metrics, GOODNESS) if scale.higher_is_better])
+    lower = listing([metric.label for metric in metrics if not metric.higher_is_better])
+    return f"Higher is better for {higher}{f', and lower for {lower}' if lower else ''}."
 
 
-def amount(goodness: float, metric: Metric | None) -> str:
-    return f"{difference(abs(goodness * unit_of(metric)))} in {measure_name(metric)}"
+def amount(goodness: float, scale: ScoreScale) -> str:
+    return f"{difference(abs(goodness * scale.span))} in {scale.label}"
 
 
-def change(gain: Estimate, metric: Metric | None) -> str:
+def change(gain: Estimate, scale: ScoreScale) -> str:
     """A gain in goodness as a phrase in the measure's own terms: "raises AUC by 0.012 (95% interval …)"."""
-    size = gain.scaled(abs(unit_of(metric)))
-    verb = "raises" if gain.value * unit_of(metric) >= 0 else "lowers"
-    phrase = f"{verb} {measure_name(metric)} by {difference(abs(size.value))}"
+    size = gain.scaled(abs(scale.span))
+    verb = "raises" if gain.value * scale.span >= 0 else "lowers"
+    phrase = f"{verb} {scale.label} by {difference(abs(size.value))}"
     if gain.value == 0:
-        phrase = f"leaves {measure_name(metric)} unchanged"
+        phrase = f"leaves {scale.label} unchanged"
     if not gain.has_interval or gain.low == gain.high:
         return phrase
     low, high = difference(abs(size.low)), difference(abs(size.high))

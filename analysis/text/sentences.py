@@ -43,7 +43,7 @@ def why_no_manova(findings: Findings) -> str:
 def ensemble_sentence(ensemble: Ensemble) -> str:
     step = ensemble.change
     rival = ensemble.rivals[0] if len(ensemble.rivals) == 1 else "its best member"
-    return f"Against {rival}, {ensemble.name} {change(step.gain, step.metric)} and {times_as_long(step.time_ratio)}."
+    return f"Against {rival}, {ensemble.name} {change(step.gain, step.scale)} and {times_as_long(step.time_ratio)}."
 
 
 def model_sentence(manova: Manova) -> str:

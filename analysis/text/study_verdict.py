@@ -38,9 +38,9 @@ def study_verdict(pair: StudyPair, margin: float) -> Verdict:
     reasons = [
         Reason(_differences(first, second)),
         Reason(
-            f"For the model that cross-validation picks, {second.label} {change(best.gain, best.metric)}, "
+            f"For the model that cross-validation picks, {second.label} {change(best.gain, best.scale)}, "
             f"and finding it {times_as_long(best.time_ratio)}: {times}.",
-            f"A difference matters from {amount(margin, best.metric)}.",
+            f"A difference matters from {amount(margin, best.scale)}.",
         ),
         *map(Reason, _by_outcome(pair, margin)),
         Reason(_scope(best.datasets)),

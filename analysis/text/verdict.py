@@ -84,20 +84,20 @@ def _trade_offs(evidence: Evidence) -> Iterator[Reason]:
     for tier, over in pairs + [(higher, choice) for higher in overall.usable[place + 1 :]]:
         times = f"{duration(overall.seconds[tier])} against {duration(overall.seconds[over])}"
         sentence = (
-            f"Against the {over} tier, the {tier} tier {change(overall.gain(tier, over), overall.metric)} "
+            f"Against the {over} tier, the {tier} tier {change(overall.gain(tier, over), overall.scale)} "
             f"and {times_as_long(overall.time_ratio(tier, over))}: {times}."
         )
-        by_task = [change(task.gain(tier, over), task.metric) for task in evidence.tasks]
+        by_task = [change(task.gain(tier, over), task.scale) for task in evidence.tasks]
         yield Reason(sentence, f"By task, it {listing(by_task)}." if by_task else "")
 
 
 def _certainty(findings: Findings, evidence: Evidence) -> Iterator[str]:
     overall, choice, simplest = evidence.overall, evidence.overall.choice, evidence.overall.usable[0]
-    margin = amount(overall.margin, overall.metric)
+    margin = amount(overall.margin, overall.scale)
     if not overall.has_intervals:
         yield _without_intervals(evidence)
     elif threat := overall.threat:
-        most = amount(overall.gain(threat, choice).high, overall.metric)
+        most = amount(overall.gain(threat, choice).high, overall.scale)
         yield (
             f"The evidence cannot rule out a gain that matters ({margin}): the {threat} tier gains at most {most}. "
             f"{_to_settle(findings, overall, overall.growth_to_settle(threat))}"
@@ -115,7 +115,7 @@ def _without_intervals(evidence: Evidence) -> str:
     bounded = all(dataset.has_intervals for dataset in evidence.datasets)
     gains = [dataset.gain(rival, choice) for dataset in evidence.datasets for rival in overall.rivals(choice)]
     most = max(gain.high if bounded else gain.value for gain in gains)
-    bound = f"another tier gains at most {amount(most, overall.metric)}" if most > 0 else "no other tier does better"
+    bound = f"another tier gains at most {amount(most, overall.scale)}" if most > 0 else "no other tier does better"
     return (
         f"On any one of these {overall.datasets} datasets, {bound}. They are too few to speak for others: "
         f"a test needs {count(FEWEST_FOR_TESTS - overall.datasets, 'more dataset')}."

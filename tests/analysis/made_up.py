@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -9,7 +10,8 @@ import pandas as pd
 
 from tierbench.analysis.inputs.context import AlgorithmInfo, DatasetInfo, StudyContext
 from tierbench.analysis.inputs.predictions import PredictionLoader, SavedPredictions
-from tierbench.analysis.metrics import auc, nmse
+from tierbench.analysis.metrics import AUC, NMSE, auc, nmse
+from tierbench.analysis.stats.bootstrap import score_draws
 
 TIERS = {
     "statistical": ("glm", "naive_bayes"),
@@ -18,6 +20,7 @@ TIERS = {
 }
 TASKS = ("classification", "regression")
 DRAWS = list(product(("rows", "columns"), (0.2, 0.8)))
+auc_draws, nmse_draws = (partial(score_draws, metric=metric) for metric in (AUC, NMSE))
 
 
 def tier_table(

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import one_dataset, predicted_rows
+from made_up import auc_draws, nmse_draws, one_dataset, predicted_rows
 from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
 from sklearn.utils import resample
 
@@ -23,15 +23,15 @@ def test_the_draws_have_the_value_and_spread_of_a_plain_stratified_bootstrap(mea
     logits = np.exp(np.eye(3)[labels] + rng.normal(size=(1500, 3)))
     chances, binary, amounts = logits / logits.sum(axis=1, keepdims=True), labels == 1, rng.normal(1e6, 1, 1500)
     actual, scores, quick, plain = {
-        "auc": (binary, chances[:, 1].round(1), boot.auc_draws, roc_auc_score),
-        "multiclass auc": (labels, chances, boot.auc_draws, lambda *rows: roc_auc_score(*rows, multi_class="ovr")),
+        "auc": (binary, chances[:, 1].round(1), auc_draws, roc_auc_score),
+        "multiclass auc": (labels, chances, auc_draws, lambda *rows: roc_auc_score(*rows, multi_class="ovr")),
         "recall": (binary, chances[:, 1], lambda test: boot.recall_draws(test, 150), plain_recall),
         "accuracy": (
             *(labels, chances),
             lambda test: boot.accuracy_draws(test, chances.argmax(axis=1) == labels),
             lambda actual, scores: np.mean(scores.argmax(axis=1) == actual),
         ),
-        "nmse": (amounts, amounts + rng.normal(0, 0.5, 1500), boot.nmse_draws, lambda *rows: 1 - r2_score(*rows)),
+        "nmse": (amounts, amounts + rng.normal(0, 0.5, 1500), nmse_draws, lambda *rows: 1 - r2_score(*rows)),
     }[measure]
     strata = None if measure == "nmse" else actual
 
@@ -48,7 +48,7 @@ def test_the_order_of_the_rows_changes_no_draw() -> None:
     actual, scores, order = rng.integers(2, size=500), rng.integers(5, size=500), rng.permutation(500)
     plain, shuffled = predicted_rows(actual, scores), predicted_rows(actual[order], scores[order], order)
 
-    np.testing.assert_allclose(boot.auc_draws(plain), boot.auc_draws(shuffled))
+    np.testing.assert_allclose(auc_draws(plain), auc_draws(shuffled))
     np.testing.assert_allclose(boot.recall_draws(plain, 50), boot.recall_draws(shuffled, 50))
 
 

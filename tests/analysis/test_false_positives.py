@@ -8,7 +8,7 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import TASKS, predicted_rows, results, tier_table
+from made_up import TASKS, auc_draws, nmse_draws, predicted_rows, results, tier_table
 from scipy import stats
 
 from tierbench.analysis.inputs.results import check_jobs
@@ -58,7 +58,7 @@ def test_the_bootstrap_holds_its_level_over_three_pairs(task: str) -> None:
         actual = signal + rng.normal(size=200)
         if task == "classification":
             actual = (actual > 0.5).astype(int)
-        measure = boot.nmse_draws if task == "regression" else boot.auc_draws
+        measure = nmse_draws if task == "regression" else auc_draws
         draws = [measure(predicted_rows(actual, signal + rng.normal(0, 0.5, 200))) for _ in range(3)]
         rejections.append(any(boot.percentile_interval(draws[i] - draws[i - 1], 3).significant for i in range(3)))
 
@@ -82,7 +82,7 @@ def test_an_interval_over_splits_stays_within_its_level(task: str, learner, spli
         rng = np.random.default_rng(seed)
         x = rng.normal(size=(2, 300, 5))
         y = x[0, :, 0] + x[1, :, 0] + rng.normal(size=300)
-        y, measure = (y, boot.nmse_draws) if task == "regression" else (1.0 * (y > 0), boot.auc_draws)
+        y, measure = (y, nmse_draws) if task == "regression" else (1.0 * (y > 0), auc_draws)
         gaps = []
         for _ in range(splits):
             test, train = np.split(rng.permutation(300), [90])

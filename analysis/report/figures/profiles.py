@@ -9,16 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tierbench.analysis.gains.tiers import Comparison
-from tierbench.analysis.metrics import Metric
+from tierbench.analysis.inputs.results import DRAW_AXES, as_percent
+from tierbench.analysis.metrics import ScoreScale
 from tierbench.analysis.report.figures.style import FAINT, MUTED, Palette, goodness_axis, label, new_figure, number_tick
 from tierbench.analysis.stats.results import Estimate
-from tierbench.analysis.text.formatting import measure_name, unit_of
 from tierbench.utils.formatting import count
 
 _PANELS_ACROSS = 3
 
 
-def draw_profiles(groups: Sequence[Comparison], palette: Palette, metric: Metric | None) -> Figure:
+def draw_profiles(groups: Sequence[Comparison], palette: Palette, scale: ScoreScale) -> Figure:
     """A panel a group, with each tier's gain over the first."""
     down, tiers = math.ceil(len(groups) / _PANELS_ACROSS), groups[0].tiers
     across = math.ceil(len(groups) / down)
@@ -28,9 +28,8 @@ def draw_profiles(groups: Sequence[Comparison], palette: Palette, metric: Metric
         _profile(axes, group, palette)
     for axes in panels[len(groups) :]:
         axes.remove()
-    unit = unit_of(metric)
-    panels[0].yaxis.set_major_formatter(lambda gain, _: number_tick(gain * abs(unit)))
-    name = f"{'Gain' if unit > 0 else 'Drop'} in {measure_name(metric)}"
+    panels[0].yaxis.set_major_formatter(lambda gain, _: number_tick(gain * abs(scale.span)))
+    name = f"{'Gain' if scale.higher_is_better else 'Drop'} in {scale.label}"
     figure.supylabel(f"{name} (higher is better)", size=10, color=MUTED)
     palette.add_legend(figure, tiers)
     return figure
@@ -50,10 +49,10 @@ def _profile(axes: Axes, group: Comparison, palette: Palette) -> None:
     axes.grid(axis="y")
 
 
-def draw_richness(means: pd.DataFrame, palette: Palette, metric: Metric | None) -> Figure:
+def draw_richness(means: pd.DataFrame, palette: Palette, scale: ScoreScale) -> Figure:
     """`means` has the goodness for each axis, fraction and tier, with its `lowest` and `highest` draw if known."""
     figure = new_figure(3.9)
-    present = [axis for axis in ("rows", "columns") if axis in set(means["axis"])]
+    present = [axis for axis in DRAW_AXES if axis in set(means["axis"])]
     tiers, fractions = list(means["tier"].unique()), sorted(means["fraction"].unique())
     nudges = dict(zip(tiers, np.linspace(-0.06, 0.06, len(tiers)), strict=True))
     panels = figure.subplots(1, len(present), sharey=True, squeeze=False)[0]
@@ -62,10 +61,10 @@ def draw_richness(means: pd.DataFrame, palette: Palette, metric: Metric | None) 
             places = line["fraction"].map(fractions.index) + nudges[tier]
             axes.plot(places, line["goodness"], markersize=7, **palette.style(tier))
             axes.vlines(places, line["lowest"], line["highest"], color=palette.colour(tier), alpha=0.45)
-        axes.set_xticks(range(len(fractions)), [f"{fraction:.0%}" for fraction in fractions])
+        axes.set_xticks(range(len(fractions)), map(as_percent, fractions))
         axes.set(xlabel=f"Share of the {axis} used", xlim=(-0.3, len(fractions) - 0.7))
         axes.locator_params("y", nbins=6)
         axes.grid(axis="y")
-    goodness_axis(panels[0], metric)
+    goodness_axis(panels[0], scale)
     palette.add_legend(figure, tiers)
     return figure

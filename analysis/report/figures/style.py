@@ -11,9 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from tierbench.analysis.inputs.results import USUAL_TIERS
-from tierbench.analysis.metrics import Metric
+from tierbench.analysis.metrics import ScoreScale
 from tierbench.analysis.report.document import Chart
-from tierbench.analysis.text.formatting import measure_name, unit_of
 from tierbench.utils.formatting import printable, shortened
 
 INK, MUTED, FAINT = "#1c2430", "#5b6573", "#e4e8ed"
@@ -71,12 +70,11 @@ def new_figure(height: float, width: float = WIDTH) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def goodness_axis(axes: Axes, metric: Metric | None) -> None:
+def goodness_axis(axes: Axes, scale: ScoreScale) -> None:
     """Label a vertical axis of goodness in the datasets' own measure, if they share one. Up stays better."""
-    chance = metric.chance if metric else 0.0
-    axes.yaxis.set_major_formatter(lambda goodness, _: number_tick(chance + unit_of(metric) * goodness))
-    name = measure_name(metric) if metric else "Goodness"
-    axes.set_ylabel(f"{name} (higher is better)" if unit_of(metric) > 0 else f"{name}, capped at 1 (smaller is better)")
+    axes.yaxis.set_major_formatter(lambda goodness, _: number_tick(scale.score_at(goodness)))
+    direction = " (higher is better)" if scale.higher_is_better else f", capped at {scale.chance:g} (smaller is better)"
+    axes.set_ylabel(scale.label[0].upper() + scale.label[1:] + direction)
 
 
 def number_tick(value: float) -> str:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from tierbench.analysis.metrics import Metric
+from tierbench.analysis.metrics import ScoreScale
 from tierbench.analysis.report.figures.style import MUTED, Palette, goodness_axis, label, new_figure
 from tierbench.utils.arrays import Array
 from tierbench.utils.formatting import duration
@@ -36,7 +36,7 @@ def pareto_front(points: pd.DataFrame) -> pd.DataFrame:
     return ordered[ordered["goodness"] > ordered["goodness"].cummax().shift(fill_value=-math.inf)]
 
 
-def draw_tradeoff(points: pd.DataFrame, palette: Palette, metric: Metric | None) -> Figure:
+def draw_tradeoff(points: pd.DataFrame, palette: Palette, scale: ScoreScale) -> Figure:
     """`points` has a row an algorithm, with its tier, goodness and seconds."""
     figure = new_figure(_HEIGHT)
     axes = figure.subplots()
@@ -51,7 +51,7 @@ def draw_tradeoff(points: pd.DataFrame, palette: Palette, metric: Metric | None)
     axes.locator_params("y", nbins=6)
     axes.grid()
     axes.set_xlabel("Time to tune and fit (log scale, left is better)")
-    goodness_axis(axes, metric)
+    goodness_axis(axes, scale)
     _name_points(axes, points, np.asarray(line.get_path().vertices))
     palette.add_legend(figure, list(points["tier"].unique()))
     return figure

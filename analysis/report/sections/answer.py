@@ -5,22 +5,22 @@ from collections.abc import Callable, Iterator
 from tierbench.analysis.findings import Evidence, Findings
 from tierbench.analysis.gains.one_dataset import Resampled
 from tierbench.analysis.gains.tiers import Comparison
-from tierbench.analysis.inputs.results import TASK_METRICS
+from tierbench.analysis.metrics import METRICS
 from tierbench.analysis.report.document import Block, Cell, Table, TierCard
 from tierbench.analysis.report.figures.style import Palette
 from tierbench.analysis.report.sections import cells
 from tierbench.analysis.scores.prediction_scan import BusinessUnit
 from tierbench.analysis.scores.tiers import TierScore, representatives
-from tierbench.analysis.text.formatting import measure_name
+from tierbench.analysis.text.formatting import directions, goodness_definition
 from tierbench.utils.formatting import count, duration, listing, number, rounded
 
 
 def tier_cards(findings: Findings, evidence: Evidence, palette: Palette, chosen: str | None) -> Iterator[TierCard]:
     scores, overall = evidence.scores.main.rows, evidence.overall
     for tier in overall.tiers:
-        means = scores[scores["tier"] == tier].groupby("task")["score"].mean().dropna()
-        facts = [Cell(number(mean), detail=measure_name(TASK_METRICS[task])) for task, mean in means.items()]
-        if len(facts) != 1 and (overall.metric is None or not facts):
+        means = scores[scores["tier"] == tier].groupby("metric")["score"].mean().dropna()
+        facts = [Cell(number(mean), detail=METRICS[name].label) for name, mean in means.items()]
+        if len(facts) != 1:
             facts.insert(0, Cell(number(overall.goodness[tier]), detail="goodness"))
         facts.append(Cell(duration(overall.seconds[tier], short=True), detail="time"))
         yield TierCard(tier, palette.colour(tier), tier == chosen, _members(findings, tier), facts)
@@ -39,14 +39,10 @@ def _members(findings: Findings, tier: str) -> str:
 
 
 def key_to_measures(findings: Findings) -> str:
-    tasks = set(findings.sample.rows["task"])
-    meanings = {
-        "classification": "AUC runs from 0.5 for a guess to 1 for a perfect ranking.",
-        "regression": "NMSE runs from 1 for a guess to 0 for no error.",
-    }
-    parts = [meaning for task, meaning in meanings.items() if task in tasks]
-    if len(tasks) > 1 or findings.jobs.tier_level:
-        parts.append("Goodness is 2·AUC − 1 or 1 − NMSE: 0 for a guess, and 1 when perfect.")
+    used = set(findings.sample.rows["metric"])
+    parts = [metric.explanation for metric in findings.metrics if metric.name in used]
+    if len(used) > 1 or findings.jobs.tier_level:
+        parts.append(f"{goodness_definition(findings.metrics)}: 0 for a guess, and 1 when perfect.")
     if not findings.jobs.tier_level:
         whose = "all of a tier's algorithms" if findings.rule is TierScore.BEST else "a tier's average algorithm"
         parts.append(f"Time is what it takes to tune and fit {whose} on one dataset.")
@@ -68,7 +64,7 @@ def side_by_side(findings: Findings, evidence: Evidence, palette: Palette) -> It
         sentence = f"{meaning} Ranges are 95% intervals, from {count(dataset.test_rows, 'test row')}"
         sentence += f" in each of {dataset.splits} splits." if dataset.splits > 1 else "."
         title = dataset.dataset if evidence.datasets else ""
-        yield Table(title, sentence, ["Model", heading, measure_name(dataset.metric), "Time"], rows)
+        yield Table(title, sentence, ["Model", heading, dataset.metric.label, "Time"], rows)
 
 
 def _business_terms(findings: Findings, dataset: Resampled) -> tuple[str, str, Callable[[float], str]]:
@@ -85,17 +81,15 @@ def _business_terms(findings: Findings, dataset: Resampled) -> tuple[str, str, C
     return heading, f"{meaning} Picking at random reaches {places / dataset.test_rows:.1%}.", "{:.1%}".format
 
 
-def situations(evidence: Evidence, palette: Palette) -> Iterator[Block]:
+def situations(findings: Findings, evidence: Evidence, palette: Palette) -> Iterator[Block]:
     overall = evidence.overall
     others = (*evidence.situations, *(rerun.comparison for rerun in evidence.reruns))
     if len(overall.tiers) < 2 or not others:
         return
     first, *higher = overall.tiers
     rows = [_situation(each, palette, overall.choice) for each in (overall, *others)]
-    sentence = (
-        f"The change from the {first} tier to {listing(higher)}, and the multiple of its time. "
-        "Higher is better for AUC and goodness, and lower for NMSE."
-    )
+    sentence = f"The change from the {first} tier to {listing(higher)}, and the multiple of its time."
+    sentence += f" {directions(findings.metrics)}"
     if any(each.has_intervals for each in (overall, *others)):
         sentence += " Ranges are 95% intervals."
     if not all(each.has_intervals for each in (overall, *others)):
@@ -111,5 +105,5 @@ def _situation(each: Comparison, palette: Palette, usual_choice: str) -> list[Ce
         Cell(each.choice, detail=doubt, colour=palette.colour(each.choice), strong=each.choice != usual_choice),
     ]
     for tier in higher:
-        row += [cells.gain(each.gain(tier, first), each.metric), cells.multiple(each.time_ratio(tier, first))]
+        row += [cells.gain(each.gain(tier, first), each.scale), cells.multiple(each.time_ratio(tier, first))]
     return row

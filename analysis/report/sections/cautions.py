@@ -6,6 +6,7 @@ import pandas as pd
 
 from tierbench.analysis.findings import Findings
 from tierbench.analysis.inputs.results import RESAMPLE, machine_types
+from tierbench.analysis.metrics import GOODNESS
 from tierbench.analysis.report.document import Block, Bullets, Cell, Paragraph, data_table
 from tierbench.analysis.scores.tiers import TierScore, representatives
 from tierbench.analysis.text.sentences import omission_sentences
@@ -45,8 +46,9 @@ def _general_cautions(findings: Findings) -> Iterator[str]:
             f"On {count(unranked, 'dataset')} a tier has no cross-validation scores to pick its best algorithm by, "
             "so it scores the mean of those that finished. Picking by test score would flatter it."
         )
-    if findings.evidence and findings.evidence.overall.metric is None:
-        yield "Goodness is Gini for classification and R² for regression. Gaps between the tasks are descriptive."
+    if findings.evidence and findings.evidence.overall.scale is GOODNESS:
+        meanings = listing([f"{metric.skill_name} for {metric.task}" for metric in findings.metrics])
+        yield f"Goodness is {meanings}. Gaps between the tasks are descriptive."
 
 
 def _samples(findings: Findings) -> Iterator[tuple[str, str]]:

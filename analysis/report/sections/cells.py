@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-from tierbench.analysis.metrics import Metric
+from tierbench.analysis.metrics import ScoreScale
 from tierbench.analysis.report.document import Cell
 from tierbench.analysis.stats.results import ALPHA, Estimate
-from tierbench.analysis.text.formatting import difference, measure_name, p_value, unit_of
+from tierbench.analysis.text.formatting import difference, p_value
 from tierbench.utils.formatting import BLANK, duration, number, rounded
 
 
@@ -39,9 +39,9 @@ def multiple(value: float) -> Cell:
     return worded(value, ratio)
 
 
-def gain(goodness: Estimate, metric: Metric | None) -> Cell:
+def gain(goodness: Estimate, scale: ScoreScale) -> Cell:
     """In the measure's own terms, so that a gain in NMSE is negative."""
-    return with_interval(goodness.scaled(unit_of(metric)), partial(difference, signed=True), measure_name(metric))
+    return with_interval(goodness.scaled(scale.span), partial(difference, signed=True), scale.label)
 
 
 def degrees(numerator: float, denominator: float) -> Cell:

@@ -6,6 +6,7 @@ from functools import partial
 import pandas as pd
 
 from tierbench.analysis.findings import Findings
+from tierbench.analysis.metrics import METRICS
 from tierbench.analysis.report.document import Block, Cell, data_table
 from tierbench.analysis.report.figures.style import Palette
 from tierbench.analysis.report.sections import cells
@@ -36,7 +37,7 @@ def ensembles(findings: Findings, palette: Palette) -> Iterator[Block]:
     columns = {
         "Ensemble": [Cell(each.name, colour=palette.colour(each.tier)) for each in found],
         "Against": [Cell(listing(each.rivals, "or")) for each in found],
-        "Change": [cells.gain(each.change.gain, each.change.metric) for each in found],
+        "Change": [cells.gain(each.change.gain, each.change.scale) for each in found],
         "Outcome": [Cell(each.change.outcome(findings.margin)) for each in found],
         "Time": [cells.time(each.change.seconds_after) for each in found],
         "Over the member": [cells.multiple(each.change.time_ratio) for each in found],
@@ -64,7 +65,7 @@ def consistency(findings: Findings, palette: Palette) -> Iterator[Block]:
     columns = {
         **dataset_column(rows, findings.shown),
         **algorithm_column(rows, palette),
-        "Mean": [Cell(f"{number(row.mean)} {row.metric.upper()}", row.mean) for row in rows.itertuples()],
+        "Mean": [Cell(f"{number(row.mean)} {METRICS[row.metric].label}", row.mean) for row in rows.itertuples()],
         "Standard deviation": map(cells.figure, rows["sd"]),
         "Lowest": map(cells.figure, rows["lowest"]),
         "Highest": map(cells.figure, rows["highest"]),

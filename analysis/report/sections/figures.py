@@ -32,7 +32,7 @@ def _tradeoff(findings: Findings, evidence: Evidence, palette: Palette) -> Chart
         f"The dashed line is the Pareto front: nothing is both faster and better than "
         f"{listing(list(pareto_front(points)['algorithm']), 'or')}."
     )
-    draw = partial(draw_tradeoff, points, palette, evidence.overall.metric)
+    draw = partial(draw_tradeoff, points, palette, evidence.overall.scale)
     return Chart("tradeoff", "What time buys", sentence, draw)
 
 
@@ -44,9 +44,7 @@ def _profiles(evidence: Evidence, palette: Palette) -> Chart:
         sentence += " Bars are 95% intervals."
     if evidence.tests and not all(group.has_intervals for group in groups):
         sentence += f" A group of fewer than {FEWEST_FOR_TESTS} datasets has none."
-    return Chart(
-        "profiles", "Tier profiles", sentence, partial(draw_profiles, groups, palette, evidence.overall.metric)
-    )
+    return Chart("profiles", "Tier profiles", sentence, partial(draw_profiles, groups, palette, evidence.overall.scale))
 
 
 def _richness(panel: Panel, evidence: Evidence, palette: Palette) -> Chart:
@@ -59,7 +57,7 @@ def _richness(panel: Panel, evidence: Evidence, palette: Palette) -> Chart:
         sentence += " Bars run from the worst draw to the best, and are not intervals."
     else:
         means = means.assign(lowest=means["goodness"], highest=means["goodness"])
-    draw = partial(draw_richness, means.reset_index(), palette, evidence.overall.metric)
+    draw = partial(draw_richness, means.reset_index(), palette, evidence.overall.scale)
     return Chart("richness", "With fewer rows or columns", sentence, draw)
 
 

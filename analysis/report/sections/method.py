@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from tierbench.analysis.findings import Findings
-from tierbench.analysis.inputs.results import machine_types
+from tierbench.analysis.inputs.results import as_percent, machine_types
 from tierbench.analysis.report.document import Block, Bullets, Cell, Command, Paragraph, Table, data_table
 from tierbench.analysis.report.figures.style import Palette
 from tierbench.analysis.report.sections import cells
@@ -15,6 +15,7 @@ from tierbench.analysis.report.sections.results import dataset_column
 from tierbench.analysis.scores.algorithms import kept_features
 from tierbench.analysis.scores.tiers import TierScore
 from tierbench.analysis.stats.bootstrap import DRAWS
+from tierbench.analysis.text.formatting import goodness_definition
 from tierbench.utils.formatting import count, listing
 
 _MOST_FEATURES = 30
@@ -115,9 +116,11 @@ def _steps(findings: Findings) -> Iterator[str]:
     if context and context.repeats:
         limits = context.settings.get("repeat_limits", {})
         fewer = f" Some datasets have fewer: {listing([f'{name} {limits[name]}' for name in limits])}." * bool(limits)
-        yield f"That is repeated on {count(context.repeats, 'draw')} each of 20% and 80% of rows and columns.{fewer}"
+        fractions = sorted({*findings.jobs.fractions, *context.settings.get("fractions", ())})
+        shares = listing([as_percent(fraction) for fraction in fractions]) or "a share"
+        yield f"That is repeated on {count(context.repeats, 'draw')} each of {shares} of rows and columns.{fewer}"
     if not findings.jobs.tier_level:
-        yield "Goodness is 2·AUC − 1 or 1 − NMSE, and never less than 0. A job that fails scores 0."
+        yield f"{goodness_definition(findings.metrics)}, and never less than 0. A job that fails scores 0."
         yield _TIER_RULES[findings.rule]
     yield (
         f"One tier beats another when it gains more than {findings.margin:g} in goodness, and the gain's interval, if "

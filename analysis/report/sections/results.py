@@ -36,7 +36,7 @@ def _standings(jobs: pd.DataFrame, palette: Palette) -> Table:
         for row in table.to_dict("records")
     ]
     sentence = "Means over the datasets, with a failure counted as a guess. Times are geometric means."
-    header = ["Algorithm", "Tier", *map(str.upper, metrics), "Goodness", "Time", "Failed"]
+    header = ["Algorithm", "Tier", *(METRICS[name].label for name in metrics), "Goodness", "Time", "Failed"]
     return Table("By algorithm", sentence, header, rows, sortable=True)
 
 
@@ -49,8 +49,8 @@ def _by_dataset(jobs: pd.DataFrame, palette: Palette, *, tier_level: bool) -> Ta
             for name, failed in results[["algorithm", "failed"]].to_numpy()
         ]
     columns["Tier"] = [Cell(tier, colour=palette.colour(tier)) for tier in results["tier"]]
-    for name in METRICS:
-        columns[name.upper()] = map(cells.figure, results["score"].where(results["metric"] == name))
+    for name, metric in METRICS.items():
+        columns[metric.label] = map(cells.figure, results["score"].where(results["metric"] == name))
     columns["In cross-validation"] = map(cells.figure, results["cv_score"])
     columns["Goodness"] = map(cells.figure, results["goodness"])
     columns["Time"] = [cells.time(math.exp(value)) for value in results["log_seconds"]]

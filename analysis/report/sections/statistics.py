@@ -45,6 +45,8 @@ def statistical_tests(findings: Findings) -> Iterator[Block]:
     if richness := tests.richness:
         sentence = f"{_planned_sentence(richness)} {model_sentence(richness)}"
         yield from _manova_tables("Richness MANOVA", sentence, richness, folded=True)
+    elif len(findings.jobs.fractions) == 1:
+        yield Paragraph("There is no richness MANOVA: it compares fractions of the data, and the draws have only one.")
     else:
         yield Paragraph(f"There is no richness MANOVA: it needs {FEWEST_FOR_TESTS} datasets with all their draws run.")
     yield from _reruns(evidence, manova)

@@ -5,14 +5,16 @@ from dataclasses import replace
 
 from tierbench.analysis.gains.paired import Outcome
 from tierbench.analysis.gains.studies import StudyPair
+from tierbench.analysis.metrics import task_metrics
 from tierbench.analysis.report.document import Block, Bullets, Cell, Document, Table, sections
 from tierbench.analysis.report.sections import cells
+from tierbench.analysis.text.formatting import directions
 from tierbench.analysis.text.verdict import Reason, Verdict
 from tierbench.utils.formatting import listing
 
 _LEVELS = {
     "tier": "Each tier's score, from the algorithms that both studies ran, and the time of all of them.",
-    "algorithm": "Higher is better for AUC and goodness, and lower for NMSE. A table's 95% intervals hold together.",
+    "algorithm": "{directions} A table's 95% intervals hold together.",
     "dataset": "The model that cross-validation picks on each, with an interval from its test rows.",
 }
 
@@ -32,14 +34,16 @@ def compose_comparison(answers: Sequence[tuple[StudyPair, Verdict]], margin: flo
 
 
 def change_tables(pair: StudyPair, margin: float) -> Iterator[Table]:
+    better = directions(task_metrics(pair.before.jobs["metric"]))
     for level, sentence in _LEVELS.items():
         rows = [
             [
-                *(Cell(name), cells.gain(each.gain, each.metric)),
+                *(Cell(name), cells.gain(each.gain, each.scale)),
                 Cell(outcome := each.outcome(margin), strong=outcome in (Outcome.BETTER, Outcome.WORSE)),
                 replace(cells.multiple(each.time_ratio), detail=cells.time(each.seconds_after).text),
             ]
             for name, each in pair.changes[level].items()
         ]
         if rows:
-            yield Table(f"By {level}", sentence, [level.capitalize(), "Change", "Outcome", "Time"], rows)
+            header = [level.capitalize(), "Change", "Outcome", "Time"]
+            yield Table(f"By {level}", sentence.format(directions=better), header, rows)
