@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from tierbench.analysis.gains.ensembles import Ensemble, judge_ensembles
 from tierbench.analysis.gains.one_dataset import Resampled, resample_dataset
+from tierbench.analysis.gains.paired import Ensemble, judge_ensembles
 from tierbench.analysis.gains.tiers import Comparison, compare
 from tierbench.analysis.inputs.complete_jobs import Sample, select_sample
 from tierbench.analysis.inputs.context import DatasetInfo, StudyContext
@@ -29,8 +29,8 @@ class Tests:
 
     manova: Manova
     richness: Manova | None
-    contrasts: tuple[Contrast, ...]
-    ranks: tuple[RankTest, ...]
+    contrasts: list[Contrast]
+    ranks: list[RankTest]
     ranking: Ranking | None
 
 
@@ -84,8 +84,9 @@ class Findings:
         """Return the metrics that the report explains, which cover both tasks."""
         return task_metrics(self.jobs.rows["metric"])
 
-    def info(self, dataset: str) -> DatasetInfo | None:
-        return next((info for info in self.context.datasets if info.name == dataset), None) if self.context else None
+    @property
+    def dataset_infos(self) -> dict[str, DatasetInfo]:
+        return {info.name: info for info in self.context.datasets} if self.context else {}
 
 
 def find(
@@ -124,7 +125,7 @@ def _evidence(sample: Sample, measured: Measured, rule: TierScore, margin: float
         scarce=tuple(_scarce(scores, margin)),
         reruns=tuple(_reruns(sample, main, measured, rule, margin)),
         resampled=tuple(filter(None, resampled.values())),
-        tests=_tests(sample, scores) if _testable(main) else None,
+        tests=_tests(sample, scores),
     )
 
 
@@ -156,27 +157,18 @@ def _reruns(sample: Sample, main: Panel, measured: Measured, rule: TierScore, ma
         yield Rerun(compare(label, panel, margin, resampled), _manova(panel, only=("tier",)))
 
 
-def _testable(panel: Panel) -> bool:
-    return len(panel) >= FEWEST_FOR_TESTS and len(panel.tiers) > 1
-
-
 def _manova(panel: Panel | None, only: tuple[str, ...] | None = None) -> Manova | None:
-    if panel is None or not _testable(panel):
+    if panel is None or len(panel) < FEWEST_FOR_TESTS or len(panel.tiers) < 2:
         return None
     from tierbench.analysis.stats.manova import run_manova
 
     return run_manova(panel, only)
 
 
-def _tests(sample: Sample, scores: Scores) -> Tests:
-    from tierbench.analysis.stats.contrasts import tier_contrasts
-    from tierbench.analysis.stats.manova import run_manova
-    from tierbench.analysis.stats.ranks import rank_algorithms, tier_ranks
+def _tests(sample: Sample, scores: Scores) -> Tests | None:
+    if (manova := _manova(scores.main)) is None:
+        return None
+    from tierbench.analysis.stats.contrasts import rank_algorithms, tier_contrasts, tier_ranks
 
-    return Tests(
-        manova=run_manova(scores.main),
-        richness=_manova(scores.richness),
-        contrasts=tuple(tier_contrasts(scores.main)),
-        ranks=tuple(tier_ranks(scores.main)),
-        ranking=rank_algorithms(goodness_grid(sample.main)),
-    )
+    ranking = rank_algorithms(goodness_grid(sample.main))
+    return Tests(manova, _manova(scores.richness), tier_contrasts(scores.main), tier_ranks(scores.main), ranking)

@@ -15,7 +15,6 @@ from tierbench.analysis.scores.prediction_scan import BusinessUnit, Measured
 from tierbench.analysis.scores.tiers import TierScore, representatives
 from tierbench.analysis.stats import bootstrap as boot
 from tierbench.analysis.stats.results import Estimate
-from tierbench.utils.arrays import Array
 
 _ALWAYS_SHOWN = ("glm", "xgboost")
 _NETS = ("mlp", "deep_mlp", "gru", "lstm")
@@ -61,6 +60,7 @@ def resample_dataset(jobs: pd.DataFrame, rule: TierScore, measured: Measured) ->
         if (gain := resampled_gain(tiers[low], tiers[high], len(pairs))) is None:
             return None
         gains[high, low] = gain
+    by_algorithm = shown.groupby(["tier_rank", "algorithm"])
     first = measured.draws[tuple(shown[JOB].iloc[0])]
     return Resampled(
         dataset=jobs["dataset"].iloc[0],
@@ -69,18 +69,13 @@ def resample_dataset(jobs: pd.DataFrame, rule: TierScore, measured: Measured) ->
         test_rows=first.test_rows,
         splits=jobs["split"].nunique(),
         gains=gains,
-        models=tuple(
-            _model(own, name in best_net, measured) for (_, name), own in shown.groupby(["tier_rank", "algorithm"])
-        ),
+        models=tuple(_model(own, name in best_net, measured) for (_, name), own in by_algorithm),
     )
 
 
 def _model(splits: pd.DataFrame, best_net: bool, measured: Measured) -> Model:
     draws = [measured.draws[tuple(job)] for job in splits[JOB].to_numpy()]
-    score, business = _interval([each.score for each in draws]), _interval([each.business for each in draws])
+    score = boot.percentile_interval(boot.over_splits(np.array([each.score for each in draws])))
+    business = boot.percentile_interval(boot.over_splits(np.array([each.business for each in draws])))
     seconds = math.exp(log_seconds(splits["seconds"]).mean())
     return Model(splits["algorithm"].iloc[0], splits["tier"].iloc[0], best_net, score, business, seconds)
-
-
-def _interval(splits: list[Array]) -> Estimate:
-    return boot.percentile_interval(boot.over_splits(np.array(splits)))

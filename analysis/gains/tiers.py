@@ -9,7 +9,7 @@ import numpy as np
 
 from tierbench.analysis.gains.one_dataset import Resampled
 from tierbench.analysis.metrics import ScoreScale
-from tierbench.analysis.stats.design import Panel
+from tierbench.analysis.stats.design import Panel, choose_design
 from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, Estimate
 
 # Times this close are a tie, which goes to the simpler tier because it asks less of a person.
@@ -92,25 +92,21 @@ class Comparison:
 def compare(label: str, panel: Panel, margin: float, resampled: Resampled | None = None) -> Comparison:
     """With intervals across datasets if there are enough, or from the bootstrap of a single one, or else with none."""
     goodness, tiers = panel.matrix("goodness"), panel.tiers
-    weights = np.full(len(panel), 1 / len(panel))
+    design = choose_design(panel.subjects) if len(panel) >= FEWEST_FOR_TESTS else None
+    weights = design.solver[0] if design else np.full(len(panel), 1 / len(panel))
     means = dict(zip(tiers, map(float, weights @ goodness), strict=True))
     gains = {(high, low): Estimate(means[high] - means[low]) for low, high in combinations(tiers, 2)}
-    if resampled:
-        gains = dict(resampled.gains)
-    elif len(panel) >= FEWEST_FOR_TESTS:
-        from tierbench.analysis.stats.contrasts import as_estimate, pairwise
-        from tierbench.analysis.stats.design import choose_design
+    if design:
+        from tierbench.analysis.stats.contrasts import pairwise
 
-        design = choose_design(panel.subjects)
-        weights = design.solver[0]
-        gains = {pair: as_estimate(row) for pair, row in pairwise(panel, design, "goodness").items()}
+        gains = {pair: row.as_estimate() for pair, row in pairwise(panel, design, "goodness").items()}
     return Comparison(
         label=label,
         datasets=len(panel),
         scale=panel.scale,
         margin=margin,
-        goodness=dict(zip(tiers, map(float, weights @ goodness), strict=True)),
+        goodness=means,
         seconds=dict(zip(tiers, map(math.exp, weights @ panel.matrix("log_seconds")), strict=True)),
-        gains=gains,
+        gains=resampled.gains if resampled else gains,
         usable=tuple(tier for tier, ran in zip(tiers, panel.matrix("finished").T, strict=True) if ran.any()),
     )

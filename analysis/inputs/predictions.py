@@ -51,5 +51,4 @@ def chance_in_top(scores: Array, places: int) -> Array:
     """1 above the cut and 0 below it. Rows tied at the cut share the places left, so their order is of no account."""
     cut = np.partition(scores, -places)[-places]
     above, tied = scores > cut, scores == cut
-    chances: Array = above + tied * ((places - above.sum()) / tied.sum())
-    return chances
+    return np.asarray(above + tied * ((places - above.sum()) / tied.sum()))

@@ -27,7 +27,7 @@ USUAL_TIERS = ("statistical", "classical", "advanced")
 
 _TEXT_DEFAULTS = {"size": "unknown", "split": "0", "axis": "full", "status": "ok"}
 _BLANK_TEXT = ("dataset", "task", "tier", "algorithm", "metric", "params", "kept", "machine", "error")
-
+_MISSING = ("", "NA", "n/a", "N/A", "#N/A", "NULL")
 _SEPARATORS = ",;\t|"
 
 
@@ -81,18 +81,16 @@ def check_jobs(table: pd.DataFrame) -> Jobs:
     return Jobs(rows[~rows["ensemble"]], rows[rows["ensemble"]], tiers, tier_level)
 
 
-def as_numbers(column: pd.Series) -> pd.Series:
+def _as_numbers(column: pd.Series) -> pd.Series:
     """The column as floats, with an error that quotes any cell that is neither a number nor empty."""
     if pd.api.types.is_numeric_dtype(column):
         return column.astype(float)
     numbers = []
     for label, cell in column.items():
         try:
-            numbers.append(
-                math.nan if pd.isna(cell) or cell in ("", "NA", "n/a", "N/A", "#N/A", "NULL") else float(cell)
-            )
+            numbers.append(math.nan if pd.isna(cell) or cell in _MISSING else float(cell))
         except (TypeError, ValueError):
-            raise AnalysisError(f"{_place(column, label)}: {column.name} is {cell!r}, which is no number.") from None
+            raise AnalysisError(f"{_place(column, label)}: {column.name} is {cell!r}, which is not a number.") from None
     return pd.Series(numbers, index=column.index, dtype=float)
 
 
@@ -101,7 +99,7 @@ def _typed(table: pd.DataFrame) -> pd.DataFrame:
     given = table.reindex(columns=[*defaults, *NUMBER_COLUMNS])
     text = {name: given[name].astype("str").replace("", None).fillna(blank) for name, blank in defaults.items()}
     text |= {name: text[name].str.lower() for name in ("task", "size", "axis", "status", "metric")}
-    rows = pd.DataFrame(text | {name: as_numbers(given[name]) for name in NUMBER_COLUMNS})
+    rows = pd.DataFrame(text | {name: _as_numbers(given[name]) for name in NUMBER_COLUMNS})
     usual_metric = rows["task"].map({metric.task: metric.name for metric in task_metrics()})
     rows["metric"] = rows["metric"].mask(rows["metric"] == "", usual_metric)
     return rows.assign(fraction=rows["fraction"].where(rows["axis"] != "full", 1.0), repeat=rows["repeat"].fillna(0))
@@ -209,7 +207,7 @@ def _numbers(text: pd.DataFrame) -> dict[str, pd.Series]:
     counts = {
         name: text[name].str.replace(thousands + r"(\d{3})", r"\1", regex=True) for name in text if name in ROW_COUNTS
     }
-    return {name: as_numbers(cells.str.replace(decimal, ".")) for name, cells in text.assign(**counts).items()}
+    return {name: _as_numbers(cells.str.replace(decimal, ".")) for name, cells in text.assign(**counts).items()}
 
 
 def _cells(text: str) -> pd.DataFrame:

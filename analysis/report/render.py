@@ -49,8 +49,8 @@ def render(document: Document, format: Format) -> dict[str, bytes]:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"kind": lambda block: type(block).__name__, "svg": _inline_svg, "columns": _latex_columns}
-    environment.filters["printable"] = printable
+    environment.filters |= {"svg": _inline_svg, "columns": _latex_columns, "printable": printable}
+    environment.filters["kind"] = lambda block: type(block).__name__
     text = environment.get_template(f"{format.file_name}.jinja").render(document=document)
     figures = {
         f"figures/{chart.name}.{kind}": content
@@ -79,16 +79,12 @@ def _latex_columns(table: Table) -> Markup:
     return Markup("".join(wrapped if wrap else "r" if numeric else "l" for numeric, wrap in kinds))
 
 
-def markdown(text: str) -> str:
+def _escape_markdown(text: str) -> str:
     return _LIST_NUMBER.sub(r"\1\\\2", _MARKDOWN.sub(r"\\\g<0>", printable(text).strip()))
-
-
-def latex(text: str) -> str:
-    return printable(text).translate(_LATEX)
 
 
 FORMATS = {
     "html": Format("report.html", lambda text: escape(printable(text))),
-    "markdown": Format("report.md", markdown, ("svg", "pdf")),
-    "latex": Format("report.tex", latex, ("svg", "pdf")),
+    "markdown": Format("report.md", _escape_markdown, ("svg", "pdf")),
+    "latex": Format("report.tex", lambda text: printable(text).translate(_LATEX), ("svg", "pdf")),
 }

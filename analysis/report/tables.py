@@ -1,6 +1,6 @@
 """The findings as tables of plain numbers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, fields
 from typing import Any
 
@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from tierbench.analysis.findings import Evidence, Findings, Tests
-from tierbench.analysis.gains.ensembles import Ensemble
 from tierbench.analysis.gains.one_dataset import Resampled
+from tierbench.analysis.gains.paired import Ensemble
 from tierbench.analysis.gains.studies import StudyPair
 from tierbench.analysis.gains.tiers import Comparison
 from tierbench.analysis.metrics import ScoreScale
 from tierbench.analysis.scores.algorithms import kept_features, standings
-from tierbench.analysis.stats.results import Check, Contrast, Effect, Estimate, Manova, RankTest, Statistic, Univariate
+from tierbench.analysis.stats.results import Check, Contrast, Effect, Estimate, RankTest, Statistic, Univariate
 
 # Every table that an analysis can write. One that a later analysis lacks is stale, and is removed.
 TABLE_NAMES = (
@@ -34,18 +34,16 @@ def build_tables(findings: Findings) -> dict[str, pd.DataFrame]:
         "tier_scores": _tier_scores(evidence),
         "tier_gains": _tier_gains((evidence.overall, *evidence.situations)),
     }
-    if not findings.jobs.tier_level:
-        tables["algorithm_scores"] = standings(findings.shown)
-    if evidence.resampled:
-        tables["side_by_side"] = _models(evidence.resampled)
     optional = {
+        "algorithm_scores": pd.DataFrame() if findings.jobs.tier_level else standings(findings.shown),
+        "side_by_side": _models(evidence.resampled),
         "measures": findings.measured.table,
         "consistency": findings.consistency,
         "ensembles": _ensembles(findings.ensembles),
         "kept_features": kept_features(findings.sample.main),
     }
     tables |= {name: table for name, table in optional.items() if not table.empty}
-    return tables | (_test_tables(evidence.tests) if evidence.tests else {})
+    return tables | dict(_test_tables(evidence.tests) if evidence.tests else ())
 
 
 def comparison_table(pairs: Sequence[StudyPair], margin: float) -> pd.DataFrame:
@@ -64,22 +62,15 @@ def comparison_table(pairs: Sequence[StudyPair], margin: float) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*columns, "seconds", "seconds_against", "time_ratio"])
 
 
-def _test_tables(tests: Tests) -> dict[str, pd.DataFrame]:
-    return {
-        **_manova_tables("", tests.manova),
-        "contrasts": _frame(Contrast, tests.contrasts),
-        "ranks": _frame(RankTest, tests.ranks),
-        "checks": _frame(Check, tests.manova.checks),
-        **(_manova_tables("richness_", tests.richness) if tests.richness else {}),
-    }
-
-
-def _manova_tables(prefix: str, manova: Manova) -> dict[str, pd.DataFrame]:
-    return {
-        f"{prefix}manova": _frame(Statistic, manova.statistics),
-        f"{prefix}effects": _frame(Effect, manova.effects),
-        f"{prefix}univariate": _frame(Univariate, manova.univariate),
-    }
+def _test_tables(tests: Tests) -> Iterator[tuple[str, pd.DataFrame]]:
+    yield "contrasts", _frame(Contrast, tests.contrasts)
+    yield "ranks", _frame(RankTest, tests.ranks)
+    yield "checks", _frame(Check, tests.manova.checks)
+    for prefix, manova in (("", tests.manova), ("richness_", tests.richness)):
+        if manova:
+            yield f"{prefix}manova", _frame(Statistic, manova.statistics)
+            yield f"{prefix}effects", _frame(Effect, manova.effects)
+            yield f"{prefix}univariate", _frame(Univariate, manova.univariate)
 
 
 def _frame(record: type[Any], rows: Iterable[Any]) -> pd.DataFrame:

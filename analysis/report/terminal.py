@@ -35,16 +35,10 @@ def leaderboard(table: pd.DataFrame) -> RenderableType:
     board = plain_table(["Tier", "Algorithm"], [*scores, "Time", "Failed"])
     for tier, members in rows.groupby("tier", sort=False):
         for place, row in enumerate(members.to_dict("records")):
-            board.add_row(
-                plain_text("" if place else tier),
-                plain_text(row["algorithm"]),
-                *(
-                    plain_text(number(row[name]), "bold green" if row[name] == top else "")
-                    for name, top in best.items()
-                ),
-                duration(row["seconds"], short=True),
-                plain_text(str(row["failures"]), "red") if row["failures"] else BLANK,
-            )
+            shown = [plain_text(number(row[name]), "bold green" if row[name] == best[name] else "") for name in best]
+            failed = plain_text(str(row["failures"]), "red") if row["failures"] else BLANK
+            names = plain_text("" if place else tier), plain_text(row["algorithm"])
+            board.add_row(*names, *shown, duration(row["seconds"], short=True), failed)
     datasets = jobs["dataset"].nunique()
     splits = f", means over {most} splits" if (most := jobs["split"].nunique()) > 1 else ""
     title = plain_text(f"Leaderboard: test scores on {count(datasets, 'dataset')}{splits}", "bold")
@@ -54,9 +48,8 @@ def leaderboard(table: pd.DataFrame) -> RenderableType:
 
 def _winners(jobs: pd.DataFrame) -> Text:
     chosen = representatives(jobs.sort_values("tier_rank"), TierScore.BEST).groupby("tier", sort=False)["algorithm"]
-    return plain_text(
-        f"Best in their tiers by cross-validation: {', '.join(map(' or '.join, chosen.unique()))}.", "dim"
-    )
+    names = ", ".join(map(" or ".join, chosen.unique()))
+    return plain_text(f"Best in their tiers by cross-validation: {names}.", "dim")
 
 
 def summary(findings: Findings, verdict: Verdict) -> RenderableType:
@@ -75,7 +68,7 @@ def side_by_side(answers: Sequence[tuple[StudyPair, Verdict]], margin: float) ->
         for table in change_tables(pair, margin):
             grid = plain_table([table.header[0]], ["Change", "95% interval", "Outcome", "Time"])
             for name, gain, outcome, time in table.rows:
-                verdict = plain_text(outcome.text, "bold" * outcome.strong)
+                verdict = plain_text(outcome.text, "bold" if outcome.strong else "")
                 grid.add_row(plain_text(name.text), gain.text, gain.detail or BLANK, verdict, time.text)
             parts.append(grid)
         parts.append(_verdict(answer))

@@ -12,15 +12,14 @@ from tierbench.analysis.metrics import METRICS
 from tierbench.analysis.scores.prediction_scan import Measured
 
 _ALGORITHM = ["tier_rank", "tier", "ensemble", "algorithm"]
+_AVERAGED = ["score", "cv_score", "goodness", "log_seconds", "failed", "rows_used", "n_train"]
 
 
 def by_dataset(jobs: pd.DataFrame) -> pd.DataFrame:
     """A row for each dataset and algorithm, with splits and draws averaged."""
     scored = jobs[jobs["counts"]]
     groups = scored.assign(log_seconds=log_seconds(scored["seconds"])).groupby(["dataset", "metric", *_ALGORITHM])
-    return (
-        groups[["score", "cv_score", "goodness", "log_seconds", "failed", "rows_used", "n_train"]].mean().reset_index()
-    )
+    return groups[_AVERAGED].mean().reset_index()
 
 
 def standings(jobs: pd.DataFrame) -> pd.DataFrame:

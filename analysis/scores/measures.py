@@ -63,8 +63,7 @@ def classification_measures(test: SavedPredictions, top: Top) -> dict[str, float
 
 
 def correct(test: SavedPredictions) -> Array:
-    right: Array = (test.scores > 0.5 if test.scores.ndim == 1 else test.scores.argmax(axis=1)) == test.actual
-    return right
+    return np.asarray((test.scores > 0.5 if test.scores.ndim == 1 else test.scores.argmax(axis=1)) == test.actual)
 
 
 def _at_top(positive: Array, scores: Array, places: int) -> tuple[float, float, float, float]:
@@ -85,5 +84,4 @@ def _any_hit(positive: Array, chances: Array) -> float:
 def _chance_of_actual(test: SavedPredictions) -> Array:
     if test.scores.ndim == 1:
         return np.where(test.actual == 1, test.scores, 1 - test.scores)
-    chances: Array = test.scores[np.arange(len(test.actual)), test.actual]
-    return chances
+    return np.asarray(test.scores[np.arange(len(test.actual)), test.actual])

@@ -46,13 +46,11 @@ def for_few_groups(draws: Array, groups: int) -> Array:
     from scipy.special import ndtri, stdtrit
 
     stretch = math.sqrt(groups / (groups - 1)) * stdtrit(groups - 1, ALPHA / 2) / ndtri(ALPHA / 2)
-    stretched: Array = draws[0] + (draws - draws[0]) * stretch
-    return stretched
+    return np.asarray(draws[0] + (draws - draws[0]) * stretch)
 
 
 def blocks_of(keys: Array) -> Array:
-    blocks: Array = (pd.util.hash_array(keys) % BLOCKS).astype(np.intp)
-    return blocks
+    return np.asarray((pd.util.hash_array(keys) % BLOCKS).astype(np.intp))
 
 
 def score_draws(test: SavedPredictions, metric: Metric) -> Array:
@@ -62,8 +60,7 @@ def score_draws(test: SavedPredictions, metric: Metric) -> Array:
 
 def mean_draws(test: SavedPredictions, values: Array) -> Array:
     total, rows = _totals(test, values, np.ones(len(values)))
-    mean: Array = total / np.where(rows, rows, np.nan)
-    return mean
+    return np.asarray(total / np.where(rows, rows, np.nan))
 
 
 def accuracy_draws(test: SavedPredictions, right: Array) -> Array:
@@ -85,8 +82,7 @@ def recall_draws(test: SavedPredictions, places: int) -> Array:
 def _totals(test: SavedPredictions, *terms: Array) -> Array:
     """For each term, its total in every draw. None counts the rows."""
     blocks = blocks_of(test.groups)
-    totals: Array = np.array([np.bincount(blocks, term, BLOCKS) for term in terms]) @ _weights()
-    return totals
+    return np.asarray(np.array([np.bincount(blocks, term, BLOCKS) for term in terms]) @ _weights())
 
 
 @cache

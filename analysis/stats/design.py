@@ -48,8 +48,7 @@ class Panel:
     def matrix(self, response: str) -> Array:
         """A row a dataset and a column a cell, with the last within factor changing fastest."""
         ordered = self.rows.sort_values(["dataset", "tier_rank", *self.within[1:]])
-        values: Array = ordered[response].to_numpy(float).reshape(len(self), -1)
-        return values
+        return np.asarray(ordered[response].to_numpy(float).reshape(len(self), -1))
 
     def where(self, column: str, *values: object) -> "Panel":
         return Panel(self.rows[self.rows[column].isin(values)], self.tiers, self.within)
@@ -75,15 +74,11 @@ class Design:
         return np.linalg.pinv(self.x)
 
     def residuals(self, y: Array) -> Array:
-        residuals: Array = y - self.x @ (self.solver @ y)
-        return residuals
+        return np.asarray(y - self.x @ (self.solver @ y))
 
     def term_basis(self, term: str) -> Array:
         """Orthonormal directions that the term adds to all the others, which makes its test Type III."""
         return np.linalg.qr(self.solver[self.terms[term]].T).Q
-
-    def varies(self, y: Array) -> bool:
-        return self.residual_rank(y) > 0
 
     def residual_rank(self, y: Array) -> int:
         return spread_rank(self.residuals(y))
@@ -101,9 +96,9 @@ def choose_design(subjects: pd.DataFrame) -> Design:
     for model, terms in _MODELS.items():
         if set(constant) & set(terms):
             continue
-        obstacle = _obstacle(_design(subjects, model, terms, ""))
-        if obstacle is None:
-            return _design(subjects, model, terms, "; ".join(reasons) or "every cell has enough datasets")
+        design = _design(subjects, model, terms, "; ".join(reasons) or "every cell has enough datasets")
+        if (obstacle := _obstacle(design)) is None:
+            return design
         reasons.append(f"{model} {obstacle}")
     return _design(subjects, "1", (), "; ".join(reasons))
 
@@ -141,8 +136,7 @@ def _interaction(first: Array, second: Array) -> Array:
 def polynomials(levels: int) -> Array:
     """Orthonormal columns: the mean, then the linear trend, the quadratic, and so on."""
     basis, triangle = np.linalg.qr(np.vander(np.linspace(-1, 1, levels), increasing=True))
-    signed: Array = basis * np.sign(np.diag(triangle))
-    return signed
+    return np.asarray(basis * np.sign(np.diag(triangle)))
 
 
 def within_contrasts(levels: Mapping[str, int]) -> dict[str, Array]:

@@ -70,7 +70,8 @@ def run_manova(panel: Panel, only: Collection[str] | None = None) -> Manova:
     """Test every effect, or `only` those named. The panel needs two tiers and six datasets."""
     design = choose_design(panel.subjects)
     everything = list(_hypotheses(panel, design))
-    checks = _checks(next(hypothesis for hypothesis in everything if hypothesis.name == "tier"))
+    tier = next(hypothesis for hypothesis in everything if hypothesis.name == "tier")
+    checks = box_m(design, tier.stacked) + mardia(design, tier.stacked) if tier.responses and tier.invertible else []
     binding = [check for check in checks if check.check == "box_m" or len(panel) >= FEWEST_FOR_MARDIA]
     doubt = _doubt(design, binding)
     wanted = [hypothesis for hypothesis in everything if only is None or hypothesis.name in only]
@@ -101,14 +102,8 @@ def _hypotheses(panel: Panel, design: Design) -> Iterator[Hypothesis]:
     levels = {factor: panel.rows[factor].nunique() for factor in panel.within}
     for within, contrasts in within_contrasts(levels).items():
         projected = {response: matrix @ contrasts for response, matrix in matrices.items()}
-        varying = {response: values for response, values in projected.items() if design.varies(values)}
+        varying = {response: values for response, values in projected.items() if design.residual_rank(values)}
         yield from (Hypothesis(design, between, within, varying) for between in design.terms)
-
-
-def _checks(tier: Hypothesis) -> list[Check]:
-    if not tier.responses or not tier.invertible:
-        return []
-    return box_m(tier.design, tier.stacked) + mardia(tier.design, tier.stacked)
 
 
 def _doubt(design: Design, checks: list[Check]) -> str | None:
@@ -206,13 +201,11 @@ def _partial_eta2(hypothesis: Hypothesis, contrasts: Array, signs: Array) -> Arr
 
     def explained_by(basis: Array) -> Array:
         projections = signs @ (basis[:, :, None] * contrasts[:, None, :]).reshape(len(basis), -1)
-        squares: Array = np.einsum("ij,ij->i", projections, projections)
-        return squares
+        return np.asarray(np.einsum("ij,ij->i", projections, projections))
 
     effect = explained_by(hypothesis.design.term_basis(hypothesis.between))
     total = effect + (contrasts**2).sum() - explained_by(np.linalg.qr(hypothesis.design.x).Q)
-    shares: Array = np.divide(effect, total, out=np.zeros_like(effect), where=total > 0)
-    return shares
+    return np.asarray(np.divide(effect, total, out=np.zeros_like(effect), where=total > 0))
 
 
 @lru_cache(maxsize=2)

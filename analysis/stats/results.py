@@ -97,6 +97,10 @@ class Contrast:
     ci_high: float
     dz: float | None
 
+    def as_estimate(self) -> Estimate:
+        significant = self.estimate != 0 if self.p_holm is None else self.p_holm < ALPHA
+        return Estimate(self.estimate, self.ci_low, self.ci_high, significant)
+
 
 @dataclass(frozen=True)
 class RankTest:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from tierbench.analysis.findings import Findings
-from tierbench.analysis.gains.ensembles import Ensemble
+from tierbench.analysis.gains.paired import Ensemble
 from tierbench.analysis.inputs.complete_jobs import Omission
 from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, Manova
 from tierbench.analysis.text.formatting import RESPONSE_NAMES, change, p_clause, times_as_long

@@ -127,7 +127,7 @@ def _to_settle(findings: Findings, overall: Comparison, growth: float) -> str:
     if growth > _MOST_GROWTH:
         return f"Settling it would take more than {_MOST_GROWTH} times the {unit}."
     job = findings.sample.main.iloc[0]
-    info = findings.info(job["dataset"])
+    info = findings.dataset_infos.get(job["dataset"])
     have = overall.datasets if overall.datasets > 1 else info.rows if info else job["n_train"] + job["n_test"]
     if math.isnan(have):
         return f"About {rounded(growth, 2)} times the rows would settle it."
@@ -195,7 +195,7 @@ def _caveats(findings: Findings, evidence: Evidence) -> Iterator[str]:
     standing = representatives(main, findings.rule)
     if capped := list(standing.loc[standing["rows_used"] < standing["n_train"], "algorithm"].unique()):
         yield f"Only part of the training rows was used by {listing(capped)}."
-    resampled = [info for each in evidence.resampled if (info := findings.info(each.dataset))]
+    resampled = [info for each in evidence.resampled if (info := findings.dataset_infos.get(each.dataset))]
     yield from dependence_caveat(resampled, findings.measured)
     for rerun in evidence.reruns:
         other, tests = rerun.comparison, evidence.tests

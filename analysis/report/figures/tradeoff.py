@@ -16,15 +16,8 @@ from tierbench.utils.formatting import duration
 
 _HEIGHT = 3.9
 _ROUND_SECONDS = (0.001, 0.01, 0.1, 1, 10, 60, 600, 3600, 36_000, 360_000)
-_FINER_SECONDS = (
-    *(step * 10.0**power for power in range(-3, 2) for step in (1, 2, 5)),
-    120,
-    300,
-    600,
-    1200,
-    3600,
-    7200,
-)
+_UNDER_A_MINUTE = [step * 10.0**power for power in range(-3, 2) for step in (1, 2, 5)]
+_FINER_SECONDS = (*_UNDER_A_MINUTE, 120, 300, 600, 1200, 3600, 7200)
 # In points: the plotting area, near enough to keep labels apart before the layout is known, and a label's letters.
 _AREA = np.array([325.0, 215.0])
 _LETTER, _LINE, _GAP = 5.4, 11.0, 7.0

@@ -69,7 +69,7 @@ def side_by_side(findings: Findings, evidence: Evidence, palette: Palette) -> It
 
 def _business_terms(findings: Findings, dataset: Resampled) -> tuple[str, str, Callable[[float], str]]:
     top = findings.measured.top
-    info, heading = findings.info(dataset.dataset), dataset.unit.value.format(top=top)
+    info, heading = findings.dataset_infos.get(dataset.dataset), dataset.unit.value.format(top=top)
     if dataset.unit is BusinessUnit.ERROR:
         target = f"“{info.target}”" if info else "the target"
         return heading, f"The typical error is the mean miss in the units of {target}. Lower is better.", rounded

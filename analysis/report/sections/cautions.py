@@ -16,9 +16,7 @@ from tierbench.utils.formatting import count, listing
 def cautions(findings: Findings) -> Iterator[Block]:
     if general := [*omission_sentences(findings.sample.omissions), *_general_cautions(findings)]:
         yield Bullets(general)
-    notes = (
-        [(info.name, note) for info in findings.context.datasets for note in info.cautions] if findings.context else []
-    )
+    notes = [(name, note) for name, info in findings.dataset_infos.items() for note in info.cautions]
     notes += [*_samples(findings), *_edges(findings)]
     if notes:
         yield notes_by_dataset(findings, "By dataset", "Caution", notes)
@@ -60,16 +58,13 @@ def _samples(findings: Findings) -> Iterator[tuple[str, str]]:
         "tuned_on": "A sample of {:,.0f} of the {:,.0f} training rows was used to tune {}.",
     }
     for column, sentence in sentences.items():
-        for (dataset, used, available), group in jobs[jobs[column] < jobs["n_train"]].groupby(
-            ["dataset", column, "n_train"]
-        ):
+        sampled = jobs[jobs[column] < jobs["n_train"]]
+        for (dataset, used, available), group in sampled.groupby(["dataset", column, "n_train"]):
             yield dataset, sentence.format(used, available, listing(list(group["algorithm"])))
     for job in jobs[jobs["axis"] == "full"].drop_duplicates("dataset").itertuples():
-        if (info := findings.info(job.dataset)) and job.n_test < (held_out := info.rows - job.n_train):
-            yield (
-                job.dataset,
-                f"Every algorithm was scored on one sample of {job.n_test:,.0f} of the {held_out:,.0f} test rows.",
-            )
+        if (info := findings.dataset_infos.get(job.dataset)) and job.n_test < (held_out := info.rows - job.n_train):
+            sizes = f"{job.n_test:,.0f} of the {held_out:,.0f}"
+            yield job.dataset, f"Every algorithm was scored on one sample of {sizes} test rows."
 
 
 def _edges(findings: Findings) -> Iterator[tuple[str, str]]:

@@ -49,12 +49,8 @@ def _kept(kept: pd.DataFrame, findings: Findings) -> Table:
     """Algorithms that kept the same features share a row."""
     splits = kept["kept_in"].map(" ({})".format).where(kept["kept_in"] < kept["splits"], "")
     lists = (kept["feature"] + splits).groupby([kept["dataset"], kept["algorithm"]], sort=False).agg(tuple)
-    rows = (
-        lists.reset_index(name="names")
-        .groupby(["dataset", "names"], sort=False)["algorithm"]
-        .agg(", ".join)
-        .reset_index()
-    )
+    shared = lists.reset_index(name="names").groupby(["dataset", "names"], sort=False)
+    rows = shared["algorithm"].agg(", ".join).reset_index()
     columns = {
         **dataset_column(rows, findings.shown),
         "Algorithms": map(Cell, rows["algorithm"]),
@@ -68,10 +64,8 @@ def _kept(kept: pd.DataFrame, findings: Findings) -> Table:
 
 
 def _first_names(names: tuple[str, ...]) -> str:
-    rest = (
-        f", and {len(names) - _MOST_FEATURES:,} more in tables/kept_features.csv" if len(names) > _MOST_FEATURES else ""
-    )
-    return ", ".join(names[:_MOST_FEATURES]) + rest
+    shown, rest = ", ".join(names[:_MOST_FEATURES]), len(names) - _MOST_FEATURES
+    return f"{shown}, and {rest:,} more in tables/kept_features.csv" if rest > 0 else shown
 
 
 def sources(findings: Findings) -> Iterator[Block]:
@@ -81,10 +75,10 @@ def sources(findings: Findings) -> Iterator[Block]:
             Cell(info.target, detail=f"{len(info.classes)} classes" if info.classes else "a number"),
             *(cells.figure(info.rows, 0), Cell(info.source, detail=info.credit)),
         ]
-        for info in (findings.context.datasets if findings.context else ())
+        for info in findings.dataset_infos.values()
     ]
     yield Table("", "", ["Dataset", "Target", "Rows", "Source"], rows, sortable=True)
-    if findings.context and (notes := [(info.name, note) for info in findings.context.datasets for note in info.notes]):
+    if notes := [(name, note) for name, info in findings.dataset_infos.items() for note in info.notes]:
         yield notes_by_dataset(findings, "How they were read", "Note", notes)
 
 

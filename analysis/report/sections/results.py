@@ -1,7 +1,8 @@
-"""The results in full, and the jobs that failed."""
+"""The tables of results: scores, failures, ensembles, consistency over splits, and the other measures."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import pandas as pd
 
@@ -11,9 +12,27 @@ from tierbench.analysis.report.document import Block, Cell, Table, data_table
 from tierbench.analysis.report.figures.style import Palette
 from tierbench.analysis.report.sections import cells
 from tierbench.analysis.scores.algorithms import by_dataset, standings
-from tierbench.utils.formatting import BLANK, shortened
+from tierbench.analysis.scores.measures import CLASSIFICATION, REGRESSION
+from tierbench.utils.formatting import BLANK, listing, number, rounded, shortened
 
 _LONGEST_CAUSE = 300
+
+_MEASURES: dict[str, tuple[str, Callable[[float], Cell]]] = {
+    "accuracy": ("Accuracy", cells.share),
+    "log_loss": ("Log loss", cells.figure),
+    "k": ("k", partial(cells.figure, decimals=0)),
+    "precision_at_k": ("Precision", cells.share),
+    "recall_at_k": ("Recall", cells.share),
+    "hit_rate_at_k": ("Hit rate", cells.share),
+    "lift_at_k": ("Lift", partial(cells.figure, decimals=2)),
+    "rmse": ("RMSE", partial(cells.worded, text=partial(rounded, digits=4))),
+    "mae": ("MAE", partial(cells.worded, text=partial(rounded, digits=4))),
+    "mae_percent_of_range": ("MAE, % of range", partial(cells.figure, decimals=2)),
+}
+_ROW_SPREAD = (
+    "“Same row” is the standard deviation of one row's predictions, over the splits that tested on it, "
+    "as a share of that between rows: 0% is a model that never changes its mind."
+)
 
 
 def result_tables(findings: Findings, palette: Palette) -> Iterator[Block]:
@@ -66,9 +85,7 @@ def dataset_column(rows: pd.DataFrame, study: pd.DataFrame) -> dict[str, Iterabl
 
 
 def algorithm_column(rows: pd.DataFrame, palette: Palette) -> dict[str, Iterable[Cell]]:
-    return {
-        "Algorithm": [Cell(name, colour=palette.colour(tier)) for name, tier in rows[["algorithm", "tier"]].to_numpy()]
-    }
+    return {"Algorithm": [Cell(row.algorithm, colour=palette.colour(row.tier)) for row in rows.itertuples()]}
 
 
 def failures(findings: Findings, palette: Palette) -> Iterator[Block]:
@@ -91,3 +108,86 @@ def failures(findings: Findings, palette: Palette) -> Iterator[Block]:
     }
     sentence = f"Jobs that failed, by tier: {', '.join(tally)}. Each scores as a guess, and is charged its time."
     yield data_table("", sentence, columns)
+
+
+def ensembles(findings: Findings, palette: Palette) -> Iterator[Block]:
+    found = findings.ensembles
+    columns = {
+        "Ensemble": [Cell(each.name, colour=palette.colour(each.tier)) for each in found],
+        "Against": [Cell(listing(each.rivals, "or")) for each in found],
+        "Change": [cells.gain(each.change.gain, each.change.scale) for each in found],
+        "Outcome": [Cell(each.change.outcome(findings.margin)) for each in found],
+        "Time": [cells.time(each.change.seconds_after) for each in found],
+        "Over the member": [cells.multiple(each.change.time_ratio) for each in found],
+        "Over the tier": [cells.multiple(each.change.seconds_after / each.tier_seconds) for each in found],
+        "Mean weights": [
+            Cell(", ".join(f"{name} {number(weight, 2)}" for name, weight in each.weights.items()) or BLANK)
+            for each in found
+        ],
+    }
+    sentence = (
+        "Each against the member that cross-validation picks. Its time includes its members', and is set against that "
+        "member's alone and the whole tier's. Ranges are 95% intervals that hold together. "
+        "Ensembles have no part in the tier scores, the tests or the verdict."
+    )
+    yield data_table("", sentence, columns)
+
+
+def consistency(findings: Findings, palette: Palette) -> Iterator[Block]:
+    rows = findings.consistency
+    if rows.empty:
+        return
+    several = rows["dataset"].nunique() > 1
+    if several:
+        yield _over_datasets(rows, palette)
+    columns = {
+        **dataset_column(rows, findings.shown),
+        **algorithm_column(rows, palette),
+        "Mean": [Cell(f"{number(row.mean)} {METRICS[row.metric].label}", row.mean) for row in rows.itertuples()],
+        "Standard deviation": map(cells.figure, rows["sd"]),
+        "Lowest": map(cells.figure, rows["lowest"]),
+        "Highest": map(cells.figure, rows["highest"]),
+        "Wins": [Cell(f"{round(row.wins, 1):g} of {row.splits}", row.wins) for row in rows.itertuples()],
+        "Same row": map(cells.share, rows["row_sd_share"]),
+    }
+    sentence = "Test scores over the splits, which share rows, so this spread is no interval. Ties share a win."
+    if not several and rows["row_sd_share"].notna().any():
+        sentence += f" {_ROW_SPREAD}"
+    yield data_table("By dataset" if several else "", sentence, columns)
+
+
+def _over_datasets(rows: pd.DataFrame, palette: Palette) -> Block:
+    groups = rows.assign(won=rows["wins"] / rows["splits"]).groupby(["tier", "algorithm"], sort=False, as_index=False)
+    means = groups[["won", "row_sd_share"]].mean()
+    columns = {
+        **algorithm_column(means, palette),
+        "Splits won": map(cells.share, means["won"]),
+        "Same row": map(cells.share, means["row_sd_share"]),
+    }
+    sentence = "Means over the datasets that have several splits."
+    return data_table("By algorithm", f"{sentence} {_ROW_SPREAD}" if means["row_sd_share"].any() else sentence, columns)
+
+
+def more_measures(findings: Findings, palette: Palette) -> Iterator[Block]:
+    table = findings.measured.table
+    if table.empty:
+        return
+    kinds = {
+        "classification": (
+            CLASSIFICATION,
+            f"Of the k test rows with the highest scores (the top {findings.measured.top}), precision is the share "
+            "that is positive, recall their share of all positive rows, hit rate the chance that any is positive, and "
+            "lift the precision over that of random rows. With more than two classes, these are means over the "
+            "classes. Log loss, and accuracy for two classes, need probabilities.",
+        ),
+        "regression": (REGRESSION, "Errors in the target's own units. The range is that of the test rows."),
+    }
+    for task, jobs in table.groupby("task"):
+        names, sentence = kinds[task]
+        present = [name for name in names if name in jobs]
+        rows = jobs.groupby(["dataset", "tier", "algorithm"], sort=False, as_index=False)[present].mean()
+        columns = dataset_column(rows, findings.shown) | algorithm_column(rows, palette)
+        values = {_MEASURES[name][0]: map(_MEASURES[name][1], rows[name]) for name in present}
+        sentence += " Values are means over the splits." if len(rows) < len(jobs) else ""
+        title = task.capitalize() if table["task"].nunique() > 1 else ""
+        yield data_table(title, sentence, {**columns, **values})

@@ -14,7 +14,6 @@ from tierbench.analysis.stats.results import (
     FEWEST_FOR_TESTS,
     GRAND_MEAN,
     Contrast,
-    Estimate,
     Manova,
     RankTest,
     Statistic,
@@ -39,7 +38,7 @@ def statistical_tests(findings: Findings) -> Iterator[Block]:
     tests, manova = evidence.tests, evidence.tests.manova
     yield Paragraph(model_sentence(manova))
     yield from _manova_tables("MANOVA", f"{tier_sentence(manova)} {_interactions(manova)}", manova)
-    yield Table("Differences between tiers", _contrast_sentence(evidence), *_contrasts(tests.contrasts))
+    yield _contrasts(tests.contrasts, _contrast_sentence(evidence))
     yield _ranks(tests.ranks)
     yield _checks(manova)
     if richness := tests.richness:
@@ -72,17 +71,11 @@ def _manova_tables(title: str, sentence: str, manova: Manova, *, folded: bool = 
             ]
         )
     yield Table(title, sentence, header + ["p (Holm)"] * planned, rows, folded=folded)
-    yield Table(
-        f"{title}: all four statistics",
-        "They share R's F approximations. Roy's p is a lower bound.",
-        ["Effect", "Test", "Statistic", "F", "df", "p"],
-        [
-            [Cell(row.effect), Cell(row.test), *_statistic(row), cells.probability(row.p)]
-            for row in manova.statistics
-            if row.effect != GRAND_MEAN
-        ],
-        folded=True,
-    )
+    tests = [row for row in manova.statistics if row.effect != GRAND_MEAN]
+    rows = [[Cell(row.effect), Cell(row.test), *_statistic(row), cells.probability(row.p)] for row in tests]
+    header = ["Effect", "Test", "Statistic", "F", "df", "p"]
+    sentence = "They share R's F approximations. Roy's p is a lower bound."
+    yield Table(f"{title}: all four statistics", sentence, header, rows, folded=True)
     yield _follow_ups(f"{title}: goodness and time apart", manova)
 
 
@@ -132,7 +125,7 @@ def _follow_ups(title: str, manova: Manova) -> Table:
     return Table(title, sentence, header, rows, folded=True)
 
 
-def _contrasts(contrasts: Sequence[Contrast]) -> tuple[list[str], list[list[Cell]]]:
+def _contrasts(contrasts: Sequence[Contrast], sentence: str) -> Table:
     rows = []
     for row in contrasts:
         is_ratio = row.response == "log_seconds" and " - " in row.contrast
@@ -141,12 +134,13 @@ def _contrasts(contrasts: Sequence[Contrast]) -> tuple[list[str], list[list[Cell
             [
                 Cell(RESPONSE_NAMES[row.response]),
                 Cell(row.contrast if " - " in row.contrast else f"{row.contrast} trend"),
-                cells.with_interval(Estimate(row.estimate, row.ci_low, row.ci_high), text),
+                cells.with_interval(row.as_estimate(), text),
                 *(cells.figure(row.t, 2), cells.figure(row.df, 0), cells.figure(row.dz, 2)),
                 *(cells.probability(row.p), cells.probability(row.p_holm, decisive=True)),
             ]
         )
-    return ["Response", "Contrast", "Estimate, 95% interval", "t", "df", "dz", "p", "p (Holm)"], rows
+    header = ["Response", "Contrast", "Estimate, 95% interval", "t", "df", "dz", "p", "p (Holm)"]
+    return Table("Differences between tiers", sentence, header, rows)
 
 
 def _contrast_sentence(evidence: Evidence) -> str:
