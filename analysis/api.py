@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from tierbench.analysis.errors import AnalysisError
-from tierbench.analysis.findings import Findings, find
+from tierbench.analysis.findings import Findings, collect_findings
 from tierbench.analysis.gains.studies import ComparedStudy, StudyPair, pair_studies
 from tierbench.analysis.inputs.context import (
     DEFAULT_FORMAT,
@@ -19,10 +19,10 @@ from tierbench.analysis.inputs.context import (
 from tierbench.analysis.inputs.predictions import PredictionLoader
 from tierbench.analysis.inputs.results import check_jobs
 from tierbench.analysis.report.tables import build_tables, comparison_table
-from tierbench.analysis.scores.measures import Top
-from tierbench.analysis.scores.tiers import TierScore
+from tierbench.analysis.scores.measures import TopK
+from tierbench.analysis.scores.tiers import TierScoreRule
 from tierbench.analysis.text.study_verdict import study_verdict
-from tierbench.analysis.text.verdict import Verdict, reach_verdict
+from tierbench.analysis.text.verdict import Verdict, make_verdict
 from tierbench.utils.csv_safety import table_csv
 from tierbench.utils.output_folder import OutputFolder
 
@@ -47,13 +47,13 @@ class Analysis:
             folder: Where to write. Tables and figures that only an earlier analysis had are removed from it.
             format: "html", "markdown" or "latex".
         """
-        from tierbench.analysis.report.compose import compose
+        from tierbench.analysis.report.compose import compose_report
         from tierbench.analysis.report.render import FORMATS, render
 
         _check_option("format", format, FORMATS)
         output, chosen = OutputFolder(folder), FORMATS[format]
         files = {f"tables/{name}.csv": table_csv(table) for name, table in self.tables.items()}
-        files |= render(compose(self.findings, self.answer), chosen)
+        files |= render(compose_report(self.findings, self.answer), chosen)
         output.write(files, sweep=["tables", "figures"] if chosen.figure_files else ["tables"])
         return output.path / chosen.file_name
 
@@ -104,24 +104,25 @@ def analyze(
         margin: The smallest gain in goodness that matters.
         top: The k of the measures at the top k: a number of test rows, or a share of them.
     """
-    _check_rules(tier_score, margin)
-    findings = find(check_jobs(table), predictions, context, TierScore(tier_score), margin, Top.parse(top))
-    return Analysis(reach_verdict(findings), build_tables(findings), findings)
+    rule = _check_rules(tier_score, margin)
+    findings = collect_findings(check_jobs(table), predictions, context, rule, margin, TopK.parse(top))
+    return Analysis(make_verdict(findings), build_tables(findings), findings)
 
 
 def compare_sides(sides: Sequence[ComparedStudy], tier_score: str, margin: float) -> StudyComparison:
     """Compare each study with the first. `tier_score` and `margin` are as in `analyze`."""
-    _check_rules(tier_score, margin)
-    pairs = [pair_studies(sides[0], other, TierScore(tier_score)) for other in sides[1:]]
+    rule = _check_rules(tier_score, margin)
+    pairs = [pair_studies(sides[0], other, rule) for other in sides[1:]]
     answers = [(pair, study_verdict(pair, margin)) for pair in pairs]
     verdict = "\n".join(str(answer) for _, answer in answers)
     return StudyComparison(verdict, comparison_table(pairs, margin), answers, margin)
 
 
-def _check_rules(tier_score: str, margin: float) -> None:
-    _check_option("tier score", tier_score, list(TierScore))
+def _check_rules(tier_score: str, margin: float) -> TierScoreRule:
+    _check_option("tier score", tier_score, list(TierScoreRule))
     if not 0 <= margin < 1:
         raise AnalysisError(f"The margin is a gain in goodness, so it must be at least 0 and under 1, not {margin}.")
+    return TierScoreRule(tier_score)
 
 
 def _check_option(name: str, value: str, allowed: Collection[str]) -> None:

@@ -1,4 +1,4 @@
-"""What goes wrong with an analysis."""
+"""The analysis's error type."""
 
 from tierbench.errors import TierbenchError
 

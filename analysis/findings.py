@@ -1,82 +1,82 @@
-"""Run every analysis that the data support, and keep the results together."""
+"""Run every analysis that the data support, and collect the results."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
 
-from tierbench.analysis.gains.one_dataset import Resampled, resample_dataset
-from tierbench.analysis.gains.paired import Ensemble, judge_ensembles
-from tierbench.analysis.gains.tiers import Comparison, compare
-from tierbench.analysis.inputs.complete_jobs import Sample, select_sample
+from tierbench.analysis.gains.one_dataset import DatasetBootstrap, bootstrap_dataset
+from tierbench.analysis.gains.paired import EnsembleGain, ensemble_gains
+from tierbench.analysis.gains.tiers import TierComparison, compare_tiers
+from tierbench.analysis.inputs.complete_jobs import CompleteJobs, select_complete_jobs
 from tierbench.analysis.inputs.context import DatasetInfo, StudyContext
 from tierbench.analysis.inputs.predictions import PredictionLoader
-from tierbench.analysis.inputs.results import DRAW_AXES, RESAMPLE, Jobs, as_percent
+from tierbench.analysis.inputs.results import DRAW_AXES, RESAMPLE, JobTable, as_percent
 from tierbench.analysis.metrics import Metric, task_metrics
 from tierbench.analysis.scores.algorithms import consistency, goodness_grid
-from tierbench.analysis.scores.measures import Top
-from tierbench.analysis.scores.prediction_scan import Measured, measure_jobs
-from tierbench.analysis.scores.tiers import Scores, TierScore, score_tiers
-from tierbench.analysis.stats.design import Panel
-from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, Contrast, Manova, Ranking, RankTest
+from tierbench.analysis.scores.measures import TopK
+from tierbench.analysis.scores.prediction_scan import PredictionScan, scan_predictions
+from tierbench.analysis.scores.tiers import TierScoreRule, TierScores, score_tiers
+from tierbench.analysis.stats.design import TierPanel
+from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, AlgorithmRanking, Contrast, Manova, RankTest
 
 _SIZES = ("small", "medium", "large")
 
 
 @dataclass(frozen=True)
-class Tests:
-    """The tests across datasets."""
+class TierTests:
+    """The statistical tests across datasets. `richness` is the MANOVA of the draws."""
 
     manova: Manova
     richness: Manova | None
     contrasts: list[Contrast]
     ranks: list[RankTest]
-    ranking: Ranking | None
+    ranking: AlgorithmRanking | None
 
 
 @dataclass(frozen=True)
-class Rerun:
-    """The main comparison again, under another reasonable rule."""
+class SensitivityCheck:
+    """The main comparison, repeated under another reasonable rule."""
 
-    comparison: Comparison
+    comparison: TierComparison
     manova: Manova | None
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """The tiers compared: overall, in each group of datasets, on each dataset when they are few, and on less data."""
+class TierEvidence:
+    """The tiers compared: overall, by group of datasets, on each dataset if they are few, and on small draws."""
 
-    scores: Scores
-    overall: Comparison
-    tasks: tuple[Comparison, ...]
-    sizes: tuple[Comparison, ...]
-    datasets: tuple[Comparison, ...]
-    scarce: tuple[Comparison, ...]
-    reruns: tuple[Rerun, ...]
-    resampled: tuple[Resampled, ...]
-    tests: Tests | None
+    scores: TierScores
+    overall: TierComparison
+    tasks: tuple[TierComparison, ...]
+    sizes: tuple[TierComparison, ...]
+    datasets: tuple[TierComparison, ...]
+    small_draws: tuple[TierComparison, ...]
+    sensitivity: tuple[SensitivityCheck, ...]
+    bootstraps: tuple[DatasetBootstrap, ...]
+    tests: TierTests | None
 
     @property
-    def situations(self) -> tuple[Comparison, ...]:
-        return (*(self.datasets or (*self.tasks, *self.sizes)), *self.scarce)
+    def situations(self) -> tuple[TierComparison, ...]:
+        return (*(self.datasets or (*self.tasks, *self.sizes)), *self.small_draws)
 
 
 @dataclass(frozen=True)
 class Findings:
-    """Everything that the tables, the verdict and the report draw on. Without a finished dataset, no `evidence`.
+    """All that the tables, verdict and report are made from. `evidence` is None until a dataset has finished.
 
-    `shown` are the main analysis's jobs, and the ensembles of them.
+    `reported` are the jobs of the main analysis and their ensembles.
     """
 
-    jobs: Jobs
-    sample: Sample
+    jobs: JobTable
+    complete: CompleteJobs
     context: StudyContext | None
-    rule: TierScore
+    tier_score: TierScoreRule
     margin: float
-    evidence: Evidence | None
-    shown: pd.DataFrame
-    measured: Measured
-    ensembles: tuple[Ensemble, ...]
+    evidence: TierEvidence | None
+    reported: pd.DataFrame
+    scan: PredictionScan
+    ensembles: tuple[EnsembleGain, ...]
     consistency: pd.DataFrame
 
     @property
@@ -89,75 +89,75 @@ class Findings:
         return {info.name: info for info in self.context.datasets} if self.context else {}
 
 
-def find(
-    jobs: Jobs,
+def collect_findings(
+    jobs: JobTable,
     predictions: PredictionLoader | None,
     context: StudyContext | None,
-    rule: TierScore,
+    rule: TierScoreRule,
     margin: float,
-    top: Top,
+    top: TopK,
 ) -> Findings:
-    sample = select_sample(jobs, context.unfinished if context else ())
-    main = sample.main
-    combined = jobs.ensembles[jobs.ensembles["counts"]].merge(main[RESAMPLE].drop_duplicates())
-    shown = pd.concat([main, combined], ignore_index=True)
-    measured = measure_jobs(shown, predictions, top, resample=len(sample.datasets) < FEWEST_FOR_TESTS)
-    evidence = None if sample.rows["failed"].all() else _evidence(sample, measured, rule, margin)
-    ensembles = tuple(judge_ensembles(combined, main, measured))
-    return Findings(
-        jobs, sample, context, rule, margin, evidence, shown, measured, ensembles, consistency(main, measured)
-    )
+    """Compare the tiers and the ensembles on the jobs that are complete."""
+    complete = select_complete_jobs(jobs, context.unfinished if context else ())
+    main = complete.main
+    combined = jobs.ensembles[jobs.ensembles["scored"]].merge(main[RESAMPLE].drop_duplicates())
+    reported = pd.concat([main, combined], ignore_index=True)
+    scan = scan_predictions(reported, predictions, top, resample=len(complete.datasets) < FEWEST_FOR_TESTS)
+    evidence = None if complete.rows["failed"].all() else _evidence(complete, scan, rule, margin)
+    ensembles = tuple(ensemble_gains(combined, main, scan))
+    return Findings(jobs, complete, context, rule, margin, evidence, reported, scan, ensembles, consistency(main, scan))
 
 
-def _evidence(sample: Sample, measured: Measured, rule: TierScore, margin: float) -> Evidence:
-    scores = score_tiers(sample, rule)
-    main, few = scores.main, len(scores.main) < FEWEST_FOR_TESTS
-    resampled = {
-        name: resample_dataset(jobs, rule, measured) for name, jobs in sample.main.groupby("dataset") if measured.draws
-    }
-    each = [compare(name, main.where("dataset", name), margin, resampled.get(name)) for name in sample.datasets if few]
-    return Evidence(
+def _evidence(complete: CompleteJobs, scan: PredictionScan, rule: TierScoreRule, margin: float) -> TierEvidence:
+    scores = score_tiers(complete, rule)
+    main, bootstraps, each = scores.main, [], []
+    if len(main) < FEWEST_FOR_TESTS:
+        for name, jobs in complete.main.groupby("dataset"):
+            bootstraps.append(bootstrap_dataset(jobs, rule, scan))
+            each.append(compare_tiers(name, main.where("dataset", name), margin, bootstraps[-1]))
+    return TierEvidence(
         scores=scores,
-        overall=each[0] if len(each) == 1 else compare("all datasets", main, margin),
-        tasks=_groups(main, "task", "{}", margin),
-        sizes=_groups(main, "size", "{} datasets", margin),
+        overall=each[0] if len(each) == 1 else compare_tiers("all datasets", main, margin),
+        tasks=_compare_by(main, "task", "{}", margin),
+        sizes=_compare_by(main, "size", "{} datasets", margin),
         datasets=tuple(each) if len(each) > 1 else (),
-        scarce=tuple(_scarce(scores, margin)),
-        reruns=tuple(_reruns(sample, main, measured, rule, margin)),
-        resampled=tuple(filter(None, resampled.values())),
-        tests=_tests(sample, scores),
+        small_draws=tuple(_small_draws(scores, margin)),
+        sensitivity=tuple(_sensitivity_checks(complete, main, scan, rule, margin)),
+        bootstraps=tuple(filter(None, bootstraps)),
+        tests=_tests(complete, scores),
     )
 
 
-def _groups(panel: Panel, factor: str, label: str, margin: float) -> tuple[Comparison, ...]:
+def _compare_by(panel: TierPanel, factor: str, label: str, margin: float) -> tuple[TierComparison, ...]:
     present = set(panel.subjects[factor])
     levels = [level for level in _SIZES if level in present] + sorted(present - set(_SIZES))
-    return tuple(
-        compare(label.format(level), panel.where(factor, level), margin) for level in levels if len(levels) > 1
-    )
+    groups = (compare_tiers(label.format(level), panel.where(factor, level), margin) for level in levels)
+    return tuple(groups) if len(levels) > 1 else ()
 
 
-def _scarce(scores: Scores, margin: float) -> Iterator[Comparison]:
+def _small_draws(scores: TierScores, margin: float) -> Iterator[TierComparison]:
     least = scores.conditions.groupby("axis")["fraction"].min()
     for axis in DRAW_AXES:
         if axis in least:
-            yield compare(f"{as_percent(least[axis])} of the {axis}", scores.condition(axis, least[axis]), margin)
+            yield compare_tiers(f"{as_percent(least[axis])} of the {axis}", scores.condition(axis, least[axis]), margin)
 
 
-def _reruns(sample: Sample, main: Panel, measured: Measured, rule: TierScore, margin: float) -> Iterator[Rerun]:
+def _sensitivity_checks(
+    complete: CompleteJobs, main: TierPanel, scan: PredictionScan, rule: TierScoreRule, margin: float
+) -> Iterator[SensitivityCheck]:
     panels = {}
-    if sample.main["algorithm"].nunique() > len(sample.tiers):
-        panels[f"tiers scored by their {rule.other} algorithm"] = score_tiers(sample, rule.other).main
-    clean = set(sample.datasets) - set(sample.main.loc[sample.main["failed"], "dataset"])
+    if complete.main["algorithm"].nunique() > len(complete.tiers):
+        panels[f"tiers scored by their {rule.other} algorithm"] = score_tiers(complete, rule.other).main
+    clean = set(complete.datasets) - set(complete.main.loc[complete.main["failed"], "dataset"])
     if 0 < len(clean) < len(main):
         panels["only datasets with no failure"] = main.where("dataset", *clean)
     for label, panel in panels.items():
         # With one dataset, only the other rule can be here.
-        resampled = resample_dataset(sample.main, rule.other, measured) if len(main) == 1 else None
-        yield Rerun(compare(label, panel, margin, resampled), _manova(panel, only=("tier",)))
+        bootstrap = bootstrap_dataset(complete.main, rule.other, scan) if len(main) == 1 else None
+        yield SensitivityCheck(compare_tiers(label, panel, margin, bootstrap), _manova(panel, only=("tier",)))
 
 
-def _manova(panel: Panel | None, only: tuple[str, ...] | None = None) -> Manova | None:
+def _manova(panel: TierPanel | None, only: tuple[str, ...] | None = None) -> Manova | None:
     if panel is None or len(panel) < FEWEST_FOR_TESTS or len(panel.tiers) < 2:
         return None
     from tierbench.analysis.stats.manova import run_manova
@@ -165,10 +165,10 @@ def _manova(panel: Panel | None, only: tuple[str, ...] | None = None) -> Manova 
     return run_manova(panel, only)
 
 
-def _tests(sample: Sample, scores: Scores) -> Tests | None:
+def _tests(complete: CompleteJobs, scores: TierScores) -> TierTests | None:
     if (manova := _manova(scores.main)) is None:
         return None
     from tierbench.analysis.stats.contrasts import rank_algorithms, tier_contrasts, tier_ranks
 
-    ranking = rank_algorithms(goodness_grid(sample.main))
-    return Tests(manova, _manova(scores.richness), tier_contrasts(scores.main), tier_ranks(scores.main), ranking)
+    ranking = rank_algorithms(goodness_grid(complete.main))
+    return TierTests(manova, _manova(scores.richness), tier_contrasts(scores.main), tier_ranks(scores.main), ranking)

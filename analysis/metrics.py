@@ -51,7 +51,7 @@ class Metric(ScoreScale):
         measure: Returns the score from the targets and predictions, or None where it is not defined.
         bootstrap: Returns the score in every bootstrap draw.
         limits: The lowest and highest possible scores.
-        perfect_means: What a perfect score stands for, in words.
+        explanation: The sentence that tells a reader what the scores mean.
         skill_formula, skill_name: How the report writes the score as goodness, and what it calls that.
     """
 
@@ -59,17 +59,13 @@ class Metric(ScoreScale):
     measure: Callable[[Array, Array], float | None]
     bootstrap: Callable[[Array, Array, DrawTotals], Array]
     limits: tuple[float, float]
-    perfect_means: str
+    explanation: str
     skill_formula: str
     skill_name: str
 
-    @property
-    def explanation(self) -> str:
-        return f"{self.label} runs from {self.chance:g} for a guess to {self.perfect:g} for {self.perfect_means}."
-
 
 def auc(actual: Array, scores: Array) -> float | None:
-    """Area under the ROC curve, or None where the rows hold one class.
+    """Return the area under the ROC curve, or None where the rows hold one class.
 
     Binary `scores` are one number a row, for class 1. Multiclass scores have a column a class, and give the mean of
     one class against the rest, over the classes that the rows hold.
@@ -119,7 +115,7 @@ def stratified_draws(actual: Array, share: float, parts: Array, totals: DrawTota
 
 
 def nmse(actual: Array, predicted: Array) -> float | None:
-    """Mean squared error over the variance of `actual`, or None where it does not vary."""
+    """Return the mean squared error over the variance of `actual`, or None where it does not vary."""
     if not len(actual) or actual.min() == actual.max():
         return None
     return float(np.mean((actual - predicted) ** 2) / np.var(actual))
@@ -141,7 +137,7 @@ AUC = Metric(
     measure=auc,
     bootstrap=_auc_draws,
     limits=(0, 1),
-    perfect_means="a perfect ranking",
+    explanation="AUC runs from 0.5 for a guess to 1 for a perfect ranking.",
     skill_formula="2·AUC − 1",
     skill_name="Gini",
 )
@@ -154,7 +150,7 @@ NMSE = Metric(
     measure=nmse,
     bootstrap=_nmse_draws,
     limits=(0, math.inf),
-    perfect_means="no error",
+    explanation="NMSE runs from 1 for a guess to 0 for no error.",
     skill_formula="1 − NMSE",
     skill_name="R²",
 )

@@ -1,4 +1,4 @@
-"""What one dataset's saved test predictions say about the fitted models."""
+"""Bootstrap the tiers' gains and the main models' scores on a single dataset."""
 
 import math
 from collections.abc import Mapping
@@ -8,11 +8,11 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from tierbench.analysis.gains.paired import Arm, resampled_gain
+from tierbench.analysis.gains.paired import JobGroup, bootstrap_gain
 from tierbench.analysis.inputs.results import JOB, log_seconds
 from tierbench.analysis.metrics import METRICS, Metric
-from tierbench.analysis.scores.prediction_scan import BusinessUnit, Measured
-from tierbench.analysis.scores.tiers import TierScore, representatives
+from tierbench.analysis.scores.prediction_scan import BusinessUnit, PredictionScan
+from tierbench.analysis.scores.tiers import TierScoreRule, scoring_jobs
 from tierbench.analysis.stats import bootstrap as boot
 from tierbench.analysis.stats.results import Estimate
 
@@ -21,8 +21,8 @@ _NETS = ("mlp", "deep_mlp", "gru", "lstm")
 
 
 @dataclass(frozen=True)
-class Model:
-    """One algorithm's fitted models, a split each, by the study's measure and in business units."""
+class ModelScores:
+    """One algorithm's score, result in business units and time, over the splits of a dataset."""
 
     algorithm: str
     tier: str
@@ -33,7 +33,7 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Resampled:
+class DatasetBootstrap:
     """A dataset's bootstrap. `gains` are in goodness, keyed by (higher tier, lower tier)."""
 
     dataset: str
@@ -42,40 +42,40 @@ class Resampled:
     test_rows: int
     splits: int
     gains: Mapping[tuple[str, str], Estimate]
-    models: tuple[Model, ...]
+    models: tuple[ModelScores, ...]
 
 
-def resample_dataset(jobs: pd.DataFrame, rule: TierScore, measured: Measured) -> Resampled | None:
+def bootstrap_dataset(jobs: pd.DataFrame, rule: TierScoreRule, scan: PredictionScan) -> DatasetBootstrap | None:
     """Bootstrap one dataset's main jobs, or return None if the predictions that it needs were not saved."""
     finished = jobs[~jobs["failed"]]
     nets = finished[finished["algorithm"].isin(_NETS)].groupby("algorithm")["cv_skill"].mean()
     best_net = list(nets.nlargest(1).index)
-    winners = representatives(jobs, TierScore.BEST)["algorithm"]
+    winners = scoring_jobs(jobs, TierScoreRule.BEST)["algorithm"]
     shown = finished[finished["algorithm"].isin([*_ALWAYS_SHOWN, *best_net, *winners])]
-    if shown.empty or not all(tuple(job) in measured.draws for job in shown[JOB].to_numpy()):
+    if shown.empty or not all(tuple(job) in scan.bootstraps for job in shown[JOB].to_numpy()):
         return None
-    tiers = {tier: Arm(own, own, measured) for tier, own in representatives(jobs, rule).groupby("tier", sort=False)}
+    tiers = {tier: JobGroup(own, own, scan) for tier, own in scoring_jobs(jobs, rule).groupby("tier", sort=False)}
     pairs, gains = list(combinations(tiers, 2)), {}
     for low, high in pairs:
-        if (gain := resampled_gain(tiers[low], tiers[high], len(pairs))) is None:
+        if (gain := bootstrap_gain(tiers[low], tiers[high], len(pairs))) is None:
             return None
         gains[high, low] = gain
     by_algorithm = shown.groupby(["tier_rank", "algorithm"])
-    first = measured.draws[tuple(shown[JOB].iloc[0])]
-    return Resampled(
+    first = scan.bootstraps[tuple(shown[JOB].iloc[0])]
+    return DatasetBootstrap(
         dataset=jobs["dataset"].iloc[0],
         metric=METRICS[jobs["metric"].iloc[0]],
         unit=first.unit,
         test_rows=first.test_rows,
         splits=jobs["split"].nunique(),
         gains=gains,
-        models=tuple(_model(own, name in best_net, measured) for (_, name), own in by_algorithm),
+        models=tuple(_model_scores(own, name in best_net, scan) for (_, name), own in by_algorithm),
     )
 
 
-def _model(splits: pd.DataFrame, best_net: bool, measured: Measured) -> Model:
-    draws = [measured.draws[tuple(job)] for job in splits[JOB].to_numpy()]
+def _model_scores(splits: pd.DataFrame, best_net: bool, scan: PredictionScan) -> ModelScores:
+    draws = [scan.bootstraps[tuple(job)] for job in splits[JOB].to_numpy()]
     score = boot.percentile_interval(boot.over_splits(np.array([each.score for each in draws])))
     business = boot.percentile_interval(boot.over_splits(np.array([each.business for each in draws])))
     seconds = math.exp(log_seconds(splits["seconds"]).mean())
-    return Model(splits["algorithm"].iloc[0], splits["tier"].iloc[0], best_net, score, business, seconds)
+    return ModelScores(splits["algorithm"].iloc[0], splits["tier"].iloc[0], best_net, score, business, seconds)

@@ -11,62 +11,62 @@ import pandas as pd
 
 from tierbench.analysis.inputs.results import JOB, SPLIT, log_seconds
 from tierbench.analysis.metrics import METRICS, ScoreScale, shared_scale
-from tierbench.analysis.scores.prediction_scan import Measured
-from tierbench.analysis.scores.tiers import TierScore, representatives
+from tierbench.analysis.scores.prediction_scan import PredictionScan
+from tierbench.analysis.scores.tiers import TierScoreRule, scoring_jobs
 from tierbench.analysis.stats import bootstrap as boot
 from tierbench.analysis.stats.results import ALPHA, FEWEST_FOR_TESTS, Estimate
 from tierbench.utils.arrays import Array
 
 
-class Outcome(StrEnum):
-    """What a gain's interval shows."""
+class GainOutcome(StrEnum):
+    """The conclusion that a gain's interval supports."""
 
     BETTER = "better"
     WORSE = "worse"
-    SAME = "negligible"
+    NEGLIGIBLE = "negligible"
     UNCLEAR = "unclear"
     UNTESTED = "no interval"
 
 
 @dataclass(frozen=True)
-class Arm:
-    """On each split it scores the mean goodness of its `standing` jobs, and costs the time of all the `charged`."""
+class JobGroup:
+    """Jobs compared as one. A split scores the mean of the `scoring` jobs, and takes the time of the `timed`."""
 
-    standing: pd.DataFrame
-    charged: pd.DataFrame
-    measured: Measured
+    scoring: pd.DataFrame
+    timed: pd.DataFrame
+    scan: PredictionScan
 
-    def on(self, splits: pd.DataFrame) -> "Arm":
-        """Only on the datasets and splits that `splits` has."""
+    def restrict_to(self, splits: pd.DataFrame) -> "JobGroup":
+        """Return the group on only the datasets and splits that `splits` has."""
         keys = splits[SPLIT].drop_duplicates()
-        return Arm(self.standing.merge(keys), self.charged.merge(keys), self.measured)
+        return JobGroup(self.scoring.merge(keys), self.timed.merge(keys), self.scan)
 
     @property
     def goodness(self) -> pd.Series:
-        """By dataset."""
-        return self.standing.groupby(SPLIT)["goodness"].mean().groupby("dataset").mean()
+        """Return the mean goodness for each dataset."""
+        return self.scoring.groupby(SPLIT)["goodness"].mean().groupby("dataset").mean()
 
     @property
     def seconds(self) -> float:
-        return math.exp(log_seconds(self.charged.groupby(SPLIT)["seconds"].sum()).groupby("dataset").mean().mean())
+        return math.exp(log_seconds(self.timed.groupby(SPLIT)["seconds"].sum()).groupby("dataset").mean().mean())
 
     def draws(self) -> dict[str, Array] | None:
-        """For each dataset, a row of draws of goodness for each split. None if any predictions are missing."""
+        """Return each dataset's draws of goodness, a row for each split, or None if any predictions are missing."""
         splits: dict[str, dict[str, list[Array]]] = {}
-        for dataset, algorithm, split, name, failed in self.standing[[*JOB, "metric", "failed"]].to_numpy():
-            metric, found = METRICS[name], self.measured.draws.get((dataset, algorithm, split))
+        for dataset, algorithm, split, name, failed in self.scoring[[*JOB, "metric", "failed"]].to_numpy():
+            metric, found = METRICS[name], self.scan.bootstraps.get((dataset, algorithm, split))
             if not found and not failed:
                 return None
             skill = metric.skill(found.score) if found else np.zeros(boot.DRAWS + 1)
-            # As in the tier scores, one wild model must not decide a mean.
-            floored = skill.clip(min=0) if len(self.standing) > 1 else skill
+            # As in the tier scores, one very bad model must not decide a mean.
+            floored = skill.clip(min=0) if len(self.scoring) > 1 else skill
             splits.setdefault(dataset, {}).setdefault(split, []).append(floored)
         return {name: np.array([np.mean(own[key], axis=0) for key in sorted(own)]) for name, own in splits.items()}
 
 
 @dataclass(frozen=True)
-class Change:
-    """From one arm to another: the gain in goodness, and the geometric mean seconds of each."""
+class PairedChange:
+    """The gain in goodness from one group of jobs to another, and the geometric mean seconds of each."""
 
     datasets: int
     scale: ScoreScale
@@ -78,30 +78,30 @@ class Change:
     def time_ratio(self) -> float:
         return self.seconds_after / self.seconds_before
 
-    def outcome(self, margin: float) -> Outcome:
+    def outcome(self, margin: float) -> GainOutcome:
         gain = self.gain
         if not gain.has_interval:
-            return Outcome.UNTESTED
+            return GainOutcome.UNTESTED
         if -margin <= gain.low and gain.high <= margin:
-            return Outcome.SAME
-        return Outcome.BETTER if gain.low > 0 else Outcome.WORSE if gain.high < 0 else Outcome.UNCLEAR
+            return GainOutcome.NEGLIGIBLE
+        return GainOutcome.BETTER if gain.low > 0 else GainOutcome.WORSE if gain.high < 0 else GainOutcome.UNCLEAR
 
 
-def paired_change(before: Arm, after: Arm, comparisons: int = 1) -> Change:
-    """With an interval across datasets if there are enough, or else from their test rows, if those were saved.
+def paired_change(before: JobGroup, after: JobGroup, comparisons: int = 1) -> PairedChange:
+    """Return the change, with an interval across datasets if there are enough, or else from their test rows.
 
     Intervals have Bonferroni's correction for so many `comparisons`.
     """
-    before, after = before.on(after.standing), after.on(before.standing)
+    before, after = before.restrict_to(after.scoring), after.restrict_to(before.scoring)
     gains = (after.goodness - before.goodness).to_numpy()
     if len(gains) >= FEWEST_FOR_TESTS:
-        gain = _across_datasets(gains, comparisons)
+        gain = _t_interval(gains, comparisons)
     else:
-        gain = resampled_gain(before, after, comparisons) or Estimate(float(gains.mean()))
-    return Change(len(gains), shared_scale(before.standing["metric"]), gain, before.seconds, after.seconds)
+        gain = bootstrap_gain(before, after, comparisons) or Estimate(float(gains.mean()))
+    return PairedChange(len(gains), shared_scale(before.scoring["metric"]), gain, before.seconds, after.seconds)
 
 
-def resampled_gain(before: Arm, after: Arm, comparisons: int) -> Estimate | None:
+def bootstrap_gain(before: JobGroup, after: JobGroup, comparisons: int) -> Estimate | None:
     lower, upper = before.draws(), after.draws()
     if lower is None or upper is None:
         return None
@@ -109,45 +109,45 @@ def resampled_gain(before: Arm, after: Arm, comparisons: int) -> Estimate | None
     return boot.percentile_interval(np.mean(datasets, axis=0), comparisons)
 
 
-def _across_datasets(gains: Array, comparisons: int) -> Estimate:
+def _t_interval(gains: Array, comparisons: int) -> Estimate:
     from scipy.special import stdtrit
 
     mean, error = float(gains.mean()), float(gains.std(ddof=1)) / math.sqrt(len(gains))
-    reach = error * float(stdtrit(len(gains) - 1, 1 - ALPHA / (2 * comparisons)))
-    return Estimate(mean, mean - reach, mean + reach, significant=abs(mean) > reach)
+    half_width = error * float(stdtrit(len(gains) - 1, 1 - ALPHA / (2 * comparisons)))
+    return Estimate(mean, mean - half_width, mean + half_width, significant=abs(mean) > half_width)
 
 
 @dataclass(frozen=True)
-class Ensemble:
-    """`change` is from the tier's cross-validation winner, one of `rivals`, charged its own time alone.
+class EnsembleGain:
+    """An ensemble's `change` from its tier's cross-validation winner, which is one of `rivals`.
 
-    `tier_seconds` is what finding that winner cost. `weights` are means over the datasets and splits.
+    `tier_seconds` is the time of the whole tier. `weights` are means over the datasets and splits.
     """
 
     name: str
     tier: str
     rivals: tuple[str, ...]
-    change: Change
+    change: PairedChange
     tier_seconds: float
     weights: Mapping[str, float]
 
 
-def judge_ensembles(ensembles: pd.DataFrame, main: pd.DataFrame, measured: Measured) -> Iterator[Ensemble]:
+def ensemble_gains(ensembles: pd.DataFrame, main: pd.DataFrame, scan: PredictionScan) -> Iterator[EnsembleGain]:
     groups = ensembles.groupby(["tier_rank", "tier", "algorithm"])
     for (_, tier, name), own in groups:
         members = main[main["tier"] == tier]
-        whole = Arm(representatives(members, TierScore.BEST), members, measured).on(own)
-        if whole.standing.empty:
+        whole = JobGroup(scoring_jobs(members, TierScoreRule.BEST), members, scan).restrict_to(own)
+        if whole.scoring.empty:
             continue
-        winner = Arm(whole.standing, whole.standing, measured)
-        change = paired_change(winner, Arm(own, own, measured), groups.ngroups)
+        winner = JobGroup(whole.scoring, whole.scoring, scan)
+        change = paired_change(winner, JobGroup(own, own, scan), groups.ngroups)
         weights = pd.DataFrame(map(_weights, own.loc[~own["failed"], "params"])).fillna(0).mean()
         known = weights[weights.index.isin(members["algorithm"])].sort_values(ascending=False).to_dict()
-        yield Ensemble(name, tier, tuple(winner.standing["algorithm"].unique()), change, whole.seconds, known)
+        yield EnsembleGain(name, tier, tuple(winner.scoring["algorithm"].unique()), change, whole.seconds, known)
 
 
 def _weights(params: str) -> dict[str, float]:
-    """A table from elsewhere may hold anything in `params`."""
+    """Return the numbers in `params`, which may hold anything in a table from elsewhere."""
     try:
         return {name: weight for name, weight in json.loads(params).items() if isinstance(weight, int | float)}
     except (ValueError, AttributeError, RecursionError):

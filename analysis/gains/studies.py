@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from tierbench.analysis.gains.paired import Arm, Change, paired_change
+from tierbench.analysis.gains.paired import JobGroup, PairedChange, paired_change
 from tierbench.analysis.inputs.complete_jobs import Omission
 from tierbench.analysis.inputs.context import DatasetInfo
 from tierbench.analysis.inputs.predictions import PredictionLoader
 from tierbench.analysis.inputs.results import JOB, SPLIT, check_jobs
-from tierbench.analysis.scores.prediction_scan import Measured, measure_jobs
-from tierbench.analysis.scores.tiers import TierScore, representatives
+from tierbench.analysis.scores.prediction_scan import PredictionScan, scan_predictions
+from tierbench.analysis.scores.tiers import TierScoreRule, scoring_jobs
 from tierbench.utils.formatting import count, listing
 
 _PAIRED_ON = [*JOB, "tier", "metric"]
@@ -36,7 +36,7 @@ class PairedJobs:
 
     study: ComparedStudy
     jobs: pd.DataFrame
-    measured: Measured
+    scan: PredictionScan
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,10 @@ class StudyPair:
     before: PairedJobs
     after: PairedJobs
     omissions: tuple[Omission, ...]
-    changes: Mapping[str, Mapping[str, Change]]
+    changes: Mapping[str, Mapping[str, PairedChange]]
 
 
-def pair_studies(first: ComparedStudy, second: ComparedStudy, rule: TierScore) -> StudyPair:
+def pair_studies(first: ComparedStudy, second: ComparedStudy, rule: TierScoreRule) -> StudyPair:
     """Pair the studies' jobs and measure the changes, of which there are none if no algorithm has a pair."""
     matches = _match_datasets(first, second)
     omissions = list(_unmatched_datasets(first, second, matches))
@@ -57,7 +57,7 @@ def pair_studies(first: ComparedStudy, second: ComparedStudy, rule: TierScore) -
     pairs = halves[0].jobs.merge(halves[1].jobs, on=_PAIRED_ON, suffixes=("", "_after"))
     omissions += [omission for half in halves for omission in _unpaired_jobs(half, pairs)]
     for (dataset, split), jobs in pairs.groupby(SPLIT):
-        sets = [half.measured.test_sets.get((dataset, split)) for half in halves]
+        sets = [half.scan.test_sets.get((dataset, split)) for half in halves]
         # Without predictions, only the same seed and size show that the test rows are the same.
         drawn_alike = first.choices["seed"] == second.choices["seed"] and jobs["n_test"].equals(jobs["n_test_after"])
         if not (drawn_alike if None in sets else sets[0] == sets[1]):
@@ -90,12 +90,12 @@ def _unmatched_datasets(first: ComparedStudy, second: ComparedStudy, matches: Ma
 
 def _load_jobs(study: ComparedStudy, names: Mapping[str, str]) -> PairedJobs:
     if study.table.empty:
-        return PairedJobs(study, pd.DataFrame(columns=[*_PAIRED_ON, "n_test", "ensemble"]), Measured())
+        return PairedJobs(study, pd.DataFrame(columns=[*_PAIRED_ON, "n_test", "ensemble"]), PredictionScan())
     jobs = check_jobs(study.table).full_variants
     jobs = jobs[jobs["dataset"].isin(list(names.values()))]
     jobs = jobs.assign(dataset=jobs["dataset"].replace({own: name for name, own in names.items()}))
-    measured = measure_jobs(jobs, lambda name, *job: study.predictions(names[name], *job), resample=True)
-    return PairedJobs(study, jobs, measured)
+    scan = scan_predictions(jobs, lambda name, *job: study.predictions(names[name], *job), resample=True)
+    return PairedJobs(study, jobs, scan)
 
 
 def _unpaired_jobs(half: PairedJobs, pairs: pd.DataFrame) -> Iterator[Omission]:
@@ -110,7 +110,7 @@ def _unpaired_jobs(half: PairedJobs, pairs: pd.DataFrame) -> Iterator[Omission]:
         yield Omission("unpaired_jobs", count(len(alone), "job"), half.study.label)
 
 
-def _changes(before: PairedJobs, after: PairedJobs, rule: TierScore) -> dict[str, dict[str, Change]]:
+def _changes(before: PairedJobs, after: PairedJobs, rule: TierScoreRule) -> dict[str, dict[str, PairedChange]]:
     """Return the changes at each level, with intervals that hold together within the level."""
     jobs = before.jobs.sort_values(["tier_rank", "ensemble", "algorithm"])
     members = jobs[~jobs["ensemble"]]
@@ -130,11 +130,11 @@ def _changes(before: PairedJobs, after: PairedJobs, rule: TierScore) -> dict[str
     }
 
 
-def _group(half: PairedJobs, level: str, name: str, rule: TierScore) -> Arm:
+def _group(half: PairedJobs, level: str, name: str, rule: TierScoreRule) -> JobGroup:
     jobs = half.jobs if level == "best" else half.jobs[half.jobs[level] == name]
     if level == "algorithm":
-        return Arm(jobs, jobs, half.measured)
+        return JobGroup(jobs, jobs, half.scan)
     jobs = jobs[~jobs["ensemble"]]
     if level != "tier":
-        jobs, rule = jobs.assign(tier=""), TierScore.BEST
-    return Arm(representatives(jobs, rule), jobs, half.measured)
+        jobs, rule = jobs.assign(tier=""), TierScoreRule.BEST
+    return JobGroup(scoring_jobs(jobs, rule), jobs, half.scan)

@@ -1,11 +1,12 @@
-"""Decide which jobs can be compared fairly, and say what is left out."""
+"""Select the jobs that can be compared fairly, and record what is left out."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
-from tierbench.analysis.inputs.results import DRAW_AXES, RESAMPLE, Jobs
+from tierbench.analysis.inputs.results import DRAW_AXES, RESAMPLE, JobTable
 from tierbench.utils.formatting import count, listing
 
 
@@ -19,7 +20,7 @@ class Omission:
 
 
 @dataclass(frozen=True)
-class Sample:
+class CompleteJobs:
     """The scored jobs of the resamples on which every tier ran. Column `main` marks those of the main analysis."""
 
     rows: pd.DataFrame
@@ -27,37 +28,37 @@ class Sample:
     left_out: tuple[str, ...]
     omissions: tuple[Omission, ...]
 
-    @property
+    @cached_property
     def main(self) -> pd.DataFrame:
         return self.rows[self.rows["main"]]
 
-    @property
+    @cached_property
     def datasets(self) -> tuple[str, ...]:
         return tuple(self.rows["dataset"].unique())
 
 
-def select_sample(jobs: Jobs, unfinished: Collection[str] = ()) -> Sample:
-    """Keep whole resamples only: a job that has not run is no failure, and its tier would look worse without it."""
-    scored_tiers = set(jobs.rows.loc[jobs.rows["counts"], "tier"])
+def select_complete_jobs(jobs: JobTable, unfinished: Collection[str] = ()) -> CompleteJobs:
+    """Return the jobs of complete resamples, since a tier would look worse without a job that has yet to run."""
+    scored_tiers = set(jobs.rows.loc[jobs.rows["scored"], "tier"])
     tiers = tuple(tier for tier in jobs.tiers if tier in scored_tiers)
-    rows = _marked(jobs.rows, len(tiers))
-    whole = rows[rows["all_run"] & rows["all_tiers"] & rows["counts"] & ~rows["dataset"].isin(list(unfinished))]
+    rows = _mark_complete(jobs.rows, len(tiers))
+    complete = rows[rows["all_run"] & rows["all_tiers"] & rows["scored"] & ~rows["dataset"].isin(list(unfinished))]
     # Draws replace a missing full variant only where a dataset has both axes at every fraction.
-    conditions = whole.drop_duplicates(["dataset", "axis", "fraction"]).groupby("dataset").size()
-    stands_in = ~whole["has_full"] & (whole["dataset"].map(conditions) == len(DRAW_AXES) * len(jobs.fractions))
-    whole = whole.assign(main=(whole["axis"] == "full") | stands_in)
-    kept = whole[whole.groupby("dataset")["main"].transform("any")]
+    conditions = complete.drop_duplicates(["dataset", "axis", "fraction"]).groupby("dataset").size()
+    has_all_draws = complete["dataset"].map(conditions) == len(DRAW_AXES) * len(jobs.fractions)
+    complete = complete.assign(main=(complete["axis"] == "full") | (has_all_draws & ~complete["has_full"]))
+    kept = complete[complete.groupby("dataset")["main"].transform("any")]
     left_out = sorted({*rows["dataset"], *unfinished} - set(kept["dataset"]))
     omissions = (
         *(Omission("unscored_tier", tier) for tier in jobs.tiers if tier not in tiers),
         *_omitted_datasets(rows, left_out, unfinished),
         *_omitted_resamples(rows[rows["dataset"].isin(kept["dataset"].unique())]),
     )
-    return Sample(kept, tiers, tuple(left_out), omissions)
+    return CompleteJobs(kept, tiers, tuple(left_out), omissions)
 
 
-def _marked(rows: pd.DataFrame, tiers: int) -> pd.DataFrame:
-    resamples = rows.assign(scored_tier=rows["tier"].where(rows["counts"])).groupby(RESAMPLE)
+def _mark_complete(rows: pd.DataFrame, tiers: int) -> pd.DataFrame:
+    resamples = rows.assign(scored_tier=rows["tier"].where(rows["scored"])).groupby(RESAMPLE)
     return rows.assign(
         all_run=resamples["algorithm"].transform("size") == rows.groupby("task")["algorithm"].transform("nunique"),
         all_tiers=resamples["scored_tier"].transform("nunique") == tiers,
@@ -82,5 +83,5 @@ def _omitted_resamples(rows: pd.DataFrame) -> Iterator[Omission]:
             yield Omission("not_run", count(waiting, noun))
         if unscored := int((kind["all_run"] & ~kind["all_tiers"]).sum()):
             yield Omission("no_score", count(unscored, noun))
-    if skipped := int((~rows["counts"]).sum()):
+    if skipped := int((~rows["scored"]).sum()):
         yield Omission("skipped", count(skipped, "job"))

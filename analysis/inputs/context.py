@@ -1,4 +1,4 @@
-"""What a study knows that its results table does not hold."""
+"""What an analysis is told beyond the results table, and the defaults of its options."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,14 +11,14 @@ DEFAULT_FORMAT: Final = "html"
 
 
 def ensemble_tier(algorithm: str) -> str | None:
-    """The tier that a name such as `stack:advanced` combines, or None for a plain algorithm."""
+    """Return the tier that a name such as `stack:advanced` combines, or None for a plain algorithm."""
     method, _, tier = algorithm.partition(":")
     return tier if tier and method in ("average", "weighted", "stack") else None
 
 
 @dataclass(frozen=True)
 class DatasetInfo:
-    """Where a dataset came from. `notes` say how it was read, and `cautions` what a reader should check.
+    """A dataset's origin. `notes` say how it was read, and `cautions` what a reader should check.
 
     `dependence` names what ties its rows to each other, if anything does: "groups", "copies" or "time".
     """
@@ -37,7 +37,7 @@ class DatasetInfo:
 
 @dataclass(frozen=True)
 class AlgorithmInfo:
-    """What an algorithm does around its fit, how many `settings` it tunes, and how many `candidates` it tries."""
+    """An algorithm's pipeline, how many `settings` it tunes, and how many `candidates` it tries."""
 
     name: str
     tier: str

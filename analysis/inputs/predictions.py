@@ -13,7 +13,7 @@ _CLASS_PREFIX = "prediction_"
 
 @dataclass(frozen=True)
 class SavedPredictions:
-    """`rows` are places in the source, and rows that share one of the `groups` are not independent.
+    """One job's test predictions. `rows` are positions in the source, and rows of one group are not independent.
 
     With more than two classes `scores` has a column a class, and `actual` holds column numbers.
     """
@@ -39,7 +39,7 @@ class SavedPredictions:
 
     @property
     def test_set(self) -> int:
-        """A hash of the rows and their targets, whatever their order."""
+        """Return a hash of the rows and their targets, whatever their order."""
         return int((pd.util.hash_array(self.rows) ^ pd.util.hash_array(self.actual)).sum())
 
 
@@ -48,7 +48,7 @@ PredictionLoader = Callable[[str, str, int], SavedPredictions | None]
 
 
 def chance_in_top(scores: Array, places: int) -> Array:
-    """1 above the cut and 0 below it. Rows tied at the cut share the places left, so their order is of no account."""
+    """Return each row's chance of being among the top `places`. Rows tied at the cut share the places left."""
     cut = np.partition(scores, -places)[-places]
     above, tied = scores > cut, scores == cut
     return np.asarray(above + tied * ((places - above.sum()) / tied.sum()))

@@ -1,4 +1,4 @@
-"""Check a results table, and give every job its goodness."""
+"""Read and check a results table, and give every job its goodness."""
 
 import csv
 import io
@@ -32,8 +32,8 @@ _SEPARATORS = ",;\t|"
 
 
 @dataclass(frozen=True)
-class Jobs:
-    """A checked table, a row a job. In a tier-level table each tier stands as its own only algorithm.
+class JobTable:
+    """A checked table with a row for each job. In a tier-level table, each tier is its own only algorithm.
 
     The `ensembles` are kept out of `rows`, and so out of every tier score and test.
     """
@@ -50,7 +50,7 @@ class Jobs:
     @property
     def full_variants(self) -> pd.DataFrame:
         """Return the scored jobs that used all the data, ensembles included."""
-        return self.with_ensembles.query("axis == 'full' and counts")
+        return self.with_ensembles.query("axis == 'full' and scored")
 
     @property
     def fractions(self) -> list[float]:
@@ -58,8 +58,8 @@ class Jobs:
         return sorted(self.rows.loc[self.rows["axis"] != "full", "fraction"].unique())
 
 
-def check_jobs(table: pd.DataFrame) -> Jobs:
-    """Accept a `results.csv` or a tier-level table, or say what is wrong with it."""
+def check_jobs(table: pd.DataFrame) -> JobTable:
+    """Return the jobs of a `results.csv` or a tier-level table, or raise an error that says what is wrong."""
     tier_level = "goodness" in table and "score" not in table
     needed = ["dataset", "task", "tier", *(["goodness"] if tier_level else ["algorithm", "score"]), "seconds"]
     if missing := [name for name in needed if name not in table]:
@@ -69,7 +69,7 @@ def check_jobs(table: pd.DataFrame) -> Jobs:
         )
     if table.empty:
         raise AnalysisError("The table has no results.")
-    rows = _typed(table.assign(algorithm=table["tier"]) if tier_level else table)
+    rows = _with_types(table.assign(algorithm=table["tier"]) if tier_level else table)
     _check_labels(rows)
     _check_numbers(rows)
     _check_consistency(rows)
@@ -78,11 +78,11 @@ def check_jobs(table: pd.DataFrame) -> Jobs:
     tiers = _tier_order(rows)
     rows = _with_goodness(rows.assign(tier_rank=rows["tier"].map(tiers.index)), tier_level)
     rows = rows.sort_values([*RESAMPLE, "tier_rank", "algorithm"], ignore_index=True)
-    return Jobs(rows[~rows["ensemble"]], rows[rows["ensemble"]], tiers, tier_level)
+    return JobTable(rows[~rows["ensemble"]], rows[rows["ensemble"]], tiers, tier_level)
 
 
 def _as_numbers(column: pd.Series) -> pd.Series:
-    """The column as floats, with an error that quotes any cell that is neither a number nor empty."""
+    """Return the column as floats, or raise an error that quotes a cell that is neither a number nor empty."""
     if pd.api.types.is_numeric_dtype(column):
         return column.astype(float)
     numbers = []
@@ -90,11 +90,11 @@ def _as_numbers(column: pd.Series) -> pd.Series:
         try:
             numbers.append(math.nan if pd.isna(cell) or cell in _MISSING else float(cell))
         except (TypeError, ValueError):
-            raise AnalysisError(f"{_place(column, label)}: {column.name} is {cell!r}, which is not a number.") from None
+            raise _cell_error(column, label, cell, "which is not a number") from None
     return pd.Series(numbers, index=column.index, dtype=float)
 
 
-def _typed(table: pd.DataFrame) -> pd.DataFrame:
+def _with_types(table: pd.DataFrame) -> pd.DataFrame:
     defaults = dict.fromkeys(_BLANK_TEXT, "") | _TEXT_DEFAULTS
     given = table.reindex(columns=[*defaults, *NUMBER_COLUMNS])
     text = {name: given[name].astype("str").replace("", None).fillna(blank) for name, blank in defaults.items()}
@@ -140,16 +140,17 @@ def _check_consistency(rows: pd.DataFrame) -> None:
 def _refuse(column: pd.Series, wrong: pd.Series, reason: str) -> None:
     if wrong.any():
         label, cell = next(iter(column[wrong].items()))
-        shown = "empty" if pd.isna(cell) or cell == "" else repr(cell)
-        raise AnalysisError(f"{_place(column, label)}: {column.name} is {shown}, {reason}.")
+        raise _cell_error(column, label, cell, reason)
 
 
-def _place(column: pd.Series, label: object) -> str:
-    return f"{'Line' if column.index.name == 'line' else 'Row'} {label}"
+def _cell_error(column: pd.Series, label: object, cell: object, reason: str) -> AnalysisError:
+    place = "Line" if column.index.name == "line" else "Row"
+    shown = "empty" if pd.isna(cell) or cell == "" else repr(cell)
+    return AnalysisError(f"{place} {label}: {column.name} is {shown}, {reason}.")
 
 
 def _tier_order(rows: pd.DataFrame) -> tuple[str, ...]:
-    """By `tier_rank`. Without it, the usual tiers come first and any others follow from fastest to slowest."""
+    """Order the tiers by `tier_rank`, or else put the usual ones first and the others from fastest to slowest."""
     tiers = rows[~rows["ensemble"]].groupby("tier").agg(rank=("tier_rank", "first"), seconds=("seconds", "median"))
     tiers["usual"] = tiers.index.str.lower().map({tier: place for place, tier in enumerate(USUAL_TIERS)})
     return tuple(tiers.sort_values(["rank", "usual", "seconds"]).index)
@@ -164,7 +165,7 @@ def _with_goodness(rows: pd.DataFrame, tier_level: bool) -> pd.DataFrame:
         goodness=goodness,
         cv_skill=_skill(rows, "cv_score"),
         failed=failed,
-        counts=goodness.notna(),
+        scored=goodness.notna(),
         seconds=rows["seconds"].fillna(0.0),
     )
 
@@ -182,36 +183,34 @@ def machine_types(jobs: pd.DataFrame) -> list[str]:
 
 
 def log_seconds(seconds: pd.Series) -> pd.Series:
-    """The time response. The floor keeps an instant job from deciding a test."""
+    """Return the logarithm of the times, with a floor that keeps an instant job from deciding a test."""
     return np.log(seconds.clip(lower=SHORTEST_SECONDS))
 
 
 def read_table(path: str | Path) -> pd.DataFrame:
-    """The table in a CSV file, indexed by line number. Names stay text, so "NA" and "007" are dataset names."""
+    """Read a CSV file, indexed by line number. Names stay text, so "NA" and "007" are dataset names."""
     try:
-        table = _cells(Path(path).read_bytes().decode("utf-8-sig"))
+        table = _parse_cells(Path(path).read_bytes().decode("utf-8-sig"))
     except OSError as error:
         raise AnalysisError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise AnalysisError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from error
     except (csv.Error, AnalysisError) as error:
         raise AnalysisError(f"Cannot read {path}: {error}.") from error
-    return table.assign(**_numbers(table[table.columns.intersection(NUMBER_COLUMNS)]))
+    return table.assign(**_parse_numbers(table[table.columns.intersection(NUMBER_COLUMNS)]))
 
 
-def _numbers(text: pd.DataFrame) -> dict[str, pd.Series]:
-    """A comma is the decimal mark only where no measure has a point. A measure with the other mark is refused."""
+def _parse_numbers(text: pd.DataFrame) -> dict[str, pd.Series]:
+    """Parse the numbers. A comma is the decimal mark only if no measure has a point, and the other is refused."""
     measures = text.columns.difference(ROW_COUNTS)
     has_point = any(text[name].str.contains(".", regex=False).any() for name in measures)
     decimal, thousands = (".", "[, \xa0\u202f]") if has_point else (",", "[. \xa0\u202f]")
-    counts = {
-        name: text[name].str.replace(thousands + r"(\d{3})", r"\1", regex=True) for name in text if name in ROW_COUNTS
-    }
+    counts = text.filter(ROW_COUNTS).replace(thousands + r"(\d{3})", r"\1", regex=True)
     return {name: _as_numbers(cells.str.replace(decimal, ".")) for name, cells in text.assign(**counts).items()}
 
 
-def _cells(text: str) -> pd.DataFrame:
-    """Every cell as text. Titles above the header, empty rows and unnamed columns are passed over."""
+def _parse_cells(text: str) -> pd.DataFrame:
+    """Return every cell as text, skipping titles above the header, empty rows and unnamed columns."""
     for separator in _SEPARATORS:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
         names = ([cell.strip().lower().replace(" ", "_") for cell in row] for row in reader)

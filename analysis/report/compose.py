@@ -1,39 +1,34 @@
-"""The report's order: the answer, then the evidence, then how it was made."""
+"""Put the report's sections in order: the answer, then the evidence, then the method."""
 
 from tierbench.analysis.findings import Findings
 from tierbench.analysis.report.document import Document, sections
 from tierbench.analysis.report.figures.style import Palette
-from tierbench.analysis.report.sections.answer import key_to_measures, side_by_side, situations, tier_cards
-from tierbench.analysis.report.sections.cautions import cautions
-from tierbench.analysis.report.sections.figures import charts
-from tierbench.analysis.report.sections.method import method, pipelines, sources
-from tierbench.analysis.report.sections.results import consistency, ensembles, failures, more_measures, result_tables
-from tierbench.analysis.report.sections.statistics import statistical_tests
+from tierbench.analysis.report.sections import answer, cautions, figures, method, results, statistics
 from tierbench.analysis.text.verdict import Verdict
 from tierbench.utils.formatting import count
 
 
-def compose(findings: Findings, verdict: Verdict) -> Document:
+def compose_report(findings: Findings, verdict: Verdict) -> Document:
     evidence, context = findings.evidence, findings.context
     planned_tiers = [info.tier for info in context.algorithms] if context else []
     palette = Palette(list(dict.fromkeys([*findings.jobs.tiers, *planned_tiers])))
     parts = {
-        "Side by side": side_by_side(findings, evidence, palette) if evidence else (),
-        "Where it changes": situations(findings, evidence, palette) if evidence else (),
-        "Ensembles": ensembles(findings, palette),
-        "Consistency": consistency(findings, palette),
-        "Figures": charts(findings, evidence, palette) if evidence else (),
-        "Tests": statistical_tests(findings),
-        "Results": result_tables(findings, palette),
-        "Measures": more_measures(findings, palette),
-        "Failures": failures(findings, palette),
-        "Cautions": cautions(findings),
-        "Pipelines": pipelines(findings, palette),
-        "Data": sources(findings),
-        "Method": method(findings),
+        "Side by side": answer.models_section(findings, evidence, palette) if evidence else (),
+        "Where it changes": answer.situations_section(findings, evidence, palette) if evidence else (),
+        "Ensembles": results.ensembles_section(findings, palette),
+        "Consistency": results.consistency_section(findings, palette),
+        "Figures": figures.figures_section(findings, evidence, palette) if evidence else (),
+        "Tests": statistics.tests_section(findings),
+        "Results": results.results_section(findings, palette),
+        "Measures": results.measures_section(findings, palette),
+        "Failures": results.failures_section(findings, palette),
+        "Cautions": cautions.cautions_section(findings),
+        "Pipelines": method.pipelines_section(findings, palette),
+        "Data": method.data_section(findings),
+        "Method": method.method_section(findings),
     }
-    cards = list(tier_cards(findings, evidence, palette, verdict.tier)) if evidence else []
-    key = key_to_measures(findings) if evidence else ""
+    cards = list(answer.tier_cards(findings, evidence, palette, verdict.tier)) if evidence else []
+    key = answer.explain_scores(findings) if evidence else ""
     title = context.name if context else "Results table"
     return Document(title, _scope(findings), verdict, cards, key, sections(parts))
 

@@ -16,7 +16,7 @@ _MOST_UNFOLDED = 15
 
 @dataclass(frozen=True)
 class Cell:
-    """`value` makes the cell a number to align and sort by, `colour` marks a tier, and `detail` is set smaller."""
+    """A table cell. `value` is a number to align and sort by, `colour` marks a tier, and `detail` is set smaller."""
 
     text: str
     value: float | None = None
@@ -42,7 +42,7 @@ class Table:
 
 
 def data_table(title: str, sentence: str, columns: Mapping[str, Iterable[Cell]]) -> Table:
-    """A sortable table, folded if it is long, of the columns that are not blank throughout."""
+    """Return a sortable table of the columns that are not all blank, folded if it is long."""
     filled = {name: list(column) for name, column in columns.items()}
     filled = {name: column for name, column in filled.items() if any(cell.text != BLANK for cell in column)}
     rows = list(zip(*filled.values(), strict=True))
@@ -70,11 +70,11 @@ class Bullets:
 
 
 @dataclass(frozen=True)
-class Command:
+class CodeBlock:
     text: str
 
 
-Block = Table | Chart | Paragraph | Bullets | Command
+Block = Table | Chart | Paragraph | Bullets | CodeBlock
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Section:
 
 @dataclass(frozen=True)
 class TierCard:
-    """A tier at a glance: its winner or its algorithms, and labelled `facts`."""
+    """A summary of one tier: its winner or its algorithms, and labelled `facts`."""
 
     tier: str
     colour: str
@@ -96,6 +96,8 @@ class TierCard:
 
 @dataclass(frozen=True)
 class Document:
+    """A whole page: the verdict and the cards with their `key`, and then the sections."""
+
     title: str
     scope: str
     verdict: Verdict
@@ -106,7 +108,7 @@ class Document:
 
     @property
     def linear_sections(self) -> list[Section]:
-        """For formats without cards: the same sections, after one that holds the cards as a table."""
+        """Return the sections for formats without cards, with the cards as a table in the first."""
         labels = list(dict.fromkeys(fact.detail for card in self.cards for fact in card.facts))
         rows = []
         for card in self.cards:
@@ -121,7 +123,7 @@ class Document:
 
 
 def sections(parts: Mapping[str, Iterable[Block]]) -> list[Section]:
-    """Those of the titled parts that have anything to show."""
+    """Return a section for each titled part that has anything to show."""
     filled = {
         title: [block for block in part if not isinstance(block, Table) or block.rows] for title, part in parts.items()
     }

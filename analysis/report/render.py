@@ -1,4 +1,4 @@
-"""From a document to the files of one format."""
+"""Render a document as HTML, Markdown or LaTeX."""
 
 import re
 from collections.abc import Callable
@@ -30,16 +30,16 @@ _LATEX = str.maketrans(
 
 
 @dataclass(frozen=True)
-class Format:
-    """A report's file, which also names its template, how text is escaped in it, and the figure files beside it."""
+class ReportFormat:
+    """A report format: its file name, which also names its template, its escaping, and its kinds of figure file."""
 
     file_name: str
     escape: Callable[[str], str]
     figure_files: tuple[str, ...] = ()
 
 
-def render(document: Document, format: Format) -> dict[str, bytes]:
-    """Each file's content, by its path within the output folder."""
+def render(document: Document, format: ReportFormat) -> dict[str, bytes]:
+    """Return each file's content, by its path within the output folder."""
     # Every value is escaped on its way out, so no template can forget to. Only `Markup` passes as it is.
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tierbench.analysis.report"),
@@ -68,10 +68,8 @@ def _inline_svg(chart: Chart) -> Markup:
 
 
 def _latex_columns(table: Table) -> Markup:
-    """Short columns keep their natural width, and columns of long text share the rest of the line."""
-    widths = [
-        max(len(f"{row[place].text} {row[place].detail}") for row in table.rows) for place in range(len(table.header))
-    ]
+    """Return the column types. Short columns keep their width, and long text shares the rest of the line."""
+    widths = [max(len(f"{cell.text} {cell.detail}") for cell in column) for column in zip(*table.rows, strict=True)]
     wraps = [not numeric and width > _LONGEST_UNWRAPPED for numeric, width in zip(table.numeric, widths, strict=True)]
     share = max(0.3, 0.93 - 0.11 * wraps.count(False)) / max(1, wraps.count(True))
     wrapped = rf">{{\raggedright\arraybackslash}}p{{{share:.2f}\linewidth}}"
@@ -84,7 +82,7 @@ def _escape_markdown(text: str) -> str:
 
 
 FORMATS = {
-    "html": Format("report.html", lambda text: escape(printable(text))),
-    "markdown": Format("report.md", _escape_markdown, ("svg", "pdf")),
-    "latex": Format("report.tex", lambda text: printable(text).translate(_LATEX), ("svg", "pdf")),
+    "html": ReportFormat("report.html", lambda text: escape(printable(text))),
+    "markdown": ReportFormat("report.md", _escape_markdown, ("svg", "pdf")),
+    "latex": ReportFormat("report.tex", lambda text: printable(text).translate(_LATEX), ("svg", "pdf")),
 }

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tierbench.analysis.findings import Evidence, Findings, Tests
-from tierbench.analysis.gains.one_dataset import Resampled
-from tierbench.analysis.gains.paired import Ensemble
+from tierbench.analysis.findings import Findings, TierEvidence, TierTests
+from tierbench.analysis.gains.one_dataset import DatasetBootstrap
+from tierbench.analysis.gains.paired import EnsembleGain
 from tierbench.analysis.gains.studies import StudyPair
-from tierbench.analysis.gains.tiers import Comparison
+from tierbench.analysis.gains.tiers import TierComparison
 from tierbench.analysis.metrics import ScoreScale
-from tierbench.analysis.scores.algorithms import kept_features, standings
-from tierbench.analysis.stats.results import Check, Contrast, Effect, Estimate, RankTest, Statistic, Univariate
+from tierbench.analysis.scores.algorithms import algorithm_scores, kept_features
+from tierbench.analysis.stats import results
 
 # Every table that an analysis can write. One that a later analysis lacks is stale, and is removed.
 TABLE_NAMES = (
@@ -35,12 +35,12 @@ def build_tables(findings: Findings) -> dict[str, pd.DataFrame]:
         "tier_gains": _tier_gains((evidence.overall, *evidence.situations)),
     }
     optional = {
-        "algorithm_scores": pd.DataFrame() if findings.jobs.tier_level else standings(findings.shown),
-        "side_by_side": _models(evidence.resampled),
-        "measures": findings.measured.table,
+        "algorithm_scores": pd.DataFrame() if findings.jobs.tier_level else algorithm_scores(findings.reported),
+        "side_by_side": _models(evidence.bootstraps),
+        "measures": findings.scan.table,
         "consistency": findings.consistency,
         "ensembles": _ensembles(findings.ensembles),
-        "kept_features": kept_features(findings.sample.main),
+        "kept_features": kept_features(findings.complete.main),
     }
     tables |= {name: table for name, table in optional.items() if not table.empty}
     return tables | dict(_test_tables(evidence.tests) if evidence.tests else ())
@@ -62,15 +62,15 @@ def comparison_table(pairs: Sequence[StudyPair], margin: float) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*columns, "seconds", "seconds_against", "time_ratio"])
 
 
-def _test_tables(tests: Tests) -> Iterator[tuple[str, pd.DataFrame]]:
-    yield "contrasts", _frame(Contrast, tests.contrasts)
-    yield "ranks", _frame(RankTest, tests.ranks)
-    yield "checks", _frame(Check, tests.manova.checks)
+def _test_tables(tests: TierTests) -> Iterator[tuple[str, pd.DataFrame]]:
+    yield "contrasts", _frame(results.Contrast, tests.contrasts)
+    yield "ranks", _frame(results.RankTest, tests.ranks)
+    yield "checks", _frame(results.AssumptionCheck, tests.manova.checks)
     for prefix, manova in (("", tests.manova), ("richness_", tests.richness)):
         if manova:
-            yield f"{prefix}manova", _frame(Statistic, manova.statistics)
-            yield f"{prefix}effects", _frame(Effect, manova.effects)
-            yield f"{prefix}univariate", _frame(Univariate, manova.univariate)
+            yield f"{prefix}manova", _frame(results.MultivariateTest, manova.statistics)
+            yield f"{prefix}effects", _frame(results.EffectTest, manova.effects)
+            yield f"{prefix}univariate", _frame(results.UnivariateTest, manova.univariate)
 
 
 def _frame(record: type[Any], rows: Iterable[Any]) -> pd.DataFrame:
@@ -78,23 +78,23 @@ def _frame(record: type[Any], rows: Iterable[Any]) -> pd.DataFrame:
     return pd.DataFrame(cells, columns=[field.name for field in fields(record)])
 
 
-def _tier_scores(evidence: Evidence) -> pd.DataFrame:
-    """Itself a tier-level table, which `bench analyze` accepts."""
+def _tier_scores(evidence: TierEvidence) -> pd.DataFrame:
+    """Return the tier scores as a tier-level table, which `bench analyze` accepts."""
     scores = evidence.scores.conditions
     columns = ["dataset", "task", "size", "tier", "tier_rank", "axis", "fraction", "goodness"]
     return scores[columns].assign(seconds=np.exp(scores["log_seconds"]))
 
 
-def _bounds(estimate: Estimate) -> list[float]:
+def _bounds(estimate: results.Estimate) -> list[float]:
     return [estimate.value, *((estimate.low, estimate.high) if estimate.has_interval else (np.nan, np.nan))]
 
 
-def _gain(gain: Estimate, scale: ScoreScale) -> list[Any]:
+def _gain(gain: results.Estimate, scale: ScoreScale) -> list[Any]:
     """Return the cells of the `_GAIN` columns, in the metric's own units."""
     return [scale.name, *_bounds(gain.scaled(scale.span))]
 
 
-def _tier_gains(comparisons: Sequence[Comparison]) -> pd.DataFrame:
+def _tier_gains(comparisons: Sequence[TierComparison]) -> pd.DataFrame:
     rows = [
         [each.label, each.datasets, each.choice, *pair, *_gain(gain, each.scale), each.time_ratio(*pair)]
         for each in comparisons
@@ -103,7 +103,7 @@ def _tier_gains(comparisons: Sequence[Comparison]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["situation", "datasets", "choice", "tier", "against", *_GAIN, "time_ratio"])
 
 
-def _ensembles(ensembles: Sequence[Ensemble]) -> pd.DataFrame:
+def _ensembles(ensembles: Sequence[EnsembleGain]) -> pd.DataFrame:
     rows = []
     for each in ensembles:
         change, seconds = each.change, [each.change.seconds_after, each.change.seconds_before, each.tier_seconds]
@@ -112,7 +112,7 @@ def _ensembles(ensembles: Sequence[Ensemble]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def _models(datasets: Sequence[Resampled]) -> pd.DataFrame:
+def _models(datasets: Sequence[DatasetBootstrap]) -> pd.DataFrame:
     rows = [
         [
             *(each.dataset, model.tier, model.algorithm, each.metric.name, *_bounds(model.score)),

@@ -14,8 +14,8 @@ from tierbench.analysis.gains.studies import StudyPair
 from tierbench.analysis.inputs.results import check_jobs
 from tierbench.analysis.metrics import METRICS
 from tierbench.analysis.report.sections.studies import change_tables
-from tierbench.analysis.scores.algorithms import standings
-from tierbench.analysis.scores.tiers import TierScore, representatives
+from tierbench.analysis.scores.algorithms import algorithm_scores
+from tierbench.analysis.scores.tiers import TierScoreRule, scoring_jobs
 from tierbench.analysis.stats.results import Manova
 from tierbench.analysis.text.formatting import p_value
 from tierbench.analysis.text.sentences import ensemble_sentence, model_sentence, tier_sentence, why_no_manova
@@ -24,11 +24,11 @@ from tierbench.utils.formatting import BLANK, count, duration, number, printable
 
 
 def leaderboard(table: pd.DataFrame) -> RenderableType:
-    """Each algorithm's mean AUC and NMSE, time and failures, on the full variants."""
+    """Return each algorithm's mean scores, time and failures, on the full variants."""
     jobs = None if table.empty else check_jobs(table).full_variants
     if jobs is None or jobs.empty:
         return plain_text("No job on a full dataset has finished.")
-    rows = standings(jobs)
+    rows = algorithm_scores(jobs)
     metrics = [metric for metric in METRICS.values() if rows[metric.name].notna().any()]
     best = {metric.name: rows[metric.name].agg("max" if metric.higher_is_better else "min") for metric in metrics}
     scores = [f"{metric.label} {'↑' if metric.higher_is_better else '↓'}" for metric in metrics]
@@ -47,7 +47,7 @@ def leaderboard(table: pd.DataFrame) -> RenderableType:
 
 
 def _winners(jobs: pd.DataFrame) -> Text:
-    chosen = representatives(jobs.sort_values("tier_rank"), TierScore.BEST).groupby("tier", sort=False)["algorithm"]
+    chosen = scoring_jobs(jobs.sort_values("tier_rank"), TierScoreRule.BEST).groupby("tier", sort=False)["algorithm"]
     names = ", ".join(map(" or ".join, chosen.unique()))
     return plain_text(f"Best in their tiers by cross-validation: {names}.", "dim")
 

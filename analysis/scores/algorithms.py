@@ -1,4 +1,4 @@
-"""How the single algorithms did."""
+"""The scores of single algorithms."""
 
 import json
 import math
@@ -9,52 +9,52 @@ import pandas as pd
 from tierbench.analysis.errors import AnalysisError
 from tierbench.analysis.inputs.results import SPLIT, log_seconds
 from tierbench.analysis.metrics import METRICS
-from tierbench.analysis.scores.prediction_scan import Measured
+from tierbench.analysis.scores.prediction_scan import PredictionScan
 
 _ALGORITHM = ["tier_rank", "tier", "ensemble", "algorithm"]
 _AVERAGED = ["score", "cv_score", "goodness", "log_seconds", "failed", "rows_used", "n_train"]
 
 
-def by_dataset(jobs: pd.DataFrame) -> pd.DataFrame:
-    """A row for each dataset and algorithm, with splits and draws averaged."""
-    scored = jobs[jobs["counts"]]
+def dataset_scores(jobs: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each dataset and algorithm, with splits and draws averaged."""
+    scored = jobs[jobs["scored"]]
     groups = scored.assign(log_seconds=log_seconds(scored["seconds"])).groupby(["dataset", "metric", *_ALGORITHM])
     return groups[_AVERAGED].mean().reset_index()
 
 
-def standings(jobs: pd.DataFrame) -> pd.DataFrame:
-    """A row an algorithm: mean `auc`, `nmse` and `goodness`, geometric mean `seconds`, and `failures`.
+def algorithm_scores(jobs: pd.DataFrame) -> pd.DataFrame:
+    """Return each algorithm's mean of each metric and of `goodness`, geometric mean `seconds`, and `failures`.
 
     A failure counts as chance, or failing on hard datasets would look good. With no score at all, the mean is empty.
     """
-    results = by_dataset(jobs)
+    results = dataset_scores(jobs)
     algorithms = results.groupby(_ALGORITHM)
     table = algorithms.agg(datasets=("dataset", "size"), goodness=("goodness", "mean"))
     for name, metric in METRICS.items():
         own = results[results["metric"] == name]
-        groups = own.assign(charged=own["score"].fillna(metric.chance)).groupby(_ALGORITHM)
-        table[name] = groups["charged"].mean().where(groups["score"].count() > 0)
+        groups = own.assign(or_chance=own["score"].fillna(metric.chance)).groupby(_ALGORITHM)
+        table[name] = groups["or_chance"].mean().where(groups["score"].count() > 0)
     table["seconds"] = np.exp(algorithms["log_seconds"].mean())
     table["failures"] = jobs.groupby(_ALGORITHM)["failed"].sum()
     return table.reset_index().drop(columns="tier_rank")
 
 
 def goodness_grid(jobs: pd.DataFrame) -> pd.DataFrame:
-    """Datasets down, algorithms across in tier order. A skipped job leaves a gap."""
-    grid = by_dataset(jobs).pivot(index="dataset", columns=["tier_rank", "algorithm"], values="goodness")
+    """Return goodness with a row for each dataset and a column for each algorithm. A skipped job leaves a gap."""
+    grid = dataset_scores(jobs).pivot(index="dataset", columns=["tier_rank", "algorithm"], values="goodness")
     return grid.sort_index(axis="columns").droplevel("tier_rank", axis="columns")
 
 
 def win_rates(grid: pd.DataFrame) -> pd.DataFrame:
-    """The share of shared datasets on which the row's algorithm beats the column's. A tie is half a win."""
+    """Return the share of datasets on which the row's algorithm beats the column's. A tie is half a win."""
     rates = {rival: (np.sign(grid.sub(grid[rival], axis="index")).mean() + 1) / 2 for rival in grid}
     return pd.DataFrame(rates).mask(np.eye(grid.shape[1], dtype=bool))
 
 
-def consistency(jobs: pd.DataFrame, measured: Measured) -> pd.DataFrame:
-    """A row for each algorithm on each dataset that has several splits. A failure scores as chance, and never wins.
+def consistency(jobs: pd.DataFrame, scan: PredictionScan) -> pd.DataFrame:
+    """Return the spread of each algorithm's scores on each dataset that has several splits.
 
-    `wins` counts the splits on which it has the best test score, and those that tie for it share the win.
+    `wins` counts the splits on which it has the best test score. Ties share a win, and a failure scores as chance.
     """
     jobs = jobs[(jobs["axis"] == "full") & (jobs.groupby("dataset")["split"].transform("nunique") > 1)]
     if jobs.empty:
@@ -73,12 +73,12 @@ def consistency(jobs: pd.DataFrame, measured: Measured) -> pd.DataFrame:
         wins=("won", "sum"),
     )
     models = zip(table["dataset"], table["algorithm"], strict=True)
-    variation = [measured.variation.get(model, (math.nan, math.nan)) for model in models]
+    variation = [scan.variation.get(model, (math.nan, math.nan)) for model in models]
     return table.drop(columns="tier_rank").join(pd.DataFrame(variation, columns=["row_sd", "row_sd_share"]))
 
 
 def kept_features(jobs: pd.DataFrame) -> pd.DataFrame:
-    """A row for each dataset, algorithm and feature: of how many `splits` it was `kept_in`."""
+    """Return a row for each dataset, algorithm and feature: of how many `splits` it was `kept_in`."""
     jobs = jobs[(jobs["axis"] == "full") & (jobs["kept"] != "")]
     if jobs.empty:
         return pd.DataFrame()

@@ -1,4 +1,4 @@
-"""Measures beside AUC and NMSE."""
+"""Further measures of a job's test predictions, which are reported but decide nothing."""
 
 import math
 import re
@@ -20,13 +20,13 @@ _LEAST_PROBABILITY = float(np.finfo(float).eps)
 
 
 @dataclass(frozen=True)
-class Top:
-    """How many of the highest scored test rows are acted on: a share of them if under 1, and otherwise a count."""
+class TopK:
+    """The number of highest scored test rows to act on: a share of them if under 1, and otherwise a count."""
 
     size: float
 
     @classmethod
-    def parse(cls, given: str | float) -> "Top":
+    def parse(cls, given: str | float) -> "TopK":
         if match := re.fullmatch(r"(\d*\.?\d+) ?(%?)", str(given).strip()):
             size = float(match[1]) / (100 if match[2] else 1)
             if 0 < size < 1 or (size >= 1 and size.is_integer() and not match[2]):
@@ -35,7 +35,7 @@ class Top:
             f"Top cannot be {given!r}: give a number of rows, as in 100, or a share under 100%, as in 5%."
         )
 
-    def of(self, rows: int) -> int:
+    def n_rows(self, rows: int) -> int:
         return max(1, round(self.size * rows)) if self.size < 1 else min(rows, int(self.size))
 
     def __str__(self) -> str:
@@ -48,32 +48,32 @@ def regression_measures(test: SavedPredictions) -> dict[str, float]:
     return dict(zip(REGRESSION, values, strict=True))
 
 
-def classification_measures(test: SavedPredictions, top: Top) -> dict[str, float]:
-    """Those that are defined. With several classes, a measure at the top is the mean of each against the rest."""
-    places, classes = top.of(len(test.actual)), one_vs_rest(test.actual, test.scores)
+def classification_measures(test: SavedPredictions, top: TopK) -> dict[str, float]:
+    """Return the measures that are defined. With several classes, those at the top k are one-vs-rest means."""
+    places, classes = top.n_rows(len(test.actual)), one_vs_rest(test.actual, test.scores)
     found: dict[str, float] = {"k": places}
     if at_top := [_at_top(positive, scores, places) for positive, scores in classes if positive.any()]:
         found |= zip(AT_TOP, np.mean(at_top, axis=0), strict=True)
-    # A single score that is no probability has no threshold that we know of.
+    # A single score that is not a probability has no known threshold.
     if test.probabilities or test.scores.ndim > 1:
-        found["accuracy"] = correct(test).mean()
+        found["accuracy"] = is_correct(test).mean()
     if test.probabilities:
         found["log_loss"] = -np.log(_chance_of_actual(test).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)).mean()
     return found
 
 
-def correct(test: SavedPredictions) -> Array:
+def is_correct(test: SavedPredictions) -> Array:
     return np.asarray((test.scores > 0.5 if test.scores.ndim == 1 else test.scores.argmax(axis=1)) == test.actual)
 
 
 def _at_top(positive: Array, scores: Array, places: int) -> tuple[float, float, float, float]:
     chances = chance_in_top(scores, places)
     found = chances[positive].sum()
-    return found / places, found / positive.sum(), _any_hit(positive, chances), found / places / positive.mean()
+    return found / places, found / positive.sum(), _hit_rate(positive, chances), found / places / positive.mean()
 
 
-def _any_hit(positive: Array, chances: Array) -> float:
-    """The chance that the top holds a positive row, when ties at the cut are broken at random."""
+def _hit_rate(positive: Array, chances: Array) -> float:
+    """Return the chance that the top holds a positive row, when ties at the cut are broken at random."""
     if (chances[positive] == 1).any():
         return 1.0
     tied = (chances > 0) & (chances < 1)

@@ -1,4 +1,4 @@
-"""From jobs to one row per dataset and tier."""
+"""Reduce the jobs to one score for each dataset and tier."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -6,73 +6,72 @@ from functools import cached_property
 
 import pandas as pd
 
-from tierbench.analysis.inputs.complete_jobs import Sample
+from tierbench.analysis.inputs.complete_jobs import CompleteJobs
 from tierbench.analysis.inputs.results import RESAMPLE, log_seconds
-from tierbench.analysis.stats.design import RESPONSES, Panel
+from tierbench.analysis.stats.design import RESPONSES, TierPanel
 
 _SUBJECT = ["dataset", "task", "size", "metric"]
 _TIER = ["tier_rank", "tier"]
 _AVERAGED = [*RESPONSES, "score", "finished"]
 
 
-class TierScore(StrEnum):
-    """How a tier's algorithms become one score."""
+class TierScoreRule(StrEnum):
+    """The rule by which a tier's algorithms become one score."""
 
     BEST = "best"
     MEAN = "mean"
 
     @property
-    def other(self) -> "TierScore":
-        return TierScore.MEAN if self is TierScore.BEST else TierScore.BEST
+    def other(self) -> "TierScoreRule":
+        return TierScoreRule.MEAN if self is TierScoreRule.BEST else TierScoreRule.BEST
 
 
 @dataclass(frozen=True)
-class Scores:
+class TierScores:
     """Tier scores by resample, their means by condition (axis and fraction), and the main analysis's panel."""
 
     resamples: pd.DataFrame
     conditions: pd.DataFrame
-    main: Panel
+    main: TierPanel
 
-    def condition(self, axis: str, fraction: float) -> Panel:
-        return Panel(self.conditions, self.main.tiers).where("axis", axis).where("fraction", fraction)
+    def condition(self, axis: str, fraction: float) -> TierPanel:
+        return TierPanel(self.conditions, self.main.tiers).where("axis", axis).where("fraction", fraction)
 
     @cached_property
-    def richness(self) -> Panel | None:
-        """The datasets that have every axis at every fraction, or None without two fractions to compare."""
+    def richness(self) -> TierPanel | None:
+        """Return the datasets that have every axis at every fraction, or None without two fractions to compare."""
         drawn = self.conditions[self.conditions["axis"] != "full"]
         axes, fractions = drawn["axis"].nunique(), drawn["fraction"].nunique()
         drawn = drawn[drawn.groupby("dataset")["tier"].transform("size") == axes * fractions * len(self.main.tiers)]
         if fractions < 2 or drawn.empty:
             return None
-        return Panel(drawn, self.main.tiers, ("tier", "axis", "fraction") if axes > 1 else ("tier", "fraction"))
+        return TierPanel(drawn, self.main.tiers, ("tier", "axis", "fraction") if axes > 1 else ("tier", "fraction"))
 
 
-def score_tiers(sample: Sample, rule: TierScore) -> Scores:
-    """Score each tier on each resample, then average the resamples away."""
+def score_tiers(complete: CompleteJobs, rule: TierScoreRule) -> TierScores:
+    """Score each tier on each resample, and then average over the resamples."""
     keys = [*RESAMPLE, "task", "size", "metric", "main", *_TIER]
-    rows = sample.rows.assign(finished=~sample.rows["failed"])
-    effort = rows.groupby(keys).agg(
-        seconds=("seconds", "sum" if rule is TierScore.BEST else "mean"), finished=("finished", "any")
-    )
-    quality = representatives(rows, rule).groupby(keys)[["goodness", "score"]].mean()
+    rows = complete.rows.assign(finished=~complete.rows["failed"])
+    time_rule = "sum" if rule is TierScoreRule.BEST else "mean"
+    effort = rows.groupby(keys).agg({"seconds": time_rule, "finished": "any"})
+    quality = scoring_jobs(rows, rule).groupby(keys)[["goodness", "score"]].mean()
     resamples = effort.join(quality).assign(log_seconds=log_seconds(effort["seconds"])).reset_index()
     conditions = _mean_by(resamples, ["main", "axis", "fraction"])
-    return Scores(resamples, conditions, Panel(_mean_by(conditions[conditions["main"]], []), sample.tiers))
+    return TierScores(resamples, conditions, TierPanel(_mean_by(conditions[conditions["main"]], []), complete.tiers))
 
 
-def representatives(rows: pd.DataFrame, rule: TierScore) -> pd.DataFrame:
-    """The jobs whose mean goodness is their tier's score.
+def scoring_jobs(rows: pd.DataFrame, rule: TierScoreRule) -> pd.DataFrame:
+    """Return the jobs whose mean goodness is their tier's score.
 
-    Under `best` that is the cross-validation winner, never the best on the test rows. Where no finished job has a
-    cross-validation score there is no fair winner, so all of them stand; where none finished, the failures do.
+    Under `best` that is the cross-validation winner, never the best on the test rows. Without cross-validation scores
+    it is all the finished jobs, and where none finished it is the failures.
     """
-    if rule is TierScore.MEAN:
+    if rule is TierScoreRule.MEAN:
         return rows
     keys = [*RESAMPLE, "tier"]
-    standing = rows[~rows["failed"] | rows.groupby(keys)["failed"].transform("all")]
-    place = standing.groupby(keys)["cv_skill"].rank(method="first", ascending=False)
-    return standing[(place == 1) | (standing.groupby(keys)["cv_skill"].transform("count") == 0)]
+    candidates = rows[~rows["failed"] | rows.groupby(keys)["failed"].transform("all")]
+    place = candidates.groupby(keys)["cv_skill"].rank(method="first", ascending=False)
+    return candidates[(place == 1) | (candidates.groupby(keys)["cv_skill"].transform("count") == 0)]
 
 
 def _mean_by(scores: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

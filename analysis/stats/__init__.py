@@ -1,1 +1,1 @@
-"""The statistical tests. Except for `bootstrap`, they load SciPy or statsmodels, so import them on use."""
+"""The statistical tests. `manova` and `contrasts` load SciPy or statsmodels, so import them on use."""

@@ -22,14 +22,14 @@ _TEST_TO_TRAINING = 30 / 70
 
 
 def percentile_interval(draws: Array, comparisons: int = 1) -> Estimate:
-    """With Bonferroni's correction, so that the intervals of all the comparisons hold together."""
+    """Return the percentile interval, with Bonferroni's correction for so many `comparisons`."""
     tail = ALPHA / (2 * comparisons)
     low, high = map(float, np.nanquantile(draws[1:], [tail, 1 - tail]))
     return Estimate(float(draws[0]), low, high, significant=low > 0 or high < 0)
 
 
 def over_splits(draws: Array) -> Array:
-    """Draws of the mean over splits, from a row of draws for each.
+    """Return draws of the mean over splits, from a row of draws for each.
 
     They allow for the test rows that splits share. But the splits share training rows too, and one's test rows train
     the others, so the draws are stretched to add Nadeau and Bengio's corrected variance. Neither alone is enough.
@@ -41,8 +41,8 @@ def over_splits(draws: Array) -> Array:
     return mean
 
 
-def for_few_groups(draws: Array, groups: int) -> Array:
-    """Stretched to Student's t, since drawing from a few groups understates their spread."""
+def widen_for_groups(draws: Array, groups: int) -> Array:
+    """Stretch the draws to Student's t, since drawing from a few groups understates their spread."""
     from scipy.special import ndtri, stdtrit
 
     stretch = math.sqrt(groups / (groups - 1)) * stdtrit(groups - 1, ALPHA / 2) / ndtri(ALPHA / 2)
@@ -68,11 +68,11 @@ def accuracy_draws(test: SavedPredictions, right: Array) -> Array:
 
 
 def recall_draws(test: SavedPredictions, places: int) -> Array:
-    """The share of all positive rows that are among the highest scored."""
+    """Return draws of the share of all positive rows that are among the highest scored."""
     positive, chances = test.actual == 1, chance_in_top(test.scores, places)
     # A row that joins the top pushes out one at the cut, which is as often positive as its neighbours are.
-    reach = math.ceil(2 * math.sqrt(places))
-    near = [-min(places + reach, len(positive)), -max(places - reach, 1)]
+    half_width = math.ceil(2 * math.sqrt(places))
+    near = [-min(places + half_width, len(positive)), -max(places - half_width, 1)]
     low, high = np.partition(test.scores, near)[near]
     at_cut = positive[(test.scores >= low) & (test.scores <= high)].mean()
     parts = chances * (positive - at_cut) / positive.sum()
@@ -80,7 +80,7 @@ def recall_draws(test: SavedPredictions, places: int) -> Array:
 
 
 def _totals(test: SavedPredictions, *terms: Array) -> Array:
-    """For each term, its total in every draw. None counts the rows."""
+    """Return each term's total in every draw."""
     blocks = blocks_of(test.groups)
     return np.asarray(np.array([np.bincount(blocks, term, BLOCKS) for term in terms]) @ _weights())
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from tierbench.analysis.stats.design import NEGLIGIBLE, RESPONSES, Design, Panel, choose_design, polynomials
-from tierbench.analysis.stats.results import ALPHA, FEWEST_FOR_RANKS, Contrast, Ranking, RankTest
+from tierbench.analysis.stats.design import NEGLIGIBLE, RESPONSES, Design, TierPanel, choose_design, polynomials
+from tierbench.analysis.stats.results import ALPHA, FEWEST_FOR_RANKS, AlgorithmRanking, Contrast, RankTest
 from tierbench.utils.arrays import Array
 
 Key = TypeVar("Key")
@@ -19,12 +19,12 @@ _MOST_FOR_EXACT = 50
 
 
 def differences(values: Array, names: tuple[str, ...]) -> dict[tuple[str, str], Array]:
-    """Later column minus earlier column, for every pair, keyed by (later, earlier)."""
+    """Return the later column minus the earlier for every pair, keyed by (later, earlier)."""
     return {(names[j], names[i]): values[:, j] - values[:, i] for i, j in combinations(range(len(names)), 2)}
 
 
-def tier_contrasts(panel: Panel) -> list[Contrast]:
-    """For each response, the trends and then the pairs."""
+def tier_contrasts(panel: TierPanel) -> list[Contrast]:
+    """Return the t tests of the trends and then of the pairs, for each response."""
     design = choose_design(panel.subjects)
     trends = dict(zip(("linear", "quadratic"), polynomials(len(panel.tiers)).T[1:], strict=False))
     rows = []
@@ -34,7 +34,7 @@ def tier_contrasts(panel: Panel) -> list[Contrast]:
     return rows
 
 
-def pairwise(panel: Panel, design: Design, response: str) -> dict[tuple[str, str], Contrast]:
+def pairwise(panel: TierPanel, design: Design, response: str) -> dict[tuple[str, str], Contrast]:
     pairs = differences(panel.matrix(response), panel.tiers)
     rows = {pair: _t_test(design, response, " - ".join(pair), values) for pair, values in pairs.items()}
     adjusted = holm({pair: row.p for pair, row in rows.items() if row.p is not None})
@@ -48,9 +48,10 @@ def _t_test(design: Design, response: str, name: str, values: Array) -> Contrast
         return Contrast(response, name, estimate, 0.0, None, df, None, None, estimate, estimate, None)
     spread = float(np.linalg.norm(design.residuals(values)) / np.sqrt(df))
     se = spread * float(np.linalg.norm(design.solver[0]))
-    t, reach = estimate / se, se * float(stats.t.isf(ALPHA / 2, df))
+    t, half_width = estimate / se, se * float(stats.t.isf(ALPHA / 2, df))
     p = float(2 * stats.t.sf(abs(t), df))
-    return Contrast(response, name, estimate, se, t, df, p, None, estimate - reach, estimate + reach, estimate / spread)
+    low, high = estimate - half_width, estimate + half_width
+    return Contrast(response, name, estimate, se, t, df, p, None, low, high, estimate / spread)
 
 
 def holm(p_values: Mapping[Key, float]) -> dict[Key, float]:
@@ -62,12 +63,12 @@ def holm(p_values: Mapping[Key, float]) -> dict[Key, float]:
 
 
 def enough_for_ranks(datasets: int, rivals: int) -> bool:
-    """Whether one rival winning on every dataset would survive Holm's correction. If not, the test is empty."""
+    """Return whether a rival that won on every dataset would be significant after Holm's correction."""
     pairs = rivals * (rivals - 1) / 2
     return datasets >= FEWEST_FOR_RANKS and rivals > 1 and pairs * 2.0 ** (1 - datasets) < ALPHA
 
 
-def tier_ranks(panel: Panel) -> list[RankTest]:
+def tier_ranks(panel: TierPanel) -> list[RankTest]:
     if not enough_for_ranks(len(panel), len(panel.tiers)):
         return []
     rows = []
@@ -77,7 +78,7 @@ def tier_ranks(panel: Panel) -> list[RankTest]:
     return rows
 
 
-def rank_algorithms(grid: pd.DataFrame) -> Ranking | None:
+def rank_algorithms(grid: pd.DataFrame) -> AlgorithmRanking | None:
     """Rank the algorithms that have a goodness on every dataset, if there are datasets enough."""
     grid = grid.dropna(axis="columns")
     if not enough_for_ranks(*grid.shape):
@@ -88,7 +89,7 @@ def rank_algorithms(grid: pd.DataFrame) -> Ranking | None:
     omnibus = next((row.p for row in _friedman("goodness", values)), None)
     tests = _wilcoxon_holm("goodness", values, names) if omnibus is None or omnibus < ALPHA else {}
     apart = {frozenset(pair) for pair, row in tests.items() if row.p_holm is not None and row.p_holm < ALPHA}
-    return Ranking(len(grid), mean_ranks.to_dict(), omnibus, _groups(names, apart))
+    return AlgorithmRanking(len(grid), mean_ranks.to_dict(), omnibus, _groups(names, apart))
 
 
 def _groups(names: tuple[str, ...], apart: set[frozenset[str]]) -> tuple[tuple[str, ...], ...]:
@@ -113,7 +114,7 @@ def _wilcoxon_holm(response: str, values: Array, names: tuple[str, ...]) -> dict
 
 
 def _wilcoxon(gaps: Array) -> tuple[float, float]:
-    """The sum of the positive ranks, and its two-sided p."""
+    """Return the sum of the positive ranks, and its two-sided p."""
     if not len(gaps):
         return 0.0, 1.0
     ranks = stats.rankdata(abs(gaps))

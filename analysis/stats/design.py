@@ -1,4 +1,4 @@
-"""The model between datasets, and the contrasts within them."""
+"""The repeated-measures design: its data, the model between datasets, and the contrasts within them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _MODELS = {
 
 
 @dataclass(frozen=True)
-class Panel:
+class TierPanel:
     """Goodness and log time for every dataset in every cell of the `within` factors, of which tier is the first."""
 
     rows: pd.DataFrame
@@ -38,7 +38,7 @@ class Panel:
 
     @cached_property
     def subjects(self) -> pd.DataFrame:
-        """Each dataset's task and size, in the order of `matrix`."""
+        """Return each dataset's task and size, in the order of `matrix`."""
         return self.rows[["dataset", "task", "size"]].drop_duplicates().set_index("dataset").sort_index()
 
     @property
@@ -46,12 +46,12 @@ class Panel:
         return shared_scale(self.rows["metric"])
 
     def matrix(self, response: str) -> Array:
-        """A row a dataset and a column a cell, with the last within factor changing fastest."""
+        """Return a row for each dataset and a column for each cell, with the last within factor changing fastest."""
         ordered = self.rows.sort_values(["dataset", "tier_rank", *self.within[1:]])
         return np.asarray(ordered[response].to_numpy(float).reshape(len(self), -1))
 
-    def where(self, column: str, *values: object) -> "Panel":
-        return Panel(self.rows[self.rows[column].isin(values)], self.tiers, self.within)
+    def where(self, column: str, *values: object) -> "TierPanel":
+        return TierPanel(self.rows[self.rows[column].isin(values)], self.tiers, self.within)
 
 
 @dataclass(frozen=True)
@@ -70,14 +70,14 @@ class Design:
 
     @cached_property
     def solver(self) -> Array:
-        """Turns responses into coefficients. The first is the unweighted mean over cells."""
+        """Return the matrix that turns responses into coefficients. The first is the unweighted mean over cells."""
         return np.linalg.pinv(self.x)
 
     def residuals(self, y: Array) -> Array:
         return np.asarray(y - self.x @ (self.solver @ y))
 
     def term_basis(self, term: str) -> Array:
-        """Orthonormal directions that the term adds to all the others, which makes its test Type III."""
+        """Return the orthonormal directions that the term adds to all the others, which makes its test Type III."""
         return np.linalg.qr(self.solver[self.terms[term]].T).Q
 
     def residual_rank(self, y: Array) -> int:
@@ -85,25 +85,25 @@ class Design:
 
 
 def spread_rank(residuals: Array) -> int:
-    """In how many directions the rows really vary."""
+    """Return the number of directions in which the rows vary by more than rounding."""
     return int(np.linalg.matrix_rank(residuals.reshape(len(residuals), -1), tol=NEGLIGIBLE * len(residuals) ** 0.5))
 
 
 def choose_design(subjects: pd.DataFrame) -> Design:
-    """The richest model in task and size that the datasets can support."""
+    """Return the richest model in task and size that the datasets can support."""
     constant = [factor for factor in ("task", "size") if subjects[factor].nunique() == 1]
     reasons = [f"all datasets have the same {' and '.join(constant)}"] if constant else []
     for model, terms in _MODELS.items():
         if set(constant) & set(terms):
             continue
         design = _design(subjects, model, terms, "; ".join(reasons) or "every cell has enough datasets")
-        if (obstacle := _obstacle(design)) is None:
+        if (problem := _why_unusable(design)) is None:
             return design
-        reasons.append(f"{model} {obstacle}")
+        reasons.append(f"{model} {problem}")
     return _design(subjects, "1", (), "; ".join(reasons))
 
 
-def _obstacle(design: Design) -> str | None:
+def _why_unusable(design: Design) -> str | None:
     if np.linalg.matrix_rank(design.x) < design.x.shape[1]:
         return "cannot be fitted with a cell empty"
     if np.bincount(design.cells).min() < FEWEST_IN_CELL:
@@ -134,13 +134,13 @@ def _interaction(first: Array, second: Array) -> Array:
 
 
 def polynomials(levels: int) -> Array:
-    """Orthonormal columns: the mean, then the linear trend, the quadratic, and so on."""
+    """Return orthonormal columns: the mean, then the linear trend, the quadratic, and so on."""
     basis, triangle = np.linalg.qr(np.vander(np.linspace(-1, 1, levels), increasing=True))
     return np.asarray(basis * np.sign(np.diag(triangle)))
 
 
 def within_contrasts(levels: Mapping[str, int]) -> dict[str, Array]:
-    """Orthonormal contrasts over the cells for each within effect. The empty name is the mean of all cells."""
+    """Return orthonormal contrasts over the cells for each within effect. The empty name is the overall mean."""
     bases = {factor: polynomials(count) for factor, count in levels.items()}
     return {
         ":".join(effect): reduce(

@@ -1,4 +1,4 @@
-"""What the tests find. Where a record is a table's row, its fields are the columns, and None does not apply."""
+"""The results of the tests. A record's fields are its table's columns, and None means "does not apply"."""
 
 import math
 from collections.abc import Mapping
@@ -33,7 +33,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Statistic:
+class MultivariateTest:
     effect: str
     test: str
     statistic: float
@@ -44,7 +44,7 @@ class Statistic:
 
 
 @dataclass(frozen=True)
-class Effect:
+class EffectTest:
     """The decision on one effect: `p` is the one that counts, and comes from the test in `decided_by`."""
 
     effect: str
@@ -61,7 +61,7 @@ class Effect:
 
 
 @dataclass(frozen=True)
-class Univariate:
+class UnivariateTest:
     response: str
     effect: str
     ss: float
@@ -113,7 +113,7 @@ class RankTest:
 
 
 @dataclass(frozen=True)
-class Check:
+class AssumptionCheck:
     check: str
     statistic: float
     df: float | None
@@ -126,37 +126,41 @@ class Check:
 
 @dataclass(frozen=True)
 class Manova:
-    """One repeated-measures MANOVA. `checks` holds all that could be computed, and `binding` those that count."""
+    """One repeated-measures MANOVA.
+
+    `checks` are all that could be computed, and `deciding_checks` those that count. `dropped` names the effects in
+    which each response is constant, and `singular` those that have only the sign-flip test.
+    """
 
     datasets: int
     model: str
     model_reason: str
     pillai_doubt: str | None
-    statistics: tuple[Statistic, ...]
-    effects: tuple[Effect, ...]
-    univariate: tuple[Univariate, ...]
-    checks: tuple[Check, ...]
-    binding: tuple[Check, ...]
+    statistics: tuple[MultivariateTest, ...]
+    effects: tuple[EffectTest, ...]
+    univariate: tuple[UnivariateTest, ...]
+    checks: tuple[AssumptionCheck, ...]
+    deciding_checks: tuple[AssumptionCheck, ...]
     dropped: Mapping[str, tuple[str, ...]]
     singular: tuple[str, ...]
 
-    def effect(self, name: str) -> Effect | None:
+    def effect(self, name: str) -> EffectTest | None:
         return next((effect for effect in self.effects if effect.effect == name), None)
 
-    def pillai(self, name: str) -> Statistic | None:
+    def pillai(self, name: str) -> MultivariateTest | None:
         return next((row for row in self.statistics if (row.effect, row.test) == (name, "Pillai")), None)
 
-    def follow_up(self, name: str, response: str) -> Univariate | None:
+    def follow_up(self, name: str, response: str) -> UnivariateTest | None:
         return next((row for row in self.univariate if (row.effect, row.response) == (name, response)), None)
 
-    def shows(self, name: str, response: str) -> bool:
-        """Whether the effect is significant for this response, which is asked only after a significant omnibus."""
+    def is_significant(self, name: str, response: str) -> bool:
+        """Return whether the effect is significant, both in the omnibus test and for this response alone."""
         omnibus, row = self.effect(name), self.follow_up(name, response)
         return bool(omnibus and omnibus.significant and row and row.corrected_p < ALPHA)
 
 
 @dataclass(frozen=True)
-class Ranking:
+class AlgorithmRanking:
     """Algorithms by mean rank, best first. `groups` are the runs in that order with no significant pair."""
 
     datasets: int

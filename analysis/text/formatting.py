@@ -1,4 +1,4 @@
-"""Numbers and names as a reader wants to see them."""
+"""Format gains, scores and p-values for a reader."""
 
 from collections.abc import Sequence
 
@@ -9,8 +9,8 @@ from tierbench.utils.formatting import listing, number, rounded
 RESPONSE_NAMES = {"goodness": "goodness", "log_seconds": "time"}
 
 
-def difference(value: float, *, signed: bool = False) -> str:
-    """Three decimals, or four where three would show a real difference as zero."""
+def format_gain(value: float, *, signed: bool = False) -> str:
+    """Format with three decimals, or four where three would show a real difference as zero."""
     return number(value, 4 if 5e-5 <= abs(value) < 5e-4 else 3, signed=signed)
 
 
@@ -32,27 +32,27 @@ def goodness_definition(metrics: Sequence[Metric]) -> str:
     return f"Goodness is {listing([metric.skill_formula for metric in metrics], 'or')}"
 
 
-def directions(metrics: Sequence[Metric]) -> str:
+def direction_sentence(metrics: Sequence[Metric]) -> str:
     """Return the sentence that says for which scores higher is better."""
     higher = listing([scale.label for scale in (*metrics, GOODNESS) if scale.higher_is_better])
     lower = listing([metric.label for metric in metrics if not metric.higher_is_better])
     return f"Higher is better for {higher}{f', and lower for {lower}' if lower else ''}."
 
 
-def amount(goodness: float, scale: ScoreScale) -> str:
-    return f"{difference(abs(goodness * scale.span))} in {scale.label}"
+def describe_size(goodness: float, scale: ScoreScale) -> str:
+    return f"{format_gain(abs(goodness * scale.span))} in {scale.label}"
 
 
-def change(gain: Estimate, scale: ScoreScale) -> str:
-    """A gain in goodness as a phrase in the measure's own terms: "raises AUC by 0.012 (95% interval …)"."""
+def describe_gain(gain: Estimate, scale: ScoreScale) -> str:
+    """Describe a gain in goodness in the units of `scale`, as in "lowers the error by 0.012 (95% interval …)"."""
     size = gain.scaled(abs(scale.span))
     verb = "raises" if gain.value * scale.span >= 0 else "lowers"
-    phrase = f"{verb} {scale.label} by {difference(abs(size.value))}"
+    phrase = f"{verb} {scale.label} by {format_gain(abs(size.value))}"
     if gain.value == 0:
         phrase = f"leaves {scale.label} unchanged"
     if not gain.has_interval or gain.low == gain.high:
         return phrase
-    low, high = difference(abs(size.low)), difference(abs(size.high))
+    low, high = format_gain(abs(size.low)), format_gain(abs(size.high))
     if gain.low < 0 < gain.high:
         return f"{phrase} (95% interval: {low} worse to {high} better)"
     return f"{phrase} (95% interval: {f'{low} to {high} better' if gain.low >= 0 else f'{high} to {low} worse'})"

@@ -1,12 +1,12 @@
-"""A sentence for each test, shared by the terminal and the report."""
+"""Sentences on the tests and on what is left out, shared by the terminal and the report."""
 
 from collections.abc import Iterable
 
 from tierbench.analysis.findings import Findings
-from tierbench.analysis.gains.paired import Ensemble
+from tierbench.analysis.gains.paired import EnsembleGain
 from tierbench.analysis.inputs.complete_jobs import Omission
 from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, Manova
-from tierbench.analysis.text.formatting import RESPONSE_NAMES, change, p_clause, times_as_long
+from tierbench.analysis.text.formatting import RESPONSE_NAMES, describe_gain, p_clause, times_as_long
 from tierbench.utils.formatting import listing, number
 
 _OMISSIONS = {
@@ -29,21 +29,21 @@ def omission_sentences(omissions: Iterable[Omission]) -> tuple[str, ...]:
 
 
 def why_no_manova(findings: Findings) -> str:
-    datasets = len(findings.sample.datasets)
+    datasets = len(findings.complete.datasets)
     if findings.evidence is None:
         return "There is no MANOVA, because no dataset has results to compare."
-    if len(findings.sample.tiers) < 2:
+    if len(findings.complete.tiers) < 2:
         return "There is no MANOVA, because it compares tiers and only one has results."
     reason = f"There is no MANOVA: it needs {FEWEST_FOR_TESTS} datasets, and this study has {datasets}."
-    if findings.evidence.resampled:
+    if findings.evidence.bootstraps:
         return f"{reason} The intervals come from a paired bootstrap of the test rows, and speak for these models only."
     return reason
 
 
-def ensemble_sentence(ensemble: Ensemble) -> str:
-    step = ensemble.change
+def ensemble_sentence(ensemble: EnsembleGain) -> str:
+    gain = describe_gain(ensemble.change.gain, ensemble.change.scale)
     rival = ensemble.rivals[0] if len(ensemble.rivals) == 1 else "its best member"
-    return f"Against {rival}, {ensemble.name} {change(step.gain, step.scale)} and {times_as_long(step.time_ratio)}."
+    return f"Against {rival}, {ensemble.name} {gain} and {times_as_long(ensemble.change.time_ratio)}."
 
 
 def model_sentence(manova: Manova) -> str:
@@ -64,14 +64,14 @@ def model_sentence(manova: Manova) -> str:
 
 
 def tier_sentence(manova: Manova) -> str:
-    """The omnibus test of tier, and if it is significant, which response is behind it."""
+    """Describe the omnibus test of tier, and if it is significant, which response is behind it."""
     effect = manova.effect("tier")
     if effect is None:
         return "Tier cannot be tested, because its differences are the same on every dataset."
     if not effect.significant:
         return f"The tiers are not shown to differ in goodness and time taken together ({p_clause(effect.p)})."
     parts = [
-        f"{name} {'differs' if manova.shows('tier', response) else 'is not shown to differ'} "
+        f"{name} {'differs' if manova.is_significant('tier', response) else 'is not shown to differ'} "
         f"({p_clause(row.corrected_p)}, partial η² {number(row.partial_eta2, 2)})"
         for response, name in RESPONSE_NAMES.items()
         if (row := manova.follow_up("tier", response))

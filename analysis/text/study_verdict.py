@@ -3,27 +3,27 @@
 from collections.abc import Iterator
 
 from tierbench.analysis.errors import AnalysisError
-from tierbench.analysis.gains.paired import Outcome
+from tierbench.analysis.gains.paired import GainOutcome
 from tierbench.analysis.gains.studies import ComparedStudy, StudyPair
 from tierbench.analysis.inputs.results import machine_types
 from tierbench.analysis.stats.results import FEWEST_FOR_TESTS
-from tierbench.analysis.text.formatting import amount, change, times_as_long
+from tierbench.analysis.text.formatting import describe_gain, describe_size, times_as_long
 from tierbench.analysis.text.sentences import omission_sentences
 from tierbench.analysis.text.verdict import Reason, Verdict, dependence_caveat
 from tierbench.utils.formatting import count, duration, listing
 
 _HEADLINES = {
-    Outcome.BETTER: "The best model is better in {after} than in {before}.",
-    Outcome.WORSE: "The best model is worse in {after} than in {before}.",
-    Outcome.SAME: "The best model is as good in {after} as in {before}: there is no practical difference.",
-    Outcome.UNCLEAR: "The best model is not shown to be better or worse in {after} than in {before}.",
-    Outcome.UNTESTED: "Without the test predictions, nothing shows whether {after} is better than {before}.",
+    GainOutcome.BETTER: "The best model is better in {after} than in {before}.",
+    GainOutcome.WORSE: "The best model is worse in {after} than in {before}.",
+    GainOutcome.NEGLIGIBLE: "The best model is as good in {after} as in {before}: there is no practical difference.",
+    GainOutcome.UNCLEAR: "The best model is not shown to be better or worse in {after} than in {before}.",
+    GainOutcome.UNTESTED: "Without the test predictions, nothing shows whether {after} is better than {before}.",
 }
 _GROUPS = {
-    Outcome.BETTER: "better",
-    Outcome.WORSE: "worse",
-    Outcome.SAME: "no different in practice",
-    Outcome.UNCLEAR: "not shown to differ",
+    GainOutcome.BETTER: "better",
+    GainOutcome.WORSE: "worse",
+    GainOutcome.NEGLIGIBLE: "no different in practice",
+    GainOutcome.UNCLEAR: "not shown to differ",
 }
 
 
@@ -38,9 +38,9 @@ def study_verdict(pair: StudyPair, margin: float) -> Verdict:
     reasons = [
         Reason(_differences(first, second)),
         Reason(
-            f"For the model that cross-validation picks, {second.label} {change(best.gain, best.scale)}, "
+            f"For the model that cross-validation picks, {second.label} {describe_gain(best.gain, best.scale)}, "
             f"and finding it {times_as_long(best.time_ratio)}: {times}.",
-            f"A difference matters from {amount(margin, best.scale)}.",
+            f"A difference matters from {describe_size(margin, best.scale)}.",
         ),
         *map(Reason, _by_outcome(pair, margin)),
         Reason(_scope(best.datasets)),
@@ -90,5 +90,5 @@ def _caveats(pair: StudyPair) -> Iterator[str]:
         if failures := int(half.jobs["failed"].sum()):
             yield f"In {half.study.label}, {count(failures, 'job')} failed, and a failure scores as a guess."
     paired = set(before.jobs["dataset"])
-    yield from dependence_caveat([info for info in before.study.datasets if info.name in paired], before.measured)
+    yield from dependence_caveat([info for info in before.study.datasets if info.name in paired], before.scan)
     yield from (f"Left out {sentence}" for sentence in omission_sentences(pair.omissions))

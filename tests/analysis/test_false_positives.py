@@ -12,9 +12,9 @@ from made_up import TASKS, auc_draws, nmse_draws, predicted_rows, results, tier_
 from scipy import stats
 
 from tierbench.analysis.inputs.results import check_jobs
-from tierbench.analysis.scores.prediction_scan import measure_jobs
+from tierbench.analysis.scores.prediction_scan import scan_predictions
 from tierbench.analysis.stats import bootstrap as boot
-from tierbench.analysis.stats.design import Panel
+from tierbench.analysis.stats.design import TierPanel
 from tierbench.analysis.stats.manova import run_manova
 
 RUNS = int(os.environ.get("SIMULATIONS", "200"))
@@ -31,11 +31,11 @@ def assert_near_five_percent(name: str, rejections: list[bool]) -> None:
     assert stats.binom.ppf(0.001, RUNS, 0.045) <= sum(rejections) <= stats.binom.isf(0.001, RUNS, 0.055)
 
 
-def null_panel(study: str, seed: int) -> Panel:
+def null_panel(study: str, seed: int) -> TierPanel:
     cells, spread = STUDIES[study]
     table = tier_table(cells, spread=spread, time_step=0, seed=seed)
     rows = table.assign(tier_rank=pd.factorize(table["tier"])[0], log_seconds=np.log(table["seconds"]))
-    return Panel(rows, tuple(table["tier"].unique()))
+    return TierPanel(rows, tuple(table["tier"].unique()))
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_the_bootstrap_holds_its_level_by_drawing_whole_groups(count: int) -> No
         for unit, found in rejections.items():
             drawn = groups if unit == "groups" else None
             saved = iter([predicted_rows(actual, actual + error / 2, groups=drawn) for error in errors])
-            one, other = measure_jobs(jobs, lambda *_, saved=saved: next(saved), resample=True).draws.values()
+            one, other = scan_predictions(jobs, lambda *_, saved=saved: next(saved), resample=True).bootstraps.values()
             found.append(boot.percentile_interval(one.score - other.score).significant)
 
     assert_near_five_percent(f"{count} groups", rejections["groups"])

@@ -9,7 +9,7 @@ from sklearn import metrics
 
 from tierbench.analysis.api import analyze
 from tierbench.analysis.errors import AnalysisError
-from tierbench.analysis.scores.measures import AT_TOP, Top, classification_measures, regression_measures
+from tierbench.analysis.scores.measures import AT_TOP, TopK, classification_measures, regression_measures
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -20,7 +20,7 @@ def test_classification_measures_equal_scikit_learns(classes: int) -> None:
     chances[0] = np.eye(classes)[actual[0] - 1]
     test = predicted_rows(actual, chances[:, 1] if classes == 2 else chances, probabilities=True)
 
-    found = classification_measures(test, Top(25))
+    found = classification_measures(test, TopK(25))
 
     tops = [(actual == label, chances[:, label] >= np.sort(chances[:, label])[-25]) for label in range(classes)]
     tops = tops[1:] if classes == 2 else tops
@@ -56,15 +56,15 @@ def test_ties_give_the_mean_over_every_order_of_the_file(k: int) -> None:
     orders = map(np.array, permutations(range(6)))
     hits = np.array([actual[order[np.argsort(-scores[order], kind="stable")[:k]]].sum() for order in orders])
 
-    found = classification_measures(predicted_rows(actual, scores), Top(k))
+    found = classification_measures(predicted_rows(actual, scores), TopK(k))
 
     expected = [hits.mean() / k, hits.mean() / 3, np.mean(hits > 0), hits.mean() / k / 0.5]
     assert [found[name] for name in AT_TOP] == pytest.approx(expected)
 
 
 def test_margins_between_0_and_1_are_not_taken_for_probabilities() -> None:
-    binary = classification_measures(predicted_rows([0, 1, 1], [0.2, 0.6, 0.9]), Top(1))
-    several = classification_measures(predicted_rows([0, 1, 2], np.eye(3)), Top(1))
+    binary = classification_measures(predicted_rows([0, 1, 1], [0.2, 0.6, 0.9]), TopK(1))
+    several = classification_measures(predicted_rows([0, 1, 2], np.eye(3)), TopK(1))
 
     assert not {"accuracy", "log_loss"} & set(binary)
     assert (several["accuracy"], "log_loss" in several) == (1, False)
@@ -83,4 +83,4 @@ def test_the_user_chooses_k(top: str, k: int) -> None:
 @pytest.mark.parametrize("top", ["0", "-3", "2.5", "150%", "ten", "nan", ""])
 def test_a_k_that_means_nothing_is_refused(top: str) -> None:
     with pytest.raises(AnalysisError, match="Top cannot be"):
-        Top.parse(top)
+        TopK.parse(top)

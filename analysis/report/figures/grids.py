@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from tierbench.analysis.report.figures.style import FAINT, INK, MUTED, Palette, label, new_figure
-from tierbench.analysis.stats.results import Ranking
+from tierbench.analysis.stats.results import AlgorithmRanking
 from tierbench.utils.formatting import number
 
 # No tier has these hues, so a shade is never mistaken for one.
@@ -19,12 +19,12 @@ SHADED_SHORTFALL = 0.15
 
 
 def draw_heat_map(grid: pd.DataFrame, tiers: Mapping[str, str], palette: Palette) -> Figure:
-    """Goodness by dataset and algorithm. Shade compares within a dataset, or it would only show which are easy."""
+    """Draw goodness by dataset and algorithm. Shades compare within a dataset, or they would show only its ease."""
     figure = new_figure(1.5 + _ROW_HEIGHT * len(grid), width=max(5.4, 2 + 0.4 * grid.shape[1]))
     axes = figure.subplots()
     closeness = 1 - (grid.rsub(grid.max(axis="columns"), axis="index") / SHADED_SHORTFALL).clip(upper=1)
-    _cells(axes, grid, closeness, lambda value: number(value, 2))
-    _tier_marks(axes, [tiers[name] for name in grid], palette)
+    _draw_cells(axes, grid, closeness, lambda value: number(value, 2))
+    _mark_tiers(axes, [tiers[name] for name in grid], palette)
     axes.set_xlabel("Goodness (higher and darker is better)")
     return figure
 
@@ -32,13 +32,13 @@ def draw_heat_map(grid: pd.DataFrame, tiers: Mapping[str, str], palette: Palette
 def draw_win_rates(rates: pd.DataFrame, tiers: Mapping[str, str], palette: Palette) -> Figure:
     figure = new_figure(max(3.0, 1.4 + 0.3 * len(rates)))
     axes = figure.subplots()
-    _cells(axes, rates, rates, lambda value: f"{value:.0%}")
-    _tier_marks(axes, [tiers[name] for name in rates], palette)
+    _draw_cells(axes, rates, rates, lambda value: f"{value:.0%}")
+    _mark_tiers(axes, [tiers[name] for name in rates], palette)
     axes.set_xlabel("Row beats column (higher is better for the row)")
     return figure
 
 
-def _cells(axes: Axes, values: pd.DataFrame, shades: pd.DataFrame, text: Callable[[float], str]) -> None:
+def _draw_cells(axes: Axes, values: pd.DataFrame, shades: pd.DataFrame, text: Callable[[float], str]) -> None:
     axes.pcolormesh(shades.to_numpy(float), cmap=_SHADES, vmin=0, vmax=1, edgecolors="white", linewidth=1)
     for (row, column), value in np.ndenumerate(values.to_numpy(float)):
         if not np.isnan(value):
@@ -53,13 +53,13 @@ def _cells(axes: Axes, values: pd.DataFrame, shades: pd.DataFrame, text: Callabl
     axes.spines[:].set_visible(False)
 
 
-def _tier_marks(axes: Axes, tiers: list[str], palette: Palette) -> None:
+def _mark_tiers(axes: Axes, tiers: list[str], palette: Palette) -> None:
     for column, tier in enumerate(tiers):
         axes.plot(column + 0.5, -0.38, markersize=6, clip_on=False, **palette.style(tier))
 
 
-def draw_ranks(ranking: Ranking, tiers: Mapping[str, str], palette: Palette) -> Figure:
-    """Mean ranks, best at the top. A bar on the right joins algorithms that the tests cannot tell apart."""
+def draw_ranks(ranking: AlgorithmRanking, tiers: Mapping[str, str], palette: Palette) -> Figure:
+    """Draw the mean ranks, best at the top. A bar joins algorithms that the tests cannot tell apart."""
     names = list(ranking.mean_ranks)
     figure = new_figure(max(3.0, 1.4 + 0.3 * len(names)))
     axes, bars = figure.subplots(1, 2, sharey=True, width_ratios=[6, max(1, 0.35 * len(ranking.groups))])

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tierbench.analysis.gains.tiers import Comparison
+from tierbench.analysis.gains.tiers import TierComparison
 from tierbench.analysis.inputs.results import DRAW_AXES, as_percent
 from tierbench.analysis.metrics import ScoreScale
 from tierbench.analysis.report.figures.style import FAINT, MUTED, Palette, goodness_axis, label, new_figure, number_tick
@@ -18,8 +18,8 @@ from tierbench.utils.formatting import count
 _PANELS_ACROSS = 3
 
 
-def draw_profiles(groups: Sequence[Comparison], palette: Palette, scale: ScoreScale) -> Figure:
-    """A panel a group, with each tier's gain over the first."""
+def draw_profiles(groups: Sequence[TierComparison], palette: Palette, scale: ScoreScale) -> Figure:
+    """Draw a panel for each group, with each tier's gain over the first."""
     down, tiers = math.ceil(len(groups) / _PANELS_ACROSS), groups[0].tiers
     across = math.ceil(len(groups) / down)
     figure = new_figure(max(3.9, 1.9 * down))
@@ -35,7 +35,7 @@ def draw_profiles(groups: Sequence[Comparison], palette: Palette, scale: ScoreSc
     return figure
 
 
-def _profile(axes: Axes, group: Comparison, palette: Palette) -> None:
+def _profile(axes: Axes, group: TierComparison, palette: Palette) -> None:
     gains = [Estimate(0.0), *(group.gain(tier, group.tiers[0]) for tier in group.tiers[1:])]
     axes.axhspan(-group.margin, group.margin, color=FAINT, linewidth=0)
     axes.plot([gain.value for gain in gains], color=MUTED, linewidth=1)
@@ -50,7 +50,7 @@ def _profile(axes: Axes, group: Comparison, palette: Palette) -> None:
 
 
 def draw_richness(means: pd.DataFrame, palette: Palette, scale: ScoreScale) -> Figure:
-    """`means` has the goodness for each axis, fraction and tier, with its `lowest` and `highest` draw if known."""
+    """Draw `means`: the goodness for each axis, fraction and tier, with its `lowest` and `highest` draw."""
     figure = new_figure(3.9)
     present = [axis for axis in DRAW_AXES if axis in set(means["axis"])]
     tiers, fractions = list(means["tier"].unique()), sorted(means["fraction"].unique())

@@ -71,7 +71,7 @@ def new_figure(height: float, width: float = WIDTH) -> Figure:
 
 
 def goodness_axis(axes: Axes, scale: ScoreScale) -> None:
-    """Label a vertical axis of goodness in the datasets' own measure, if they share one. Up stays better."""
+    """Label a vertical axis of goodness in the units of `scale`, with better scores at the top."""
     axes.yaxis.set_major_formatter(lambda goodness, _: number_tick(scale.score_at(goodness)))
     direction = " (higher is better)" if scale.higher_is_better else f", capped at {scale.chance:g} (smaller is better)"
     axes.set_ylabel(scale.label[0].upper() + scale.label[1:] + direction)
@@ -86,7 +86,7 @@ def label(name: str, length: int = 22) -> str:
 
 
 def export(chart: Chart, kinds: Sequence[str]) -> dict[str, bytes]:
-    """Draw the chart, untouched by the user's Matplotlib settings, and give the same bytes every time."""
+    """Return the chart's file of each kind. The bytes are the same whatever the user's Matplotlib settings."""
     files = {}
     with matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": chart.name}]), warnings.catch_warnings():
         # SVG keeps names as text, so the reader's own fonts supply the letters that Matplotlib's lacks.

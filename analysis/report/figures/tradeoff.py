@@ -24,13 +24,13 @@ _LETTER, _LINE, _GAP = 5.4, 11.0, 7.0
 
 
 def pareto_front(points: pd.DataFrame) -> pd.DataFrame:
-    """The points that no other equals or beats in both goodness and time, fastest first."""
+    """Return the points that no other equals or beats in both goodness and time, fastest first."""
     ordered = points.sort_values(["seconds", "goodness"], ascending=[True, False])
     return ordered[ordered["goodness"] > ordered["goodness"].cummax().shift(fill_value=-math.inf)]
 
 
 def draw_tradeoff(points: pd.DataFrame, palette: Palette, scale: ScoreScale) -> Figure:
-    """`points` has a row an algorithm, with its tier, goodness and seconds."""
+    """Draw each algorithm in `points` by its goodness and seconds, in its tier's colour."""
     figure = new_figure(_HEIGHT)
     axes = figure.subplots()
     for tier, members in points.groupby("tier", sort=False):
@@ -70,7 +70,7 @@ def _name_points(axes: Axes, points: pd.DataFrame, front: Array) -> None:
         sides = [(-width / 2, _GAP - 1), (_GAP, -_LINE / 2), (-width - _GAP, -_LINE / 2), (-width / 2, -_GAP - _LINE)]
         sides += [(x, y) for x in (4, -width - 4) for y in (4, -_LINE - 4)]
         boxes = [Bbox.from_bounds(spot[0] + x, spot[1] + y, width, _LINE) for x, y in sides]
-        box = min(boxes, key=lambda box: _clutter(box, taken, dashes))
+        box = min(boxes, key=lambda box: _overlap_penalty(box, taken, dashes))
         taken.append(box)
         # Anchored at its near edge, a name stays by its point in any font.
         side = 0 if box.x0 > spot[0] else 2 if box.x1 < spot[0] else 1
@@ -79,6 +79,6 @@ def _name_points(axes: Axes, points: pd.DataFrame, front: Array) -> None:
         axes.annotate(name, place, offset, textcoords="offset points", ha=align, va="center", size=9, in_layout=False)
 
 
-def _clutter(box: Bbox, taken: list[Bbox], dashes: list[Bbox]) -> float:
+def _overlap_penalty(box: Bbox, taken: list[Bbox], dashes: list[Bbox]) -> float:
     outside = box.x0 < 0 or box.x1 > _AREA[0]
     return float(box.count_overlaps(taken) + box.count_overlaps(dashes) / 3 + 2 * outside)

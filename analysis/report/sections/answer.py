@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Iterator
 
-from tierbench.analysis.findings import Evidence, Findings
-from tierbench.analysis.gains.one_dataset import Resampled
-from tierbench.analysis.gains.tiers import Comparison
+from tierbench.analysis.findings import Findings, TierEvidence
+from tierbench.analysis.gains.one_dataset import DatasetBootstrap
+from tierbench.analysis.gains.tiers import TierComparison
 from tierbench.analysis.metrics import METRICS
 from tierbench.analysis.report.document import Block, Cell, Table, TierCard
 from tierbench.analysis.report.figures.style import Palette
 from tierbench.analysis.report.sections import cells
 from tierbench.analysis.scores.prediction_scan import BusinessUnit
-from tierbench.analysis.scores.tiers import TierScore, representatives
-from tierbench.analysis.text.formatting import directions, goodness_definition
+from tierbench.analysis.scores.tiers import TierScoreRule, scoring_jobs
+from tierbench.analysis.text.formatting import direction_sentence, goodness_definition
 from tierbench.utils.formatting import count, duration, listing, number, rounded
 
 
-def tier_cards(findings: Findings, evidence: Evidence, palette: Palette, chosen: str | None) -> Iterator[TierCard]:
+def tier_cards(findings: Findings, evidence: TierEvidence, palette: Palette, chosen: str | None) -> Iterator[TierCard]:
     scores, overall = evidence.scores.main.rows, evidence.overall
     for tier in overall.tiers:
         means = scores[scores["tier"] == tier].groupby("metric")["score"].mean().dropna()
@@ -29,28 +29,29 @@ def tier_cards(findings: Findings, evidence: Evidence, palette: Palette, chosen:
 def _members(findings: Findings, tier: str) -> str:
     if findings.jobs.tier_level:
         return ""
-    jobs = findings.sample.main[findings.sample.main["tier"] == tier]
+    jobs = findings.complete.main[findings.complete.main["tier"] == tier]
     if jobs["failed"].all():
         return "every job failed"
-    names, winners = list(jobs["algorithm"].unique()), representatives(jobs, findings.rule)["algorithm"].unique()
-    if len(findings.sample.datasets) == 1 and len(winners) == 1 < len(names):
+    names, winners = list(jobs["algorithm"].unique()), scoring_jobs(jobs, findings.tier_score)["algorithm"].unique()
+    if len(findings.complete.datasets) == 1 and len(winners) == 1 < len(names):
         return f"{winners[0]}, best of {len(names)}"
     return ", ".join(names)
 
 
-def key_to_measures(findings: Findings) -> str:
-    used = set(findings.sample.rows["metric"])
+def explain_scores(findings: Findings) -> str:
+    used = set(findings.complete.rows["metric"])
     parts = [metric.explanation for metric in findings.metrics if metric.name in used]
     if len(used) > 1 or findings.jobs.tier_level:
         parts.append(f"{goodness_definition(findings.metrics)}: 0 for a guess, and 1 when perfect.")
     if not findings.jobs.tier_level:
-        whose = "all of a tier's algorithms" if findings.rule is TierScore.BEST else "a tier's average algorithm"
+        by_best = findings.tier_score is TierScoreRule.BEST
+        whose = "all of a tier's algorithms" if by_best else "a tier's average algorithm"
         parts.append(f"Time is what it takes to tune and fit {whose} on one dataset.")
     return " ".join(parts)
 
 
-def side_by_side(findings: Findings, evidence: Evidence, palette: Palette) -> Iterator[Block]:
-    for dataset in evidence.resampled:
+def models_section(findings: Findings, evidence: TierEvidence, palette: Palette) -> Iterator[Block]:
+    for dataset in evidence.bootstraps:
         heading, meaning, text = _business_terms(findings, dataset)
         rows = [
             [
@@ -67,8 +68,8 @@ def side_by_side(findings: Findings, evidence: Evidence, palette: Palette) -> It
         yield Table(title, sentence, ["Model", heading, dataset.metric.label, "Time"], rows)
 
 
-def _business_terms(findings: Findings, dataset: Resampled) -> tuple[str, str, Callable[[float], str]]:
-    top = findings.measured.top
+def _business_terms(findings: Findings, dataset: DatasetBootstrap) -> tuple[str, str, Callable[[float], str]]:
+    top = findings.scan.top
     info, heading = findings.dataset_infos.get(dataset.dataset), dataset.unit.value.format(top=top)
     if dataset.unit is BusinessUnit.ERROR:
         target = f"“{info.target}”" if info else "the target"
@@ -76,20 +77,20 @@ def _business_terms(findings: Findings, dataset: Resampled) -> tuple[str, str, C
     if dataset.unit is BusinessUnit.CORRECT:
         return heading, "How often the class with the highest score is the true one.", "{:.1%}".format
     cases = f"cases in which “{info.target}” is “{info.classes[-1]}”" if info and info.classes else "positive cases"
-    places = top.of(dataset.test_rows)
+    places = top.n_rows(dataset.test_rows)
     meaning = f"Act on the {count(places, 'row')} that a model scores highest, and you reach this share of all {cases}."
     return heading, f"{meaning} Picking at random reaches {places / dataset.test_rows:.1%}.", "{:.1%}".format
 
 
-def situations(findings: Findings, evidence: Evidence, palette: Palette) -> Iterator[Block]:
+def situations_section(findings: Findings, evidence: TierEvidence, palette: Palette) -> Iterator[Block]:
     overall = evidence.overall
-    others = (*evidence.situations, *(rerun.comparison for rerun in evidence.reruns))
+    others = (*evidence.situations, *(check.comparison for check in evidence.sensitivity))
     if len(overall.tiers) < 2 or not others:
         return
     first, *higher = overall.tiers
     rows = [_situation(each, palette, overall.choice) for each in (overall, *others)]
     sentence = f"The change from the {first} tier to {listing(higher)}, and the multiple of its time."
-    sentence += f" {directions(findings.metrics)}"
+    sentence += f" {direction_sentence(findings.metrics)}"
     if any(each.has_intervals for each in (overall, *others)):
         sentence += " Ranges are 95% intervals."
     if not all(each.has_intervals for each in (overall, *others)):
@@ -97,9 +98,9 @@ def situations(findings: Findings, evidence: Evidence, palette: Palette) -> Iter
     yield Table("", sentence, ["Situation", "Choice", *(name for tier in higher for name in (tier, "Time"))], rows)
 
 
-def _situation(each: Comparison, palette: Palette, usual_choice: str) -> list[Cell]:
+def _situation(each: TierComparison, palette: Palette, usual_choice: str) -> list[Cell]:
     first, *higher = each.tiers
-    doubt = "for now" if each.threat else ""
+    doubt = "for now" if each.undecided_rival else ""
     row = [
         Cell(each.label, detail=count(each.datasets, "dataset") if each.datasets > 1 else ""),
         Cell(each.choice, detail=doubt, colour=palette.colour(each.choice), strong=each.choice != usual_choice),

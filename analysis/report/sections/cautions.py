@@ -1,4 +1,4 @@
-"""What should make a reader careful with the results."""
+"""The section of cautions about the results."""
 
 from collections.abc import Iterator
 
@@ -8,16 +8,16 @@ from tierbench.analysis.findings import Findings
 from tierbench.analysis.inputs.results import RESAMPLE, machine_types
 from tierbench.analysis.metrics import GOODNESS
 from tierbench.analysis.report.document import Block, Bullets, Cell, Paragraph, data_table
-from tierbench.analysis.scores.tiers import TierScore, representatives
+from tierbench.analysis.scores.tiers import TierScoreRule, scoring_jobs
 from tierbench.analysis.text.sentences import omission_sentences
 from tierbench.utils.formatting import count, listing
 
 
-def cautions(findings: Findings) -> Iterator[Block]:
-    if general := [*omission_sentences(findings.sample.omissions), *_general_cautions(findings)]:
+def cautions_section(findings: Findings) -> Iterator[Block]:
+    if general := [*omission_sentences(findings.complete.omissions), *_general_cautions(findings)]:
         yield Bullets(general)
     notes = [(name, note) for name, info in findings.dataset_infos.items() for note in info.cautions]
-    notes += [*_samples(findings), *_edges(findings)]
+    notes += [*_sampling_notes(findings), *_range_edge_notes(findings)]
     if notes:
         yield notes_by_dataset(findings, "By dataset", "Caution", notes)
     elif not general:
@@ -34,12 +34,12 @@ def notes_by_dataset(findings: Findings, title: str, heading: str, notes: list[t
 def _general_cautions(findings: Findings) -> Iterator[str]:
     if len(names := machine_types(findings.jobs.rows)) > 1:
         yield f"The jobs ran on {len(names)} types of machine, so their times may not compare: {listing(names)}."
-    if missing := findings.measured.missing:
+    if missing := findings.scan.missing:
         yield f"The predictions of {count(missing, 'job')} are missing, and so are the measures that need them."
-    main = findings.sample.main
-    standing = representatives(main[~main["failed"]], TierScore.BEST)
-    unranked = standing[standing.duplicated([*RESAMPLE, "tier"])]["dataset"].nunique()
-    if findings.rule is TierScore.BEST and unranked:
+    main = findings.complete.main
+    winners = scoring_jobs(main[~main["failed"]], TierScoreRule.BEST)
+    unranked = winners[winners.duplicated([*RESAMPLE, "tier"])]["dataset"].nunique()
+    if findings.tier_score is TierScoreRule.BEST and unranked:
         yield (
             f"On {count(unranked, 'dataset')} a tier has no cross-validation scores to pick its best algorithm by, "
             "so it scores the mean of those that finished. Picking by test score would flatter it."
@@ -49,9 +49,9 @@ def _general_cautions(findings: Findings) -> Iterator[str]:
         yield f"Goodness is {meanings}. Gaps between the tasks are descriptive."
 
 
-def _samples(findings: Findings) -> Iterator[tuple[str, str]]:
-    """Wherever fewer rows were used than there are. Of several splits, the first speaks for all."""
-    jobs = findings.sample.main
+def _sampling_notes(findings: Findings) -> Iterator[tuple[str, str]]:
+    """Yield a note wherever only a sample of the rows was used, going by each dataset's first split."""
+    jobs = findings.complete.main
     jobs = jobs[~jobs["failed"]].drop_duplicates(["dataset", "algorithm"])
     sentences = {
         "rows_used": "Only {:,.0f} of the {:,.0f} training rows were used by {}.",
@@ -67,7 +67,7 @@ def _samples(findings: Findings) -> Iterator[tuple[str, str]]:
             yield job.dataset, f"Every algorithm was scored on one sample of {sizes} test rows."
 
 
-def _edges(findings: Findings) -> Iterator[tuple[str, str]]:
+def _range_edge_notes(findings: Findings) -> Iterator[tuple[str, str]]:
     edges = pd.DataFrame(findings.context.edges if findings.context else [], columns=["dataset", "algorithm", "name"])
     for dataset, group in edges.groupby("dataset"):
         settings = [f"{algorithm} ({', '.join(names)})" for algorithm, names in group.groupby("algorithm")["name"]]

@@ -7,20 +7,20 @@ from functools import partial
 from tierbench.analysis.metrics import ScoreScale
 from tierbench.analysis.report.document import Cell
 from tierbench.analysis.stats.results import ALPHA, Estimate
-from tierbench.analysis.text.formatting import difference, p_value
+from tierbench.analysis.text.formatting import format_gain, p_value
 from tierbench.utils.formatting import BLANK, duration, number, rounded
 
 
-def figure(value: float | None, decimals: int = 3) -> Cell:
+def numeric(value: float | None, decimals: int = 3) -> Cell:
     return Cell(BLANK) if value is None or math.isnan(value) else Cell(number(value, decimals), value)
 
 
-def worded(value: float, text: Callable[[float], str]) -> Cell:
+def formatted(value: float, text: Callable[[float], str]) -> Cell:
     return Cell(BLANK) if math.isnan(value) else Cell(text(value), value)
 
 
 def share(value: float) -> Cell:
-    return worded(value, "{:.1%}".format)
+    return formatted(value, "{:.1%}".format)
 
 
 def probability(p: float | None, *, decisive: bool = False) -> Cell:
@@ -36,12 +36,12 @@ def ratio(value: float) -> str:
 
 
 def multiple(value: float) -> Cell:
-    return worded(value, ratio)
+    return formatted(value, ratio)
 
 
 def gain(goodness: Estimate, scale: ScoreScale) -> Cell:
-    """In the measure's own terms, so that a gain in NMSE is negative."""
-    return with_interval(goodness.scaled(scale.span), partial(difference, signed=True), scale.label)
+    """Return a gain in the units of `scale`, so that it is negative where lower is better."""
+    return with_interval(goodness.scaled(scale.span), partial(format_gain, signed=True), scale.label)
 
 
 def degrees(numerator: float, denominator: float) -> Cell:

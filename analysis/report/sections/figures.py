@@ -3,22 +3,22 @@
 from collections.abc import Iterator
 from functools import partial
 
-from tierbench.analysis.findings import Evidence, Findings
+from tierbench.analysis.findings import Findings, TierEvidence
 from tierbench.analysis.report.document import Chart
 from tierbench.analysis.report.figures.grids import SHADED_SHORTFALL, draw_heat_map, draw_ranks, draw_win_rates
 from tierbench.analysis.report.figures.profiles import draw_profiles, draw_richness
 from tierbench.analysis.report.figures.style import Palette
 from tierbench.analysis.report.figures.tradeoff import draw_tradeoff, pareto_front
-from tierbench.analysis.scores.algorithms import goodness_grid, standings, win_rates
-from tierbench.analysis.stats.design import Panel
-from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, Ranking
+from tierbench.analysis.scores.algorithms import algorithm_scores, goodness_grid, win_rates
+from tierbench.analysis.stats.design import TierPanel
+from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, AlgorithmRanking
 from tierbench.analysis.text.formatting import p_clause
 from tierbench.utils.formatting import count, listing
 
 
-def charts(findings: Findings, evidence: Evidence, palette: Palette) -> Iterator[Chart]:
+def figures_section(findings: Findings, evidence: TierEvidence, palette: Palette) -> Iterator[Chart]:
     yield _tradeoff(findings, evidence, palette)
-    if len(findings.sample.tiers) > 1:
+    if len(findings.complete.tiers) > 1:
         yield _profiles(evidence, palette)
     if panel := evidence.scores.richness:
         yield _richness(panel, evidence, palette)
@@ -26,17 +26,15 @@ def charts(findings: Findings, evidence: Evidence, palette: Palette) -> Iterator
         yield from _across_datasets(findings, evidence, palette)
 
 
-def _tradeoff(findings: Findings, evidence: Evidence, palette: Palette) -> Chart:
-    points = standings(findings.sample.main)
-    sentence = (
-        f"The dashed line is the Pareto front: nothing is both faster and better than "
-        f"{listing(list(pareto_front(points)['algorithm']), 'or')}."
-    )
+def _tradeoff(findings: Findings, evidence: TierEvidence, palette: Palette) -> Chart:
+    points = algorithm_scores(findings.complete.main)
+    front = listing(list(pareto_front(points)["algorithm"]), "or")
+    sentence = f"The dashed line is the Pareto front: nothing is both faster and better than {front}."
     draw = partial(draw_tradeoff, points, palette, evidence.overall.scale)
     return Chart("tradeoff", "What time buys", sentence, draw)
 
 
-def _profiles(evidence: Evidence, palette: Palette) -> Chart:
+def _profiles(evidence: TierEvidence, palette: Palette) -> Chart:
     groups = evidence.datasets or (evidence.overall, *evidence.tasks, *evidence.sizes)
     first = evidence.overall.tiers[0]
     sentence = f"Each tier's gain over the {first} tier. A gain inside the grey band is too small to matter."
@@ -47,7 +45,7 @@ def _profiles(evidence: Evidence, palette: Palette) -> Chart:
     return Chart("profiles", "Tier profiles", sentence, partial(draw_profiles, groups, palette, evidence.overall.scale))
 
 
-def _richness(panel: Panel, evidence: Evidence, palette: Palette) -> Chart:
+def _richness(panel: TierPanel, evidence: TierEvidence, palette: Palette) -> Chart:
     keys = ["tier_rank", "tier", "axis", "fraction"]
     means = panel.rows.groupby(keys)[["goodness"]].mean()
     draws = evidence.scores.resamples.groupby(keys)["goodness"]
@@ -61,8 +59,8 @@ def _richness(panel: Panel, evidence: Evidence, palette: Palette) -> Chart:
     return Chart("richness", "With fewer rows or columns", sentence, draw)
 
 
-def _across_datasets(findings: Findings, evidence: Evidence, palette: Palette) -> Iterator[Chart]:
-    main = findings.sample.main
+def _across_datasets(findings: Findings, evidence: TierEvidence, palette: Palette) -> Iterator[Chart]:
+    main = findings.complete.main
     grid = goodness_grid(main)
     tier_of = dict(zip(main["algorithm"], main["tier"], strict=True))
     tiers = {name: tier_of[name] for name in grid}
@@ -75,7 +73,7 @@ def _across_datasets(findings: Findings, evidence: Evidence, palette: Palette) -
     yield Chart("heat_map", "Every dataset", sentence, partial(draw_heat_map, grid, tiers, palette))
 
 
-def _rank_sentence(ranking: Ranking, algorithms: int) -> str:
+def _rank_sentence(ranking: AlgorithmRanking, algorithms: int) -> str:
     sentence = f"Mean rank in goodness over {ranking.datasets} datasets"
     if ranking.friedman_p is not None:
         sentence += f" (Friedman {p_clause(ranking.friedman_p)})"

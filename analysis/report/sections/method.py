@@ -7,26 +7,26 @@ import pandas as pd
 
 from tierbench.analysis.findings import Findings
 from tierbench.analysis.inputs.results import as_percent, machine_types
-from tierbench.analysis.report.document import Block, Bullets, Cell, Command, Paragraph, Table, data_table
+from tierbench.analysis.report.document import Block, Bullets, Cell, CodeBlock, Paragraph, Table, data_table
 from tierbench.analysis.report.figures.style import Palette
 from tierbench.analysis.report.sections import cells
 from tierbench.analysis.report.sections.cautions import notes_by_dataset
 from tierbench.analysis.report.sections.results import dataset_column
 from tierbench.analysis.scores.algorithms import kept_features
-from tierbench.analysis.scores.tiers import TierScore
+from tierbench.analysis.scores.tiers import TierScoreRule
 from tierbench.analysis.stats.bootstrap import DRAWS
 from tierbench.analysis.text.formatting import goodness_definition
 from tierbench.utils.formatting import count, listing
 
 _MOST_FEATURES = 30
 _TIER_RULES = {
-    TierScore.BEST: "A tier scores the test goodness of its algorithm with the best cross-validation score, and is "
+    TierScoreRule.BEST: "A tier scores the test goodness of its algorithm with the best cross-validation score, and is "
     "charged the time of all its algorithms, which is what finding that one cost.",
-    TierScore.MEAN: "A tier scores the mean goodness and the mean time of its algorithms.",
+    TierScoreRule.MEAN: "A tier scores the mean goodness and the mean time of its algorithms.",
 }
 
 
-def pipelines(findings: Findings, palette: Palette) -> Iterator[Block]:
+def pipelines_section(findings: Findings, palette: Palette) -> Iterator[Block]:
     algorithms = findings.context.algorithms if findings.context else ()
     effort = [
         f"{sum(info.settings for info in algorithms if info.tier == tier)} for {tier}"
@@ -35,26 +35,26 @@ def pipelines(findings: Findings, palette: Palette) -> Iterator[Block]:
     rows = [
         [
             Cell(info.name, colour=palette.colour(info.tier)),
-            *(Cell(info.pipeline), cells.figure(info.settings, 0), cells.figure(info.candidates, 0)),
+            *(Cell(info.pipeline), cells.numeric(info.settings, 0), cells.numeric(info.candidates, 0)),
         ]
         for info in algorithms
     ]
     sentence = f"The settings that need tuning are the effort that a tier asks of a person: {listing(effort)}."
     yield Table("", sentence, ["Algorithm", "Before and after fitting", "Settings", "Candidates"], rows)
-    if not (kept := kept_features(findings.sample.main)).empty:
-        yield _kept(kept, findings)
+    if not (kept := kept_features(findings.complete.main)).empty:
+        yield _kept_features_table(kept, findings)
 
 
-def _kept(kept: pd.DataFrame, findings: Findings) -> Table:
-    """Algorithms that kept the same features share a row."""
+def _kept_features_table(kept: pd.DataFrame, findings: Findings) -> Table:
+    """Return the table of kept features, in which algorithms that kept the same ones share a row."""
     splits = kept["kept_in"].map(" ({})".format).where(kept["kept_in"] < kept["splits"], "")
     lists = (kept["feature"] + splits).groupby([kept["dataset"], kept["algorithm"]], sort=False).agg(tuple)
     shared = lists.reset_index(name="names").groupby(["dataset", "names"], sort=False)
     rows = shared["algorithm"].agg(", ".join).reset_index()
     columns = {
-        **dataset_column(rows, findings.shown),
+        **dataset_column(rows, findings.reported),
         "Algorithms": map(Cell, rows["algorithm"]),
-        "Kept": [cells.figure(len(names), 0) for names in rows["names"]],
+        "Kept": [cells.numeric(len(names), 0) for names in rows["names"]],
         "Features": [Cell(_first_names(names)) for names in rows["names"]],
     }
     sentence = "What feature selection kept when it was fitted on all the training rows."
@@ -68,12 +68,12 @@ def _first_names(names: tuple[str, ...]) -> str:
     return f"{shown}, and {rest:,} more in tables/kept_features.csv" if rest > 0 else shown
 
 
-def sources(findings: Findings) -> Iterator[Block]:
+def data_section(findings: Findings) -> Iterator[Block]:
     rows = [
         [
             Cell(info.name, detail=info.description),
             Cell(info.target, detail=f"{len(info.classes)} classes" if info.classes else "a number"),
-            *(cells.figure(info.rows, 0), Cell(info.source, detail=info.credit)),
+            *(cells.numeric(info.rows, 0), Cell(info.source, detail=info.credit)),
         ]
         for info in findings.dataset_infos.values()
     ]
@@ -82,7 +82,7 @@ def sources(findings: Findings) -> Iterator[Block]:
         yield notes_by_dataset(findings, "How they were read", "Note", notes)
 
 
-def method(findings: Findings) -> Iterator[Block]:
+def method_section(findings: Findings) -> Iterator[Block]:
     yield Bullets(list(_steps(findings)))
     context = findings.context
     if names := machine_types(findings.jobs.rows):
@@ -90,11 +90,11 @@ def method(findings: Findings) -> Iterator[Block]:
     if context:
         yield Paragraph(f"Versions: {', '.join(f'{name} {version}' for name, version in context.versions.items())}.")
         yield Paragraph(f"This command runs the study again, with seed {context.seed}:")
-        yield Command(context.command)
+        yield CodeBlock(context.command)
     yield Paragraph("This one repeats the analysis:")
-    top = f" --top {findings.measured.top}" if context else ""
+    top = f" --top {findings.scan.top}" if context else ""
     source = "report FOLDER" if context else "analyze TABLE.csv --out FOLDER"
-    yield Command(f"bench {source} --tier-score {findings.rule} --margin {findings.margin:g}{top}")
+    yield CodeBlock(f"bench {source} --tier-score {findings.tier_score} --margin {findings.margin:g}{top}")
 
 
 def _steps(findings: Findings) -> Iterator[str]:
@@ -104,8 +104,8 @@ def _steps(findings: Findings) -> Iterator[str]:
             "Every algorithm gets the same training and test rows. It is tuned on the training "
             "rows, with its own preprocessing fitted inside each fold, and is then refitted and scored once."
         )
-        yield from _methods(context.settings)
-    if (splits := findings.sample.main["split"].nunique()) > 1:
+        yield from _tuning_method(context.settings)
+    if (splits := findings.complete.main["split"].nunique()) > 1:
         yield f"All of it is repeated on up to {splits} splits, which are averaged within a dataset before any test."
     if context and context.repeats:
         limits = context.settings.get("repeat_limits", {})
@@ -115,7 +115,7 @@ def _steps(findings: Findings) -> Iterator[str]:
         yield f"That is repeated on {count(context.repeats, 'draw')} each of {shares} of rows and columns.{fewer}"
     if not findings.jobs.tier_level:
         yield f"{goodness_definition(findings.metrics)}, and never less than 0. A job that fails scores 0."
-        yield _TIER_RULES[findings.rule]
+        yield _TIER_RULES[findings.tier_score]
     yield (
         f"One tier beats another when it gains more than {findings.margin:g} in goodness, and the gain's interval, if "
         "it has one, is above zero. The choice is the fastest tier that none beats. Near ties go to the simpler tier."
@@ -126,22 +126,22 @@ def _steps(findings: Findings) -> Iterator[str]:
             "MANOVA repeats goodness and log time over the tiers, with Type III tests. Each task and size in its model "
             "weighs the same in a gain, however many datasets it has."
         )
-    if evidence and evidence.resampled:
+    if evidence and evidence.bootstraps:
         yield (
             f"Intervals come from {DRAWS:,} paired bootstrap draws of the test rows, stratified by class, and those "
             "between tiers have Bonferroni's correction. They speak for these fitted models on new, independent rows. "
             "Draws of the training data share one test set, so they get no intervals."
         )
-    if evidence and any(each.splits > 1 for each in evidence.resampled):
+    if evidence and any(each.splits > 1 for each in evidence.bootstraps):
         yield (
             "Splits overlap, so a row is drawn for all of them at once. An interval is then widened by Nadeau and "
             "Bengio's corrected variance of the splits, for the training rows that they share."
         )
-    if evidence and evidence.resampled and (grouped := sorted(findings.measured.grouped)):
+    if evidence and evidence.bootstraps and (grouped := sorted(findings.scan.grouped)):
         yield f"In {listing(grouped)}, the rows of a group, or a row and its copies, are drawn together."
 
 
-def _methods(settings: Mapping[str, Any]) -> Iterator[str]:
+def _tuning_method(settings: Mapping[str, Any]) -> Iterator[str]:
     if "tuner" not in settings:
         return
     trials = f", with {count(settings['trials'], 'trial')}" if settings["tuner"] != "grid" else ""

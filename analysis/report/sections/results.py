@@ -11,7 +11,7 @@ from tierbench.analysis.metrics import METRICS
 from tierbench.analysis.report.document import Block, Cell, Table, data_table
 from tierbench.analysis.report.figures.style import Palette
 from tierbench.analysis.report.sections import cells
-from tierbench.analysis.scores.algorithms import by_dataset, standings
+from tierbench.analysis.scores.algorithms import algorithm_scores, dataset_scores
 from tierbench.analysis.scores.measures import CLASSIFICATION, REGRESSION
 from tierbench.utils.formatting import BLANK, listing, number, rounded, shortened
 
@@ -19,15 +19,15 @@ _LONGEST_CAUSE = 300
 
 _MEASURES: dict[str, tuple[str, Callable[[float], Cell]]] = {
     "accuracy": ("Accuracy", cells.share),
-    "log_loss": ("Log loss", cells.figure),
-    "k": ("k", partial(cells.figure, decimals=0)),
+    "log_loss": ("Log loss", cells.numeric),
+    "k": ("k", partial(cells.numeric, decimals=0)),
     "precision_at_k": ("Precision", cells.share),
     "recall_at_k": ("Recall", cells.share),
     "hit_rate_at_k": ("Hit rate", cells.share),
-    "lift_at_k": ("Lift", partial(cells.figure, decimals=2)),
-    "rmse": ("RMSE", partial(cells.worded, text=partial(rounded, digits=4))),
-    "mae": ("MAE", partial(cells.worded, text=partial(rounded, digits=4))),
-    "mae_percent_of_range": ("MAE, % of range", partial(cells.figure, decimals=2)),
+    "lift_at_k": ("Lift", partial(cells.numeric, decimals=2)),
+    "rmse": ("RMSE", partial(cells.formatted, text=partial(rounded, digits=4))),
+    "mae": ("MAE", partial(cells.formatted, text=partial(rounded, digits=4))),
+    "mae_percent_of_range": ("MAE, % of range", partial(cells.numeric, decimals=2)),
 }
 _ROW_SPREAD = (
     "“Same row” is the standard deviation of one row's predictions, over the splits that tested on it, "
@@ -35,22 +35,22 @@ _ROW_SPREAD = (
 )
 
 
-def result_tables(findings: Findings, palette: Palette) -> Iterator[Block]:
-    rows, main = findings.jobs.rows, findings.shown
-    if len(findings.sample.datasets) > 1 and not findings.jobs.tier_level:
-        yield _standings(main, palette)
-    unfinished = rows[(rows["axis"] == "full") & rows["dataset"].isin(findings.sample.left_out)]
+def results_section(findings: Findings, palette: Palette) -> Iterator[Block]:
+    rows, main = findings.jobs.rows, findings.reported
+    if len(findings.complete.datasets) > 1 and not findings.jobs.tier_level:
+        yield _by_algorithm(main, palette)
+    unfinished = rows[(rows["axis"] == "full") & rows["dataset"].isin(findings.complete.left_out)]
     yield _by_dataset(pd.concat([main, unfinished]), palette, tier_level=findings.jobs.tier_level)
 
 
-def _standings(jobs: pd.DataFrame, palette: Palette) -> Table:
-    table = standings(jobs)
+def _by_algorithm(jobs: pd.DataFrame, palette: Palette) -> Table:
+    table = algorithm_scores(jobs)
     metrics = [name for name in METRICS if table[name].notna().any()]
     rows = [
         [
             *(Cell(row["algorithm"]), Cell(row["tier"], colour=palette.colour(row["tier"]))),
-            *(cells.figure(row[name]) for name in [*metrics, "goodness"]),
-            *(cells.time(row["seconds"]), cells.figure(row["failures"], 0)),
+            *(cells.numeric(row[name]) for name in [*metrics, "goodness"]),
+            *(cells.time(row["seconds"]), cells.numeric(row["failures"], 0)),
         ]
         for row in table.to_dict("records")
     ]
@@ -60,7 +60,7 @@ def _standings(jobs: pd.DataFrame, palette: Palette) -> Table:
 
 
 def _by_dataset(jobs: pd.DataFrame, palette: Palette, *, tier_level: bool) -> Table:
-    results = by_dataset(jobs)
+    results = dataset_scores(jobs)
     columns = dataset_column(results, results)
     if not tier_level:
         columns["Algorithm"] = [
@@ -69,9 +69,9 @@ def _by_dataset(jobs: pd.DataFrame, palette: Palette, *, tier_level: bool) -> Ta
         ]
     columns["Tier"] = [Cell(tier, colour=palette.colour(tier)) for tier in results["tier"]]
     for name, metric in METRICS.items():
-        columns[metric.label] = map(cells.figure, results["score"].where(results["metric"] == name))
-    columns["In cross-validation"] = map(cells.figure, results["cv_score"])
-    columns["Goodness"] = map(cells.figure, results["goodness"])
+        columns[metric.label] = map(cells.numeric, results["score"].where(results["metric"] == name))
+    columns["In cross-validation"] = map(cells.numeric, results["cv_score"])
+    columns["Goodness"] = map(cells.numeric, results["goodness"])
     columns["Time"] = [cells.time(math.exp(value)) for value in results["log_seconds"]]
     if (jobs["rows_used"] < jobs["n_train"]).any():
         columns["Training rows used"] = map(cells.share, results["rows_used"] / results["n_train"])
@@ -80,7 +80,7 @@ def _by_dataset(jobs: pd.DataFrame, palette: Palette, *, tier_level: bool) -> Ta
 
 
 def dataset_column(rows: pd.DataFrame, study: pd.DataFrame) -> dict[str, Iterable[Cell]]:
-    """A table's first column, which a study of one dataset does not need."""
+    """Return the column of dataset names, or none for a study of one dataset."""
     return {"Dataset": map(Cell, rows["dataset"])} if study["dataset"].nunique() > 1 else {}
 
 
@@ -88,7 +88,7 @@ def algorithm_column(rows: pd.DataFrame, palette: Palette) -> dict[str, Iterable
     return {"Algorithm": [Cell(row.algorithm, colour=palette.colour(row.tier)) for row in rows.itertuples()]}
 
 
-def failures(findings: Findings, palette: Palette) -> Iterator[Block]:
+def failures_section(findings: Findings, palette: Palette) -> Iterator[Block]:
     jobs = findings.jobs.with_ensembles
     failed = jobs[jobs["failed"]]
     if failed.empty:
@@ -103,14 +103,14 @@ def failures(findings: Findings, palette: Palette) -> Iterator[Block]:
         "Dataset": map(Cell, rows["dataset"]),
         **algorithm_column(rows, palette),
         "Outcome": map(Cell, rows["status"].str.replace("_", " ")),
-        "Jobs": [cells.figure(size, 0) for size in rows["size"]],
+        "Jobs": [cells.numeric(size, 0) for size in rows["size"]],
         "Cause": [Cell(cause or BLANK) for cause in rows["cause"]],
     }
     sentence = f"Jobs that failed, by tier: {', '.join(tally)}. Each scores as a guess, and is charged its time."
     yield data_table("", sentence, columns)
 
 
-def ensembles(findings: Findings, palette: Palette) -> Iterator[Block]:
+def ensembles_section(findings: Findings, palette: Palette) -> Iterator[Block]:
     found = findings.ensembles
     columns = {
         "Ensemble": [Cell(each.name, colour=palette.colour(each.tier)) for each in found],
@@ -133,7 +133,7 @@ def ensembles(findings: Findings, palette: Palette) -> Iterator[Block]:
     yield data_table("", sentence, columns)
 
 
-def consistency(findings: Findings, palette: Palette) -> Iterator[Block]:
+def consistency_section(findings: Findings, palette: Palette) -> Iterator[Block]:
     rows = findings.consistency
     if rows.empty:
         return
@@ -141,12 +141,12 @@ def consistency(findings: Findings, palette: Palette) -> Iterator[Block]:
     if several:
         yield _over_datasets(rows, palette)
     columns = {
-        **dataset_column(rows, findings.shown),
+        **dataset_column(rows, findings.reported),
         **algorithm_column(rows, palette),
         "Mean": [Cell(f"{number(row.mean)} {METRICS[row.metric].label}", row.mean) for row in rows.itertuples()],
-        "Standard deviation": map(cells.figure, rows["sd"]),
-        "Lowest": map(cells.figure, rows["lowest"]),
-        "Highest": map(cells.figure, rows["highest"]),
+        "Standard deviation": map(cells.numeric, rows["sd"]),
+        "Lowest": map(cells.numeric, rows["lowest"]),
+        "Highest": map(cells.numeric, rows["highest"]),
         "Wins": [Cell(f"{round(row.wins, 1):g} of {row.splits}", row.wins) for row in rows.itertuples()],
         "Same row": map(cells.share, rows["row_sd_share"]),
     }
@@ -168,14 +168,14 @@ def _over_datasets(rows: pd.DataFrame, palette: Palette) -> Block:
     return data_table("By algorithm", f"{sentence} {_ROW_SPREAD}" if means["row_sd_share"].any() else sentence, columns)
 
 
-def more_measures(findings: Findings, palette: Palette) -> Iterator[Block]:
-    table = findings.measured.table
+def measures_section(findings: Findings, palette: Palette) -> Iterator[Block]:
+    table = findings.scan.table
     if table.empty:
         return
     kinds = {
         "classification": (
             CLASSIFICATION,
-            f"Of the k test rows with the highest scores (the top {findings.measured.top}), precision is the share "
+            f"Of the k test rows with the highest scores (the top {findings.scan.top}), precision is the share "
             "that is positive, recall their share of all positive rows, hit rate the chance that any is positive, and "
             "lift the precision over that of random rows. With more than two classes, these are means over the "
             "classes. Log loss, and accuracy for two classes, need probabilities.",
@@ -186,7 +186,7 @@ def more_measures(findings: Findings, palette: Palette) -> Iterator[Block]:
         names, sentence = kinds[task]
         present = [name for name in names if name in jobs]
         rows = jobs.groupby(["dataset", "tier", "algorithm"], sort=False, as_index=False)[present].mean()
-        columns = dataset_column(rows, findings.shown) | algorithm_column(rows, palette)
+        columns = dataset_column(rows, findings.reported) | algorithm_column(rows, palette)
         values = {_MEASURES[name][0]: map(_MEASURES[name][1], rows[name]) for name in present}
         sentence += " Values are means over the splits." if len(rows) < len(jobs) else ""
         title = task.capitalize() if table["task"].nunique() > 1 else ""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 
-from tierbench.analysis.findings import Evidence, Findings
+from tierbench.analysis.findings import Findings, TierEvidence
 from tierbench.analysis.report.document import Block, Cell, Paragraph, Table
 from tierbench.analysis.report.sections import cells
 from tierbench.analysis.stats.results import (
@@ -15,10 +15,10 @@ from tierbench.analysis.stats.results import (
     GRAND_MEAN,
     Contrast,
     Manova,
+    MultivariateTest,
     RankTest,
-    Statistic,
 )
-from tierbench.analysis.text.formatting import RESPONSE_NAMES, difference, p_clause
+from tierbench.analysis.text.formatting import RESPONSE_NAMES, format_gain, p_clause
 from tierbench.analysis.text.sentences import model_sentence, tier_sentence, why_no_manova
 from tierbench.utils.formatting import BLANK, listing
 
@@ -30,7 +30,7 @@ _PLANNED = {
 }
 
 
-def statistical_tests(findings: Findings) -> Iterator[Block]:
+def tests_section(findings: Findings) -> Iterator[Block]:
     evidence = findings.evidence
     if evidence is None or evidence.tests is None:
         yield Paragraph(why_no_manova(findings))
@@ -48,7 +48,7 @@ def statistical_tests(findings: Findings) -> Iterator[Block]:
         yield Paragraph("There is no richness MANOVA: it compares fractions of the data, and the draws have only one.")
     else:
         yield Paragraph(f"There is no richness MANOVA: it needs {FEWEST_FOR_TESTS} datasets with all their draws run.")
-    yield from _reruns(evidence, manova)
+    yield from _sensitivity_table(evidence, manova)
 
 
 def _manova_tables(title: str, sentence: str, manova: Manova, *, folded: bool = False) -> Iterator[Block]:
@@ -64,7 +64,7 @@ def _manova_tables(title: str, sentence: str, manova: Manova, *, folded: bool = 
             [
                 Cell(effect.effect),
                 *(_statistic(row) if row else [Cell(BLANK)] * 3),
-                cells.figure(effect.effect_size, 2),
+                cells.numeric(effect.effect_size, 2),
                 cells.probability(effect.p_pillai, decisive=effect.decided_by == "Pillai" and not planned),
                 cells.probability(effect.p_sign_flip, decisive=effect.decided_by != "Pillai" and not planned),
                 *([cells.probability(effect.p_holm, decisive=True)] if planned else []),
@@ -79,13 +79,13 @@ def _manova_tables(title: str, sentence: str, manova: Manova, *, folded: bool = 
     yield _follow_ups(f"{title}: goodness and time apart", manova)
 
 
-def _statistic(row: Statistic) -> list[Cell]:
-    return [cells.figure(row.statistic), cells.figure(row.approx_f, 2), cells.degrees(row.num_df, row.den_df)]
+def _statistic(row: MultivariateTest) -> list[Cell]:
+    return [cells.numeric(row.statistic), cells.numeric(row.approx_f, 2), cells.degrees(row.num_df, row.den_df)]
 
 
 def _interactions(manova: Manova) -> str:
     tested = [factor for factor in ("task", "size") if manova.effect(f"{factor}:tier")]
-    if shown := [factor for factor in tested if manova.shows(f"{factor}:tier", "goodness")]:
+    if shown := [factor for factor in tested if manova.is_significant(f"{factor}:tier", "goodness")]:
         return f"The gap in goodness depends on {listing(shown)}, so read each group's own row above."
     return f"The gap in goodness is not shown to depend on {listing(tested, 'or')}." if tested else ""
 
@@ -93,25 +93,25 @@ def _interactions(manova: Manova) -> str:
 def _planned_sentence(richness: Manova) -> str:
     parts = [
         f"{claim.format('changes' if effect.significant else 'is not shown to change')} "
-        f"({p_clause(effect.p_holm)}{_only_in(richness, name)})"
+        f"({p_clause(effect.p_holm)}{_sole_response(richness, name)})"
         for name, claim in _PLANNED.items()
         if (effect := richness.effect(name)) and effect.p_holm is not None
     ]
     return f"In the planned tests, {'; '.join(parts)}. All other effects are exploratory." if parts else ""
 
 
-def _only_in(manova: Manova, effect: str) -> str:
-    """Time alone can make an effect significant, and a reader would take it for one on goodness."""
-    shown = [name for response, name in RESPONSE_NAMES.items() if manova.shows(effect, response)]
+def _sole_response(manova: Manova, effect: str) -> str:
+    """Name the response if only one is significant, since a reader would assume that it is goodness."""
+    shown = [name for response, name in RESPONSE_NAMES.items() if manova.is_significant(effect, response)]
     return f", shown only for {shown[0]}" if len(shown) == 1 else ""
 
 
 def _follow_ups(title: str, manova: Manova) -> Table:
     rows = [
         [
-            *(Cell(RESPONSE_NAMES[row.response]), Cell(row.effect), cells.figure(row.f, 2)),
-            *(cells.degrees(row.num_df, row.den_df), cells.figure(row.partial_eta2, 2), cells.figure(row.gg_eps, 2)),
-            cells.probability(row.corrected_p, decisive=manova.shows(row.effect, row.response)),
+            *(Cell(RESPONSE_NAMES[row.response]), Cell(row.effect), cells.numeric(row.f, 2)),
+            *(cells.degrees(row.num_df, row.den_df), cells.numeric(row.partial_eta2, 2), cells.numeric(row.gg_eps, 2)),
+            cells.probability(row.corrected_p, decisive=manova.is_significant(row.effect, row.response)),
             *(cells.probability(row.p_hf), cells.probability(row.mauchly_p)),
         ]
         for row in manova.univariate
@@ -129,13 +129,13 @@ def _contrasts(contrasts: Sequence[Contrast], sentence: str) -> Table:
     rows = []
     for row in contrasts:
         is_ratio = row.response == "log_seconds" and " - " in row.contrast
-        text = (lambda value: cells.ratio(math.exp(value))) if is_ratio else partial(difference, signed=True)
+        text = (lambda value: cells.ratio(math.exp(value))) if is_ratio else partial(format_gain, signed=True)
         rows.append(
             [
                 Cell(RESPONSE_NAMES[row.response]),
                 Cell(row.contrast if " - " in row.contrast else f"{row.contrast} trend"),
                 cells.with_interval(row.as_estimate(), text),
-                *(cells.figure(row.t, 2), cells.figure(row.df, 0), cells.figure(row.dz, 2)),
+                *(cells.numeric(row.t, 2), cells.numeric(row.df, 0), cells.numeric(row.dz, 2)),
                 *(cells.probability(row.p), cells.probability(row.p_holm, decisive=True)),
             ]
         )
@@ -143,7 +143,7 @@ def _contrasts(contrasts: Sequence[Contrast], sentence: str) -> Table:
     return Table("Differences between tiers", sentence, header, rows)
 
 
-def _contrast_sentence(evidence: Evidence) -> str:
+def _contrast_sentence(evidence: TierEvidence) -> str:
     overall = evidence.overall
     steps = {(high, low): overall.gain(high, low) for low, high in pairwise(overall.tiers)}
     if len(steps) > 1 and all(gain.significant and gain.value > 0 for gain in steps.values()):
@@ -169,7 +169,7 @@ def _ranks(tests: Sequence[RankTest]) -> Block:
     rows = [
         [
             *(Cell(RESPONSE_NAMES[row.response]), Cell(row.test.title()), Cell(row.contrast or "all tiers")),
-            *(cells.figure(row.statistic, 1), cells.probability(row.p), cells.probability(row.p_holm, decisive=True)),
+            *(cells.numeric(row.statistic, 1), cells.probability(row.p), cells.probability(row.p_holm, decisive=True)),
         ]
         for row in tests
     ]
@@ -181,28 +181,28 @@ def _checks(manova: Manova) -> Block:
     needs = (
         f"Box's M needs two cells or more with 5 datasets in each, and Mardia's tests need {FEWEST_FOR_MARDIA} in all."
     )
-    if not manova.binding:
+    if not manova.deciding_checks:
         return Paragraph(f"The assumptions could not be checked. {needs}")
-    failed = [_CHECKS[check.check] for check in manova.binding if check.failed]
+    failed = [_CHECKS[check.check] for check in manova.deciding_checks if check.failed]
     sentence = f"Failed: {listing(failed)}." if failed else "No check fails, at α = 0.001 for Box and 0.01 for Mardia."
     rows = [
-        [Cell(_CHECKS[row.check]), cells.figure(row.statistic, 2), cells.figure(row.df, 0), cells.probability(row.p)]
-        for row in manova.binding
+        [Cell(_CHECKS[row.check]), cells.numeric(row.statistic, 2), cells.numeric(row.df, 0), cells.probability(row.p)]
+        for row in manova.deciding_checks
     ]
     sentence += f" {needs}" if len(rows) < len(_CHECKS) else ""
     return Table("Assumptions", sentence, ["Check", "Statistic", "df", "p"], rows, folded=True)
 
 
-def _reruns(evidence: Evidence, main: Manova) -> Iterator[Table]:
-    runs = {"as above": main} | {rerun.comparison.label: rerun.manova for rerun in evidence.reruns if rerun.manova}
+def _sensitivity_table(evidence: TierEvidence, main: Manova) -> Iterator[Table]:
+    runs = {"as above": main} | {check.comparison.label: check.manova for check in evidence.sensitivity if check.manova}
     if len(runs) == 1:
         return
     rows = []
     for label, manova in runs.items():
         effect, goodness = manova.effect("tier"), manova.follow_up("tier", "goodness")
         p_values = [effect.p if effect else None, goodness.corrected_p if goodness else None]
-        rows.append([Cell(label), cells.figure(manova.datasets, 0), *map(cells.probability, p_values)])
-    agree = len({manova.shows("tier", "goodness") for manova in runs.values()}) == 1
+        rows.append([Cell(label), cells.numeric(manova.datasets, 0), *map(cells.probability, p_values)])
+    agree = len({manova.is_significant("tier", "goodness") for manova in runs.values()}) == 1
     sentence = (
         f"The analyses {'agree' if agree else 'disagree'} on whether goodness differs. Scoring a tier by its best "
         "algorithm favours tiers with more of them, so only the mean speaks for the typical algorithm."

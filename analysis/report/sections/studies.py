@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tierbench.analysis.gains.paired import Outcome
+from tierbench.analysis.gains.paired import GainOutcome
 from tierbench.analysis.gains.studies import StudyPair
 from tierbench.analysis.metrics import task_metrics
 from tierbench.analysis.report.document import Block, Bullets, Cell, Document, Table, sections
 from tierbench.analysis.report.sections import cells
-from tierbench.analysis.text.formatting import directions
+from tierbench.analysis.text.formatting import direction_sentence
 from tierbench.analysis.text.verdict import Reason, Verdict
 from tierbench.utils.formatting import listing
 
@@ -34,12 +34,12 @@ def compose_comparison(answers: Sequence[tuple[StudyPair, Verdict]], margin: flo
 
 
 def change_tables(pair: StudyPair, margin: float) -> Iterator[Table]:
-    better = directions(task_metrics(pair.before.jobs["metric"]))
+    better = direction_sentence(task_metrics(pair.before.jobs["metric"]))
     for level, sentence in _LEVELS.items():
         rows = [
             [
                 *(Cell(name), cells.gain(each.gain, each.scale)),
-                Cell(outcome := each.outcome(margin), strong=outcome in (Outcome.BETTER, Outcome.WORSE)),
+                Cell(outcome := each.outcome(margin), strong=outcome in (GainOutcome.BETTER, GainOutcome.WORSE)),
                 replace(cells.multiple(each.time_ratio), detail=cells.time(each.seconds_after).text),
             ]
             for name, each in pair.changes[level].items()
