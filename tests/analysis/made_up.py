@@ -19,7 +19,6 @@ TIERS = {
     "advanced": ("xgboost", "gru", "lstm"),
 }
 TASKS = ("classification", "regression")
-DRAWS = list(product(("rows", "columns"), (0.2, 0.8)))
 auc_draws, nmse_draws = (partial(score_draws, metric=metric) for metric in (AUC, NMSE))
 
 
@@ -52,12 +51,14 @@ def results(
     gains: Sequence[float] = (0, 0.05, 0.05),
     *,
     repeats: int = 0,
+    fractions: Sequence[float] = (0.2, 0.8),
     sizes: Sequence[str] = ("small",),
     seed: int = 0,
 ) -> pd.DataFrame:
     """A `results.csv` of nine algorithms. Tasks alternate, and each tier's first algorithm is its best."""
     rng = np.random.default_rng(seed)
-    variants = [("full", 1.0, 0), *((*draw, repeat) for repeat in range(repeats) for draw in DRAWS)]
+    draws = list(product(("rows", "columns"), fractions))
+    variants = [("full", 1.0, 0), *((*draw, repeat) for repeat in range(repeats) for draw in draws)]
     rows = []
     for number in range(datasets):
         task, size, ease = TASKS[number % 2], sizes[number // 2 % len(sizes)], rng.uniform(0.4, 0.7)

@@ -1,4 +1,4 @@
-"""Through the real command line: the verdict finds what was planted in the data."""
+"""Through the commands: the verdict finds what was planted in the data."""
 
 from pathlib import Path
 
@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 
 RUN = "run planted.csv --target y --algorithm glm --algorithm xgboost --repeats 0 --jobs 1 --out out"
+HEADLINES = {"linear": "The statistical tier is enough.", "interacting": "The advanced tier pays."}
+
+pytestmark = pytest.mark.usefixtures("blank_figures")
 
 
 def planted(shape: str, task: str, rows: int = 3000) -> pd.DataFrame:
@@ -17,34 +20,35 @@ def planted(shape: str, task: str, rows: int = 3000) -> pd.DataFrame:
     return table.assign(y=outcome.round(3) if task == "regression" else np.where(outcome > 0, "yes", "no"))
 
 
-@pytest.mark.parametrize("task", ["classification", "regression"])
 @pytest.mark.parametrize(
-    ("shape", "headline"), [("linear", "The statistical tier is enough."), ("interacting", "The advanced tier pays.")]
+    ("shape", "task"),
+    [
+        ("interacting", "regression"),
+        pytest.param("interacting", "classification", marks=pytest.mark.simulation),
+        pytest.param("linear", "regression", marks=pytest.mark.simulation),
+        pytest.param("linear", "classification", marks=pytest.mark.simulation),
+    ],
 )
-def test_the_verdict_finds_the_planted_truth(bench, shape: str, task: str, headline: str) -> None:
-    bench.write("planted.csv", planted(shape, task))
+def test_the_verdict_finds_the_planted_truth_and_follows_the_margin(command, tmp_path, shape: str, task: str) -> None:
+    planted(shape, task).to_csv(tmp_path / "planted.csv", index=False)
 
-    done = bench(RUN)
+    shown = command(tmp_path, RUN)
 
-    page = (bench.folder / "out/report.html").read_text(encoding="utf-8")
-    assert headline in done.stdout + done.stderr
+    out, headline = tmp_path / "out", HEADLINES[shape]
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert headline in shown
     assert f"<h1>{headline}</h1>" in page
     assert ("Typical error" if task == "regression" else "caught in the top 10%") in page
-    models = pd.read_csv(bench.folder / "out/tables/side_by_side.csv")
-    np.testing.assert_allclose(models["score"], bench.scores()["score"], rtol=1e-6)
+    scores = pd.read_csv(out / "results.csv").sort_values("algorithm")["score"]
+    np.testing.assert_allclose(pd.read_csv(out / "tables/side_by_side.csv")["score"], scores, rtol=1e-6)
+
+    command(tmp_path, "report out --margin 0.99 --tier-score mean --format markdown")
+
+    assert "## The statistical tier is enough." in (out / "report.md").read_text(encoding="utf-8")
 
 
-def test_report_takes_a_margin_and_a_format(bench) -> None:
-    bench.write("planted.csv", planted("interacting", "regression", rows=600))
-    bench(RUN)
-
-    bench("report out --margin 0.99 --tier-score mean --format markdown")
-
-    assert "## The statistical tier is enough." in (bench.folder / "out/report.md").read_text(encoding="utf-8")
-
-
-def test_analyze_writes_the_tables_or_names_the_fault(bench) -> None:
-    bench("analyze --out out", Path(__file__).parent / "r_reference/inputs/richness.csv")
+def test_analyze_writes_the_tables_or_names_the_fault(command, bench) -> None:
+    command(bench.folder, "analyze --out out", Path(__file__).parent / "stats/r_reference/inputs/richness.csv")
     bench.write("bad.csv", "dataset,task\na,regression\n")
 
     written = {path.stem for path in (bench.folder / "out/tables").iterdir()}

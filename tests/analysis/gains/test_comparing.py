@@ -11,6 +11,7 @@ from scipy import stats
 from tierbench.analysis.api import compare_sides
 from tierbench.analysis.errors import AnalysisError
 from tierbench.analysis.gains.studies import ComparedStudy
+from tierbench.utils.output_folder import INDEX
 
 
 def side(label: str, errors: dict[str, float], datasets: int = 1, seconds: float = 1, first_row: int = 0, **choices):
@@ -30,7 +31,7 @@ def compare(*sides: ComparedStudy):
     return compare_sides(sides, "best", 0.01)
 
 
-@pytest.mark.parametrize("datasets", [1, 3, 7])
+@pytest.mark.parametrize("datasets", [1, 2, 6])
 def test_it_finds_what_helped_what_hurt_and_the_cost(datasets: int) -> None:
     before = side("plain", {"glm": 0.7, "knn": 0.6, "xgboost": 0.5}, datasets)
     after = side("pca", {"glm": 0.7, "knn": 0.4, "xgboost": 0.6}, datasets, seconds=3, features="pca")
@@ -49,7 +50,7 @@ def test_it_finds_what_helped_what_hurt_and_the_cost(datasets: int) -> None:
 
 
 def test_the_interval_across_datasets_is_the_paired_t_interval() -> None:
-    before, after = side("a", {"glm": 0.7}, 7), side("b", {"glm": 0.5}, 7)
+    before, after = side("a", {"glm": 0.7}, 6), side("b", {"glm": 0.5}, 6)
     best = compare(before, after).table.iloc[0]
 
     expected = stats.ttest_rel(after.table["score"], before.table["score"]).confidence_interval()
@@ -97,4 +98,4 @@ def test_other_machines_and_failures_are_named(tmp_path: Path) -> None:
     assert found.table.query("level == 'best'")["outcome"].tolist() == ["worse", "negligible"]
     assert "The times do not compare, because the types of machine differ" in page
     assert "In &lt;b&gt;, 1 job failed" in page
-    assert {path.name for path in tmp_path.iterdir()} == {"comparison.html", "comparison.csv"}
+    assert {path.name for path in tmp_path.iterdir()} == {"comparison.html", "comparison.csv", INDEX}

@@ -1,6 +1,6 @@
 """Under a true null, the decisive test and the bootstrap reject about 5% of the time.
 
-SIMULATIONS=2000 pytest -s tests/analysis/test_false_positives.py measures the rates more closely.
+With SIMULATIONS=2000 in the environment, `make simulations` measures the rates more closely.
 """
 
 import os
@@ -16,6 +16,8 @@ from tierbench.analysis.scores.prediction_scan import scan_predictions
 from tierbench.analysis.stats import bootstrap as boot
 from tierbench.analysis.stats.design import TierPanel
 from tierbench.analysis.stats.manova import run_manova
+
+pytestmark = pytest.mark.simulation
 
 RUNS = int(os.environ.get("SIMULATIONS", "200"))
 TWO_BY_TWO = [(task, size) for task in TASKS for size in ("small", "medium")]

@@ -16,13 +16,21 @@ from tierbench.analysis.inputs.results import read_table
 from tierbench.utils.csv_safety import restore, write_csv
 
 
+@pytest.fixture(scope="module")
+def table() -> pd.DataFrame:
+    return results(2).replace({"data_00": "NA", "data_01": "007"})
+
+
+@pytest.fixture(scope="module")
+def expected(table: pd.DataFrame) -> pd.DataFrame:
+    return analyze(table).tables["tier_scores"]
+
+
 @pytest.mark.parametrize("options", [{}, {"sep": ";", "decimal": ","}, {"sep": "\t", "lineterminator": "\r\n"}])
-def test_a_saved_table_gives_the_same_analysis(options: dict[str, str], tmp_path: Path) -> None:
-    table = results(2).replace({"data_00": "NA", "data_01": "007"})
+def test_a_saved_table_gives_the_same_analysis(options: dict[str, str], table, expected, tmp_path: Path) -> None:
     path = tmp_path / "results.csv"
     path.write_text(f"My results\n\n{table.to_csv(index=False, **options)}\n", encoding="utf-8-sig")
 
-    expected = analyze(table).tables["tier_scores"]
     pd.testing.assert_frame_equal(analyze(read_table(path)).tables["tier_scores"], expected, check_exact=True)
 
 

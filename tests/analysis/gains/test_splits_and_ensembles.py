@@ -13,6 +13,8 @@ from tierbench.analysis.errors import AnalysisError
 from tierbench.analysis.inputs.results import read_table
 from tierbench.analysis.report.terminal import leaderboard
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 
 def split_study(rows: int, splits: int):
     """glm always gives a row the same prediction. xgboost is far better, and wavers by 0.2."""
@@ -26,7 +28,7 @@ def split_study(rows: int, splits: int):
     return study_of(saved)
 
 
-@pytest.mark.parametrize("rows", [2000, 400_000])
+@pytest.mark.parametrize("rows", [2000, 200_000])
 def test_consistency_finds_the_winner_and_the_wavering(rows: int) -> None:
     study = split_study(rows, 4)
     table = analyze(study.table, predictions=study.predictions).tables["consistency"].set_index("algorithm")

@@ -71,9 +71,14 @@ def test_margins_between_0_and_1_are_not_taken_for_probabilities() -> None:
 
 
 @pytest.mark.parametrize(("top", "k"), [("10%", 30), (0.05, 15), ("7", 7), (1, 1), (5000, 300), ("0.01%", 1)])
+def test_k_is_a_share_or_a_count(top: str, k: int) -> None:
+    assert TopK.parse(top).n_rows(300) == k
+
+
+@pytest.mark.parametrize(("top", "k"), [("0.01%", 1), (5000, 300), (0.05, 15)])
 def test_the_user_chooses_k(top: str, k: int) -> None:
     study = one_dataset((1, 1, 1), rows=300)
-    tables = analyze(study.table, predictions=study.predictions, top=top).tables
+    tables = analyze(study.table.query("algorithm == 'glm'"), predictions=study.predictions, top=top).tables
     glm = tables["measures"].set_index("algorithm").loc["glm"]
 
     assert glm["k"] == k

@@ -16,8 +16,9 @@ def plain_recall(actual: np.ndarray, scores: np.ndarray) -> float:
     return actual[np.argsort(-scores)[:150]].sum() / actual.sum()
 
 
-@pytest.mark.parametrize("measure", ["auc", "multiclass auc", "recall", "accuracy", "nmse"])
-def test_the_draws_have_the_value_and_spread_of_a_plain_stratified_bootstrap(measure: str) -> None:
+@pytest.fixture(params=["auc", "multiclass auc", "recall", "accuracy", "nmse"])
+def case(request: pytest.FixtureRequest):
+    """Give the quick draws, the plain measure, its rows, and their strata."""
     rng = np.random.default_rng(0)
     labels = rng.choice(3, 1500, p=[0.6, 0.15, 0.25])
     logits = np.exp(np.eye(3)[labels] + rng.normal(size=(1500, 3)))
@@ -32,14 +33,23 @@ def test_the_draws_have_the_value_and_spread_of_a_plain_stratified_bootstrap(mea
             lambda actual, scores: np.mean(scores.argmax(axis=1) == actual),
         ),
         "nmse": (amounts, amounts + rng.normal(0, 0.5, 1500), nmse_draws, lambda *rows: 1 - r2_score(*rows)),
-    }[measure]
-    strata = None if measure == "nmse" else actual
+    }[request.param]
+    return quick(predicted_rows(actual, scores)), plain, (actual, scores), None if request.param == "nmse" else actual
 
-    draws = quick(predicted_rows(actual, scores))
-    expected = [plain(*resample(actual, scores, stratify=strata, random_state=seed)) for seed in range(300)]
+
+def test_the_first_draw_is_the_measure_itself(case) -> None:
+    draws, plain, rows, _ = case
 
     assert len(draws) == boot.DRAWS + 1
-    assert draws[0] == pytest.approx(plain(actual, scores))
+    assert draws[0] == pytest.approx(plain(*rows))
+
+
+@pytest.mark.simulation
+def test_the_draws_have_the_spread_of_a_plain_stratified_bootstrap(case) -> None:
+    draws, plain, rows, strata = case
+
+    expected = [plain(*resample(*rows, stratify=strata, random_state=seed)) for seed in range(300)]
+
     assert draws[1:].std() == pytest.approx(np.std(expected), rel=0.15)
 
 

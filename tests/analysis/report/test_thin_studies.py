@@ -1,7 +1,6 @@
 """With little or damaged evidence, the analysis gives what is valid and says what it left out."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,10 +12,16 @@ from rich.console import Console
 
 from tierbench.analysis.api import analyze
 from tierbench.analysis.report.terminal import leaderboard, summary
+from tierbench.analysis.stats.design import choose_design
 
 ONE_CELL = {("regression", "small"): 8}
-CASES: dict[str, tuple[Callable[[], pd.DataFrame], str]] = {
-    "one dataset without predictions": (lambda: results(1), "there is no interval"),
+# Each case makes a table, and lists what its report must say.
+CASES = {
+    "one dataset without predictions, on mixed machines and samples": (
+        lambda: results(1).assign(machine=[*"aaaabbbbb"], rows_used=[500] + [700] * 8, tuned_on=100),
+        *("there is no interval", "2 types of machine"),
+        *("Only 500 of the 700", "rows was used by glm.", "A sample of 100 of the 700"),
+    ),
     "five datasets": (lambda: results(5), "a test needs 1 more dataset"),
     "one tier": (lambda: results(6).query("tier == 'classical'"), "nothing to compare"),
     "all failed": (lambda: failing(results(2), "seconds > 0"), "Every job failed"),
@@ -30,25 +35,26 @@ CASES: dict[str, tuple[Callable[[], pd.DataFrame], str]] = {
     "constant goodness": (lambda: tier_table(ONE_CELL).assign(goodness=0.5), "Goodness is dropped from every test"),
     "all constant": (lambda: tier_table(ONE_CELL).assign(goodness=0.5, seconds=0), "Tier cannot be tested"),
     "too many tiers": (lambda: tier_table(ONE_CELL, (0,) * 5), "only the sign-flip test"),
-    "mixed machines": (lambda: results(1).assign(machine=[*"aaaabbbbb"]), "2 types of machine"),
-    "capped rows": (lambda: results(1).assign(rows_used=[500] + [700] * 8), "Only 500 of the 700"),
-    "a capped winner": (lambda: results(1).assign(rows_used=[500] + [700] * 8), "rows was used by glm."),
-    "tuned on a sample": (lambda: results(1).assign(tuned_on=100), "A sample of 100 of the 700"),
     "an unfinished split": (lambda: pd.concat([results(1), results(1).assign(split=1)[:-1]]), "not run: 1 split"),
 }
+# These differ from a whole study only in their notes, so their figures have nothing new to draw.
+USUAL_FIGURES = ("five datasets", "unfinished", "an unfinished split", "no cross-validation")
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_the_report_says_what_is_missing(case: str, tmp_path: Path) -> None:
-    make, expected = CASES[case]
-    analysis, console = analyze(make()), Console(width=80, record=True)
-    console.print(leaderboard(make()), summary(analysis.findings, analysis.answer))
+def test_the_report_says_what_is_missing(case: str, tmp_path: Path, request: pytest.FixtureRequest) -> None:
+    if case in USUAL_FIGURES:
+        request.getfixturevalue("blank_figures")
+    make, *expected = CASES[case]
+    table = make()
+    analysis, console = analyze(table), Console(width=80, record=True)
+    console.print(leaderboard(table), summary(analysis.findings, analysis.answer))
     page = analysis.write(tmp_path).read_text(encoding="utf-8")
     text = re.sub("<[^>]+>", " ", page[page.index("<body>") : page.index("<script>")])
 
-    assert expected in text
+    assert [phrase for phrase in expected if phrase not in text] == []
     assert not re.search(r"\b(nan|inf|None)\b", text + console.export_text())
-    assert ("manova" in analysis.tables) == (make()["dataset"].nunique() >= 6 and case != "one tier")
+    assert ("manova" in analysis.tables) == (table["dataset"].nunique() >= 6 and case != "one tier")
 
 
 @pytest.mark.parametrize(
@@ -57,8 +63,9 @@ def test_the_report_says_what_is_missing(case: str, tmp_path: Path) -> None:
 )
 def test_the_model_is_the_richest_that_the_cells_allow(counts: tuple[int, ...], model: str) -> None:
     cells = [(task, size) for task in ("classification", "regression") for size in ("small", "medium")]
+    subjects = tier_table(dict(zip(cells, counts, strict=True))).drop_duplicates("dataset")
 
-    assert analyze(tier_table(dict(zip(cells, counts, strict=True)))).findings.evidence.tests.manova.model == model
+    assert choose_design(subjects).model == model
 
 
 def test_identical_tiers_leave_only_the_exact_sign_flip_test() -> None:
@@ -87,13 +94,14 @@ def test_a_failure_scores_zero_but_a_skip_is_left_out() -> None:
 )
 def test_rows_that_the_bootstrap_cannot_draw_together_get_a_caveat(dependence: str, groups: int, warned: bool) -> None:
     study = one_dataset((1, 0.5, 0.5))
-    context = context_for(study.table)
+    table = study.table.query("algorithm in ['glm', 'svm']")
+    context = context_for(table)
     context = replace(context, datasets=(replace(context.datasets[0], dependence=dependence),))
 
     def grouped(*job):
         return replace(study.predictions(*job), groups=np.arange(1000) % groups)
 
-    assert ("may be too narrow" in analyze(study.table, predictions=grouped, context=context).verdict) == warned
+    assert ("may be too narrow" in analyze(table, predictions=grouped, context=context).verdict) == warned
 
 
 def test_a_dataset_that_the_study_calls_unfinished_is_left_out() -> None:

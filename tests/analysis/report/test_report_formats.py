@@ -14,9 +14,14 @@ from playwright.sync_api import sync_playwright
 from rich.console import Console
 
 from tierbench.analysis.api import Analysis, analyze
-from tierbench.analysis.errors import AnalysisError
 from tierbench.analysis.inputs.results import read_table
+from tierbench.analysis.report import render
+from tierbench.analysis.report.compose import compose_report
+from tierbench.analysis.report.figures.style import export
 from tierbench.analysis.report.terminal import leaderboard, summary
+from tierbench.errors import TierbenchError
+
+pytestmark = pytest.mark.xdist_group("report_formats")
 
 NAMES = {
     "data_00": "<img src=x id=odd>",
@@ -39,6 +44,19 @@ def analysis(table: pd.DataFrame) -> Analysis:
     return analyze(table, context=context_for(table))
 
 
+@pytest.fixture(scope="module")
+def figures(analysis: Analysis) -> dict[str, dict[str, bytes]]:
+    """Draw each figure once for all the formats."""
+    charts = compose_report(analysis.findings, analysis.answer).charts
+    return {chart.name: export(chart, ("svg", "pdf")) for chart in charts}
+
+
+@pytest.fixture
+def drawn_once(figures: dict[str, dict[str, bytes]], monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(render, "export", lambda chart, kinds: {kind: figures[chart.name][kind] for kind in kinds})
+
+
+@pytest.mark.usefixtures("drawn_once")
 def test_the_page_is_self_contained_sorts_and_fits_a_phone(
     analysis: Analysis, tmp_path: Path, program: Callable[[str], str]
 ) -> None:
@@ -72,6 +90,7 @@ def test_the_page_is_self_contained_sorts_and_fits_a_phone(
     assert (complaints, requests) == ([], [address])
 
 
+@pytest.mark.usefixtures("drawn_once")
 def test_markdown_keeps_names_as_text_beside_its_figures(analysis: Analysis, tmp_path: Path) -> None:
     page = MarkdownIt().enable("table").render(analysis.write(tmp_path, "markdown").read_text(encoding="utf-8"))
 
@@ -83,6 +102,7 @@ def test_markdown_keeps_names_as_text_beside_its_figures(analysis: Analysis, tmp
     assert "=1+1" in set(read_table(tmp_path / "tables/tier_scores.csv")["dataset"])
 
 
+@pytest.mark.usefixtures("drawn_once")
 def test_latex_compiles(analysis: Analysis, tmp_path: Path, program: Callable[[str], str]) -> None:
     command = [program("pdflatex"), "-halt-on-error", "-no-shell-escape", analysis.write(tmp_path, "latex").name]
     typeset = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL, timeout=60)
@@ -100,6 +120,7 @@ def test_the_terminal_shows_names_as_they_are(table: pd.DataFrame, analysis: Ana
     assert all(word in text for word in ("AUC", "NMSE", "Pillai", analysis.answer.headline))
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_later_analysis_removes_only_its_own_stale_tables(tmp_path: Path) -> None:
     analyze(results(6)).write(tmp_path)
     assert (tmp_path / "tables/manova.csv").exists()
@@ -111,12 +132,13 @@ def test_a_later_analysis_removes_only_its_own_stale_tables(tmp_path: Path) -> N
     assert {path.stem for path in (tmp_path / "tables").iterdir()} == {"mine", *later.tables}
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_failed_write_leaves_the_earlier_files(tmp_path: Path) -> None:
     analyze(results(1)).write(tmp_path)
     (tmp_path / "figures").write_text("a file where a folder must go")
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
 
-    with pytest.raises(AnalysisError, match="Cannot write"):
+    with pytest.raises(TierbenchError, match="figures is a file, where tierbench needs a folder"):
         analyze(results(1, seed=1)).write(tmp_path, "markdown")
 
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
