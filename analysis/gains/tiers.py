@@ -12,7 +12,7 @@ from tierbench.analysis.metrics import ScoreScale
 from tierbench.analysis.stats.design import TierPanel, choose_design
 from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, Estimate
 
-# Times this close are a tie, which goes to the simpler tier because it asks less of a person.
+# Times this close are a tie, which goes to the simpler tier because it is less work to tune.
 _TIE_RATIO = 1.25
 _TIE_SECONDS = 1.0
 

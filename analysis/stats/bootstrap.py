@@ -1,6 +1,6 @@
 """The paired bootstrap of one dataset's test rows.
 
-A measure is written as a total over rows. A hash deals the rows into blocks, and a draw is a weight for each block, so
+A measure is written as a total over rows. A hash sorts the rows into blocks, and a draw is a weight for each block, so
 the work is one pass over the rows. The weights never change, so a row weighs the same for every model, split and study.
 The first draw holds every block once, and gives the measure itself.
 """

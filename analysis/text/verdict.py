@@ -163,7 +163,7 @@ def _still_favours(situation: TierComparison, tier: str) -> bool:
 def _quick_alternative(findings: Findings, evidence: TierEvidence) -> Iterator[str]:
     """Name an algorithm that is both good and quick, which the time of its whole tier would hide."""
     if not evidence.tests or findings.jobs.tier_level:
-        return  # on a few datasets, one of many algorithms leads by luck
+        return  # On a few datasets, one of many algorithms would lead by chance.
     choice, algorithms = evidence.overall.choice, algorithm_scores(findings.complete.main)
     chosen = evidence.scores.main.where("tier", choice).rows
     goodness, seconds = chosen["goodness"].mean(), math.exp(chosen["log_seconds"].mean())

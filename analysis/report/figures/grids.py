@@ -19,7 +19,7 @@ SHADED_SHORTFALL = 0.15
 
 
 def draw_heat_map(grid: pd.DataFrame, tiers: Mapping[str, str], palette: Palette) -> Figure:
-    """Draw goodness by dataset and algorithm. Shades compare within a dataset, or they would show only its ease."""
+    """Draw goodness by dataset and algorithm. Shades compare within a dataset, since some datasets are easier."""
     figure = new_figure(1.5 + _ROW_HEIGHT * len(grid), width=max(5.4, 2 + 0.4 * grid.shape[1]))
     axes = figure.subplots()
     closeness = 1 - (grid.rsub(grid.max(axis="columns"), axis="index") / SHADED_SHORTFALL).clip(upper=1)

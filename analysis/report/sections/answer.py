@@ -1,4 +1,4 @@
-"""The report's opening: the tiers at a glance, the models side by side, and where the choice changes."""
+"""The report's opening: a card for each tier, the models side by side, and where the choice changes."""
 
 from collections.abc import Callable, Iterator
 
