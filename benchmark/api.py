@@ -12,8 +12,7 @@ from tierbench.utils.options import keywords_from
 if TYPE_CHECKING:
     import pandas as pd
 
-    from tierbench.analysis.api import Analysis
-    from tierbench.analysis.gains.studies import StudyComparison
+    from tierbench.analysis.api import Analysis, StudyComparison
     from tierbench.estimating.plan import Plan
     from tierbench.model.explanation.build import Explanation
     from tierbench.study.study import Study

@@ -13,7 +13,7 @@ _CLASS_PREFIX = "prediction_"
 
 @dataclass(frozen=True)
 class SavedPredictions:
-    """`rows` are places in the source, and rows that share one of the `groups` are not independent.
+    """One job's test predictions. `rows` are positions in the source, and rows of one group are not independent.
 
     With more than two classes `scores` has a column a class, and `actual` holds column numbers.
     """
@@ -39,15 +39,16 @@ class SavedPredictions:
 
     @property
     def test_set(self) -> int:
-        """A hash of the rows and their targets, whatever their order."""
+        """Return a hash of the rows and their targets, whatever their order."""
         return int((pd.util.hash_array(self.rows) ^ pd.util.hash_array(self.actual)).sum())
-
-    def each_class(self) -> list[tuple[Array, Array]]:
-        """Which rows are positive, and their scores: once for two classes, or else for each class that rows hold."""
-        if self.scores.ndim == 1:
-            return [(self.actual == 1, self.scores)]
-        return [(self.actual == label, self.scores[:, label]) for label in np.flatnonzero(np.bincount(self.actual))]
 
 
 # By dataset, algorithm and split. None where nothing was saved.
 PredictionLoader = Callable[[str, str, int], SavedPredictions | None]
+
+
+def chance_in_top(scores: Array, places: int) -> Array:
+    """Return each row's chance of being among the top `places`. Rows tied at the cut share the places left."""
+    cut = np.partition(scores, -places)[-places]
+    above, tied = scores > cut, scores == cut
+    return np.asarray(above + tied * ((places - above.sum()) / tied.sum()))

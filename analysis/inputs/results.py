@@ -1,10 +1,10 @@
-"""Check a results table, and give every job its goodness."""
+"""Read and check a results table, and give every job its goodness."""
 
 import csv
 import io
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +12,14 @@ import pandas as pd
 
 from tierbench.analysis.errors import AnalysisError
 from tierbench.analysis.inputs.context import ensemble_tier
-from tierbench.analysis.metrics import AUC, METRICS, NMSE
+from tierbench.analysis.metrics import METRICS, TASKS, task_metrics
 from tierbench.utils.csv_safety import restore
 
-TASK_METRICS = {"classification": AUC, "regression": NMSE}
 FAILURES = ("failed", "timeout", "out_of_memory")
-AXES = ("full", "rows", "columns")
+DRAW_AXES = ("rows", "columns")
 SHORTEST_SECONDS = 0.001
+SPLIT = ["dataset", "split"]
+JOB = ["dataset", "algorithm", "split"]
 RESAMPLE = ["dataset", "split", "axis", "fraction", "repeat"]
 ROW_COUNTS = ["n_train", "rows_used", "n_test", "tuned_on"]
 NUMBER_COLUMNS = ["tier_rank", "fraction", "repeat", "score", "cv_score", "goodness", "seconds", *ROW_COUNTS]
@@ -26,13 +27,13 @@ USUAL_TIERS = ("statistical", "classical", "advanced")
 
 _TEXT_DEFAULTS = {"size": "unknown", "split": "0", "axis": "full", "status": "ok"}
 _BLANK_TEXT = ("dataset", "task", "tier", "algorithm", "metric", "params", "kept", "machine", "error")
-
+_MISSING = ("", "NA", "n/a", "N/A", "#N/A", "NULL")
 _SEPARATORS = ",;\t|"
 
 
 @dataclass(frozen=True)
-class Jobs:
-    """A checked table, a row a job. In a tier-level table each tier stands as its own only algorithm.
+class JobTable:
+    """A checked table with a row for each job. In a tier-level table, each tier is its own only algorithm.
 
     The `ensembles` are kept out of `rows`, and so out of every tier score and test.
     """
@@ -46,9 +47,19 @@ class Jobs:
     def with_ensembles(self) -> pd.DataFrame:
         return pd.concat([self.rows, self.ensembles])
 
+    @property
+    def full_variants(self) -> pd.DataFrame:
+        """Return the scored jobs that used all the data, ensembles included."""
+        return self.with_ensembles.query("axis == 'full' and scored")
 
-def check_jobs(table: pd.DataFrame) -> Jobs:
-    """Accept a `results.csv` or a tier-level table, or say what is wrong with it."""
+    @property
+    def fractions(self) -> list[float]:
+        """Return the shares of the rows or columns that the draws used."""
+        return sorted(self.rows.loc[self.rows["axis"] != "full", "fraction"].unique())
+
+
+def check_jobs(table: pd.DataFrame) -> JobTable:
+    """Return the jobs of a `results.csv` or a tier-level table, or raise an error that says what is wrong."""
     tier_level = "goodness" in table and "score" not in table
     needed = ["dataset", "task", "tier", *(["goodness"] if tier_level else ["algorithm", "score"]), "seconds"]
     if missing := [name for name in needed if name not in table]:
@@ -58,7 +69,7 @@ def check_jobs(table: pd.DataFrame) -> Jobs:
         )
     if table.empty:
         raise AnalysisError("The table has no results.")
-    rows = _typed(table.assign(algorithm=table["tier"]) if tier_level else table)
+    rows = _with_types(table.assign(algorithm=table["tier"]) if tier_level else table)
     _check_labels(rows)
     _check_numbers(rows)
     _check_consistency(rows)
@@ -67,57 +78,59 @@ def check_jobs(table: pd.DataFrame) -> Jobs:
     tiers = _tier_order(rows)
     rows = _with_goodness(rows.assign(tier_rank=rows["tier"].map(tiers.index)), tier_level)
     rows = rows.sort_values([*RESAMPLE, "tier_rank", "algorithm"], ignore_index=True)
-    return Jobs(rows[~rows["ensemble"]], rows[rows["ensemble"]], tiers, tier_level)
+    return JobTable(rows[~rows["ensemble"]], rows[rows["ensemble"]], tiers, tier_level)
 
 
-def as_numbers(column: pd.Series) -> pd.Series:
-    """The column as floats, with an error that quotes any cell that is neither a number nor empty."""
+def _as_numbers(column: pd.Series) -> pd.Series:
+    """Return the column as floats, or raise an error that quotes a cell that is neither a number nor empty."""
     if pd.api.types.is_numeric_dtype(column):
         return column.astype(float)
     numbers = []
     for label, cell in column.items():
         try:
-            numbers.append(
-                math.nan if pd.isna(cell) or cell in ("", "NA", "n/a", "N/A", "#N/A", "NULL") else float(cell)
-            )
+            numbers.append(math.nan if pd.isna(cell) or cell in _MISSING else float(cell))
         except (TypeError, ValueError):
-            raise AnalysisError(f"{_place(column, label)}: {column.name} is {cell!r}, which is no number.") from None
+            raise _cell_error(column, label, cell, "which is not a number") from None
     return pd.Series(numbers, index=column.index, dtype=float)
 
 
-def _typed(table: pd.DataFrame) -> pd.DataFrame:
+def _with_types(table: pd.DataFrame) -> pd.DataFrame:
     defaults = dict.fromkeys(_BLANK_TEXT, "") | _TEXT_DEFAULTS
     given = table.reindex(columns=[*defaults, *NUMBER_COLUMNS])
     text = {name: given[name].astype("str").replace("", None).fillna(blank) for name, blank in defaults.items()}
     text |= {name: text[name].str.lower() for name in ("task", "size", "axis", "status", "metric")}
-    rows = pd.DataFrame(text | {name: as_numbers(given[name]) for name in NUMBER_COLUMNS})
+    rows = pd.DataFrame(text | {name: _as_numbers(given[name]) for name in NUMBER_COLUMNS})
+    usual_metric = rows["task"].map({metric.task: metric.name for metric in task_metrics()})
+    rows["metric"] = rows["metric"].mask(rows["metric"] == "", usual_metric)
     return rows.assign(fraction=rows["fraction"].where(rows["axis"] != "full", 1.0), repeat=rows["repeat"].fillna(0))
 
 
 def _check_labels(rows: pd.DataFrame) -> None:
     for name in ("dataset", "tier", "algorithm"):
         _refuse(rows[name], rows[name] == "", "but every row needs one")
-    allowed: dict[str, Collection[str]] = {"task": TASK_METRICS, "axis": AXES, "status": ("ok", *FAILURES, "skipped")}
+    allowed = {"task": TASKS, "axis": ("full", *DRAW_AXES), "status": ("ok", *FAILURES, "skipped")}
     for name, labels in allowed.items():
         _refuse(rows[name], ~rows[name].isin(list(labels)), f"but must be one of {', '.join(labels)}")
-    fitting = rows["task"].map(lambda task: TASK_METRICS[task].name)
-    wrong = (rows["metric"] != "") & (rows["metric"] != fitting)
-    _refuse(rows["metric"], wrong, "but must be auc for classification and nmse for regression")
+    for task, names in rows.groupby("task")["metric"]:
+        fitting = [name for name, metric in METRICS.items() if metric.task == task]
+        _refuse(names, ~names.isin(fitting), f"but must be {' or '.join(fitting)} for {task}")
 
 
 def _check_numbers(rows: pd.DataFrame) -> None:
     seconds, goodness = rows["seconds"], rows["goodness"]
     scored = (rows["status"] == "ok") & (rows["score"].notna() | goodness.notna())
     _refuse(seconds, (seconds < 0) | np.isinf(seconds) | (scored & seconds.isna()), "but must be 0 or more")
-    _refuse(rows["fraction"], ~rows["fraction"].between(0, 1, inclusive="right"), "but must be a share, such as 0.2")
-    _refuse(goodness, (goodness > 1) | np.isinf(goodness), "but must be a Gini or an R², which is at most 1")
-    for name in ("score", "cv_score"):
-        impossible = (rows[name] < 0) | ((rows["task"] == "classification") & (rows[name] > 1))
-        _refuse(rows[name], impossible, "but an AUC lies between 0 and 1, and an NMSE is never negative")
+    _refuse(rows["fraction"], ~rows["fraction"].between(0, 1, inclusive="right"), "but must be above 0 and at most 1")
+    _refuse(goodness, (goodness > 1) | np.isinf(goodness), "but must be finite and at most 1")
+    for (name, jobs), column in product(rows.groupby("metric"), ("score", "cv_score")):
+        scores, (low, high) = jobs[column], METRICS[name].limits
+        allowed = f"between {low:g} and {high:g}" if high < math.inf else f"{low:g} or more"
+        _refuse(scores, (scores < low) | (scores > high), f"but {METRICS[name].label} must be {allowed}")
 
 
 def _check_consistency(rows: pd.DataFrame) -> None:
-    for owner, name in (("dataset", "task"), ("dataset", "size"), ("algorithm", "tier"), ("tier", "tier_rank")):
+    owners = {"task": "dataset", "size": "dataset", "metric": "dataset", "tier": "algorithm", "tier_rank": "tier"}
+    for name, owner in owners.items():
         differs = rows[name].notna() & (rows[name] != rows.groupby(owner)[name].transform("first"))
         _refuse(rows[name], differs, f"but an earlier row gives this {owner} another")
     repeated = rows.duplicated([*RESAMPLE, "algorithm"])
@@ -127,16 +140,17 @@ def _check_consistency(rows: pd.DataFrame) -> None:
 def _refuse(column: pd.Series, wrong: pd.Series, reason: str) -> None:
     if wrong.any():
         label, cell = next(iter(column[wrong].items()))
-        shown = "empty" if pd.isna(cell) or cell == "" else repr(cell)
-        raise AnalysisError(f"{_place(column, label)}: {column.name} is {shown}, {reason}.")
+        raise _cell_error(column, label, cell, reason)
 
 
-def _place(column: pd.Series, label: object) -> str:
-    return f"{'Line' if column.index.name == 'line' else 'Row'} {label}"
+def _cell_error(column: pd.Series, label: object, cell: object, reason: str) -> AnalysisError:
+    place = "Line" if column.index.name == "line" else "Row"
+    shown = "empty" if pd.isna(cell) or cell == "" else repr(cell)
+    return AnalysisError(f"{place} {label}: {column.name} is {shown}, {reason}.")
 
 
 def _tier_order(rows: pd.DataFrame) -> tuple[str, ...]:
-    """By `tier_rank`. Without it, the usual tiers come first and any others follow from fastest to slowest."""
+    """Order the tiers by `tier_rank`, or else put the usual ones first and the others from fastest to slowest."""
     tiers = rows[~rows["ensemble"]].groupby("tier").agg(rank=("tier_rank", "first"), seconds=("seconds", "median"))
     tiers["usual"] = tiers.index.str.lower().map({tier: place for place, tier in enumerate(USUAL_TIERS)})
     return tuple(tiers.sort_values(["rank", "usual", "seconds"]).index)
@@ -145,54 +159,58 @@ def _tier_order(rows: pd.DataFrame) -> tuple[str, ...]:
 def _with_goodness(rows: pd.DataFrame, tier_level: bool) -> pd.DataFrame:
     rows = rows.reset_index(drop=True)
     ok, failed = rows["status"] == "ok", rows["status"].isin(FAILURES)
-    metric = rows["task"].map(lambda task: TASK_METRICS[task].name)
-
-    def skill(name: str) -> pd.Series:
-        return pd.concat([scale.skill(rows.loc[metric == key, name]) for key, scale in METRICS.items()]).sort_index()
-
-    goodness = (rows["goodness"] if tier_level else skill("score").clip(lower=0)).where(ok).mask(failed, 0.0)
+    goodness = (rows["goodness"] if tier_level else _skill(rows, "score").clip(lower=0)).where(ok).mask(failed, 0.0)
     return rows.assign(
-        metric=metric,
         score=rows["score"].where(ok),
         goodness=goodness,
-        cv_skill=skill("cv_score"),
+        cv_skill=_skill(rows, "cv_score"),
         failed=failed,
-        counts=goodness.notna(),
+        scored=goodness.notna(),
         seconds=rows["seconds"].fillna(0.0),
     )
 
 
+def _skill(rows: pd.DataFrame, column: str) -> pd.Series:
+    return rows.groupby("metric")[column].transform(lambda scores: METRICS[scores.name].skill(scores))
+
+
+def as_percent(fraction: float) -> str:
+    return f"{100 * fraction:g}%"
+
+
+def machine_types(jobs: pd.DataFrame) -> list[str]:
+    return sorted(set(jobs["machine"]) - {""})
+
+
 def log_seconds(seconds: pd.Series) -> pd.Series:
-    """The time response. The floor keeps an instant job from deciding a test."""
+    """Return the logarithm of the times, with a floor that keeps an instant job from deciding a test."""
     return np.log(seconds.clip(lower=SHORTEST_SECONDS))
 
 
 def read_table(path: str | Path) -> pd.DataFrame:
-    """The table in a CSV file, indexed by line number. Names stay text, so "NA" and "007" are dataset names."""
+    """Read a CSV file, indexed by line number. Names stay text, so "NA" and "007" are dataset names."""
     try:
-        table = _cells(Path(path).read_bytes().decode("utf-8-sig"))
+        table = _parse_cells(Path(path).read_bytes().decode("utf-8-sig"))
     except OSError as error:
         raise AnalysisError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise AnalysisError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from error
     except (csv.Error, AnalysisError) as error:
         raise AnalysisError(f"Cannot read {path}: {error}.") from error
-    return table.assign(**_numbers(table[table.columns.intersection(NUMBER_COLUMNS)]))
+    return table.assign(**_parse_numbers(table[table.columns.intersection(NUMBER_COLUMNS)]))
 
 
-def _numbers(text: pd.DataFrame) -> dict[str, pd.Series]:
-    """A comma is the decimal mark only where no measure has a point. A measure with the other mark is refused."""
+def _parse_numbers(text: pd.DataFrame) -> dict[str, pd.Series]:
+    """Parse the numbers. A comma is the decimal mark only if no measure has a point, and the other is refused."""
     measures = text.columns.difference(ROW_COUNTS)
     has_point = any(text[name].str.contains(".", regex=False).any() for name in measures)
     decimal, thousands = (".", "[, \xa0\u202f]") if has_point else (",", "[. \xa0\u202f]")
-    counts = {
-        name: text[name].str.replace(thousands + r"(\d{3})", r"\1", regex=True) for name in text if name in ROW_COUNTS
-    }
-    return {name: as_numbers(cells.str.replace(decimal, ".")) for name, cells in text.assign(**counts).items()}
+    counts = text.filter(ROW_COUNTS).replace(thousands + r"(\d{3})", r"\1", regex=True)
+    return {name: _as_numbers(cells.str.replace(decimal, ".")) for name, cells in text.assign(**counts).items()}
 
 
-def _cells(text: str) -> pd.DataFrame:
-    """Every cell as text. Titles above the header, empty rows and unnamed columns are passed over."""
+def _parse_cells(text: str) -> pd.DataFrame:
+    """Return every cell as text, skipping titles above the header, empty rows and unnamed columns."""
     for separator in _SEPARATORS:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
         names = ([cell.strip().lower().replace(" ", "_") for cell in row] for row in reader)

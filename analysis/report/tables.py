@@ -1,20 +1,20 @@
 """The findings as tables of plain numbers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, fields
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tierbench.analysis.findings import Evidence, Findings, Tests
-from tierbench.analysis.gains.ensembles import Ensemble
-from tierbench.analysis.gains.one_dataset import Resampled
-from tierbench.analysis.gains.tiers import Comparison
-from tierbench.analysis.scores.algorithms import kept_features, standings
-from tierbench.analysis.stats.estimate import Estimate
-from tierbench.analysis.stats.results import Check, Contrast, Effect, Manova, RankTest, Statistic, Univariate
-from tierbench.analysis.text.formatting import measure_name, unit_of
+from tierbench.analysis.findings import Findings, TierEvidence, TierTests
+from tierbench.analysis.gains.one_dataset import DatasetBootstrap
+from tierbench.analysis.gains.paired import EnsembleGain
+from tierbench.analysis.gains.studies import StudyPair
+from tierbench.analysis.gains.tiers import TierComparison
+from tierbench.analysis.metrics import ScoreScale
+from tierbench.analysis.scores.algorithms import algorithm_scores, kept_features
+from tierbench.analysis.stats import results
 
 # Every table that an analysis can write. One that a later analysis lacks is stale, and is removed.
 TABLE_NAMES = (
@@ -23,43 +23,54 @@ TABLE_NAMES = (
     *("tier_scores", "algorithm_scores", "tier_gains", "side_by_side"),
     *("measures", "consistency", "ensembles", "kept_features"),
 )
+_GAIN = ("measure", "difference", "ci_low", "ci_high")
 
 
 def build_tables(findings: Findings) -> dict[str, pd.DataFrame]:
     evidence = findings.evidence
     if evidence is None:
         return {}
-    tables = {"tier_scores": _tier_scores(evidence), "tier_gains": _gains((evidence.overall, *evidence.situations))}
-    if not findings.jobs.tier_level:
-        tables["algorithm_scores"] = standings(findings.shown)
-    if evidence.resampled:
-        tables["side_by_side"] = _models(evidence.resampled)
+    tables = {
+        "tier_scores": _tier_scores(evidence),
+        "tier_gains": _tier_gains((evidence.overall, *evidence.situations)),
+    }
     optional = {
-        "measures": findings.measured.table,
+        "algorithm_scores": pd.DataFrame() if findings.jobs.tier_level else algorithm_scores(findings.reported),
+        "side_by_side": _models(evidence.bootstraps),
+        "measures": findings.scan.table,
         "consistency": findings.consistency,
         "ensembles": _ensembles(findings.ensembles),
-        "kept_features": kept_features(findings.sample.main),
+        "kept_features": kept_features(findings.complete.main),
     }
     tables |= {name: table for name, table in optional.items() if not table.empty}
-    return tables | (_test_tables(evidence.tests) if evidence.tests else {})
+    return tables | dict(_test_tables(evidence.tests) if evidence.tests else ())
 
 
-def _test_tables(tests: Tests) -> dict[str, pd.DataFrame]:
-    return {
-        **_manova_tables("", tests.manova),
-        "contrasts": _frame(Contrast, tests.contrasts),
-        "ranks": _frame(RankTest, tests.ranks),
-        "checks": _frame(Check, tests.manova.checks),
-        **(_manova_tables("richness_", tests.richness) if tests.richness else {}),
-    }
+def comparison_table(pairs: Sequence[StudyPair], margin: float) -> pd.DataFrame:
+    """Return a row for each change of each study against the first."""
+    rows = [
+        [
+            *(pair.after.study.label, pair.before.study.label, level, name, each.datasets),
+            *(*_gain(each.gain, each.scale), str(each.outcome(margin))),
+            *(each.seconds_after, each.seconds_before, each.time_ratio),
+        ]
+        for pair in pairs
+        for level, changes in pair.changes.items()
+        for name, each in changes.items()
+    ]
+    columns = ["study", "against", "level", "name", "datasets", *_GAIN, "outcome"]
+    return pd.DataFrame(rows, columns=[*columns, "seconds", "seconds_against", "time_ratio"])
 
 
-def _manova_tables(prefix: str, manova: Manova) -> dict[str, pd.DataFrame]:
-    return {
-        f"{prefix}manova": _frame(Statistic, manova.statistics),
-        f"{prefix}effects": _frame(Effect, manova.effects),
-        f"{prefix}univariate": _frame(Univariate, manova.univariate),
-    }
+def _test_tables(tests: TierTests) -> Iterator[tuple[str, pd.DataFrame]]:
+    yield "contrasts", _frame(results.Contrast, tests.contrasts)
+    yield "ranks", _frame(results.RankTest, tests.ranks)
+    yield "checks", _frame(results.AssumptionCheck, tests.manova.checks)
+    for prefix, manova in (("", tests.manova), ("richness_", tests.richness)):
+        if manova:
+            yield f"{prefix}manova", _frame(results.MultivariateTest, manova.statistics)
+            yield f"{prefix}effects", _frame(results.EffectTest, manova.effects)
+            yield f"{prefix}univariate", _frame(results.UnivariateTest, manova.univariate)
 
 
 def _frame(record: type[Any], rows: Iterable[Any]) -> pd.DataFrame:
@@ -67,50 +78,45 @@ def _frame(record: type[Any], rows: Iterable[Any]) -> pd.DataFrame:
     return pd.DataFrame(cells, columns=[field.name for field in fields(record)])
 
 
-def _tier_scores(evidence: Evidence) -> pd.DataFrame:
-    """Itself a tier-level table, which `bench analyze` accepts."""
+def _tier_scores(evidence: TierEvidence) -> pd.DataFrame:
+    """Return the tier scores as a tier-level table, which `bench analyze` accepts."""
     scores = evidence.scores.conditions
     columns = ["dataset", "task", "size", "tier", "tier_rank", "axis", "fraction", "goodness"]
     return scores[columns].assign(seconds=np.exp(scores["log_seconds"]))
 
 
-def bounds(estimate: Estimate) -> list[float]:
+def _bounds(estimate: results.Estimate) -> list[float]:
     return [estimate.value, *((estimate.low, estimate.high) if estimate.has_interval else (np.nan, np.nan))]
 
 
-def _gains(comparisons: Sequence[Comparison]) -> pd.DataFrame:
+def _gain(gain: results.Estimate, scale: ScoreScale) -> list[Any]:
+    """Return the cells of the `_GAIN` columns, in the metric's own units."""
+    return [scale.name, *_bounds(gain.scaled(scale.span))]
+
+
+def _tier_gains(comparisons: Sequence[TierComparison]) -> pd.DataFrame:
     rows = [
-        [
-            *(each.label, each.datasets, each.choice, *pair, measure_name(each.metric).lower()),
-            *bounds(gain.scaled(unit_of(each.metric))),
-            each.time_ratio(*pair),
-        ]
+        [each.label, each.datasets, each.choice, *pair, *_gain(gain, each.scale), each.time_ratio(*pair)]
         for each in comparisons
         for pair, gain in each.gains.items()
     ]
-    columns = ["situation", "datasets", "choice", "tier", "against", "measure", "difference", "ci_low", "ci_high"]
-    return pd.DataFrame(rows, columns=[*columns, "time_ratio"])
+    return pd.DataFrame(rows, columns=["situation", "datasets", "choice", "tier", "against", *_GAIN, "time_ratio"])
 
 
-def _ensembles(ensembles: Sequence[Ensemble]) -> pd.DataFrame:
+def _ensembles(ensembles: Sequence[EnsembleGain]) -> pd.DataFrame:
+    rows = []
+    for each in ensembles:
+        change, seconds = each.change, [each.change.seconds_after, each.change.seconds_before, each.tier_seconds]
+        rows.append([each.tier, each.name, change.datasets, *_gain(change.gain, change.scale), *seconds])
+    columns = ["tier", "ensemble", "datasets", *_GAIN, "seconds", "best_member_seconds", "tier_seconds"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _models(datasets: Sequence[DatasetBootstrap]) -> pd.DataFrame:
     rows = [
         [
-            *(each.tier, each.name, change.datasets, measure_name(change.metric).lower()),
-            *bounds(change.gain.scaled(unit_of(change.metric))),
-            *(change.seconds_after, change.seconds_before, each.tier_seconds),
-        ]
-        for each in ensembles
-        for change in [each.change]
-    ]
-    columns = ["tier", "ensemble", "datasets", "measure", "difference", "ci_low", "ci_high"]
-    return pd.DataFrame(rows, columns=[*columns, "seconds", "best_member_seconds", "tier_seconds"])
-
-
-def _models(datasets: Sequence[Resampled]) -> pd.DataFrame:
-    rows = [
-        [
-            *(each.dataset, model.tier, model.algorithm, each.metric.name, *bounds(model.score)),
-            *(each.unit.name.lower(), *bounds(model.business), model.seconds),
+            *(each.dataset, model.tier, model.algorithm, each.metric.name, *_bounds(model.score)),
+            *(each.unit.name.lower(), *_bounds(model.business), model.seconds),
         ]
         for each in datasets
         for model in each.models

@@ -1,19 +1,19 @@
 """The paired bootstrap of one dataset's test rows.
 
-A measure is written as a total over rows. A hash deals the rows into blocks, and a draw is a weight for each block, so
+A measure is written as a total over rows. A hash sorts the rows into blocks, and a draw is a weight for each block, so
 the work is one pass over the rows. The weights never change, so a row weighs the same for every model, split and study.
 The first draw holds every block once, and gives the measure itself.
 """
 
 import math
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 
-from tierbench.analysis.inputs.predictions import SavedPredictions
-from tierbench.analysis.scores.measures import chance_in_top
-from tierbench.analysis.stats.estimate import ALPHA, Estimate
+from tierbench.analysis.inputs.predictions import SavedPredictions, chance_in_top
+from tierbench.analysis.metrics import Metric, stratified_draws
+from tierbench.analysis.stats.results import ALPHA, Estimate
 from tierbench.utils.arrays import Array
 
 DRAWS = 2_000
@@ -22,14 +22,14 @@ _TEST_TO_TRAINING = 30 / 70
 
 
 def percentile_interval(draws: Array, comparisons: int = 1) -> Estimate:
-    """With Bonferroni's correction, so that the intervals of all the comparisons hold together."""
+    """Return the percentile interval, with Bonferroni's correction for so many `comparisons`."""
     tail = ALPHA / (2 * comparisons)
     low, high = map(float, np.nanquantile(draws[1:], [tail, 1 - tail]))
     return Estimate(float(draws[0]), low, high, significant=low > 0 or high < 0)
 
 
 def over_splits(draws: Array) -> Array:
-    """Draws of the mean over splits, from a row of draws for each.
+    """Return draws of the mean over splits, from a row of draws for each.
 
     They allow for the test rows that splits share. But the splits share training rows too, and one's test rows train
     the others, so the draws are stretched to add Nadeau and Bengio's corrected variance. Neither alone is enough.
@@ -41,79 +41,48 @@ def over_splits(draws: Array) -> Array:
     return mean
 
 
-def for_few_groups(draws: Array, groups: int) -> Array:
-    """Stretched to Student's t, since drawing from a few groups understates their spread."""
+def widen_for_groups(draws: Array, groups: int) -> Array:
+    """Stretch the draws to Student's t, since drawing from a few groups understates their spread."""
     from scipy.special import ndtri, stdtrit
 
     stretch = math.sqrt(groups / (groups - 1)) * stdtrit(groups - 1, ALPHA / 2) / ndtri(ALPHA / 2)
-    stretched: Array = draws[0] + (draws - draws[0]) * stretch
-    return stretched
+    return np.asarray(draws[0] + (draws - draws[0]) * stretch)
 
 
 def blocks_of(keys: Array) -> Array:
-    blocks: Array = (pd.util.hash_array(keys) % BLOCKS).astype(np.intp)
-    return blocks
+    return np.asarray((pd.util.hash_array(keys) % BLOCKS).astype(np.intp))
 
 
-def auc_draws(test: SavedPredictions) -> Array:
-    """As `metrics.auc`. A row's part is the share of the other class that it is ranked rightly against (DeLong)."""
-    areas, parts = [], np.zeros(len(test.actual))
-    for positive, scores in test.each_class():
-        ranks = np.unique(scores, return_inverse=True)[1]
-        hits, misses = (np.bincount(ranks, side) / side.sum() for side in (positive, ~positive))
-        beats, beaten_by = misses.cumsum() - misses / 2, 1 - hits.cumsum() + hits / 2
-        area = np.sum(hits * beats)
-        parts += np.where(
-            positive, (beats[ranks] - area) / positive.sum(), (beaten_by[ranks] - area) / (~positive).sum()
-        )
-        areas.append(area)
-    return _share_draws(test, float(np.mean(areas)), parts / len(areas))
-
-
-def nmse_draws(test: SavedPredictions) -> Array:
-    """As `metrics.nmse`, and NaN for a draw whose target does not vary."""
-    centred = test.actual - test.actual.mean()
-    error, square, total, rows = _totals(test, (test.actual - test.scores) ** 2, centred**2, centred, None)
-    spread = square - total**2 / rows.clip(min=1)
-    ratio: Array = error / np.where(spread > 1e-12 * square, spread, np.nan)
-    return ratio
+def score_draws(test: SavedPredictions, metric: Metric) -> Array:
+    """Return the metric's score in every draw, or NaN where it is not defined."""
+    return metric.bootstrap(test.actual, test.scores, partial(_totals, test))
 
 
 def mean_draws(test: SavedPredictions, values: Array) -> Array:
-    total, rows = _totals(test, values, None)
-    mean: Array = total / np.where(rows, rows, np.nan)
-    return mean
+    total, rows = _totals(test, values, np.ones(len(values)))
+    return np.asarray(total / np.where(rows, rows, np.nan))
 
 
 def accuracy_draws(test: SavedPredictions, right: Array) -> Array:
-    return _share_draws(test, right.mean(), right / len(right))
+    return stratified_draws(test.actual, right.mean(), right / len(right), partial(_totals, test))
 
 
 def recall_draws(test: SavedPredictions, places: int) -> Array:
-    """The share of all positive rows that are among the highest scored."""
+    """Return draws of the share of all positive rows that are among the highest scored."""
     positive, chances = test.actual == 1, chance_in_top(test.scores, places)
     # A row that joins the top pushes out one at the cut, which is as often positive as its neighbours are.
-    reach = math.ceil(2 * math.sqrt(places))
-    near = [-min(places + reach, len(positive)), -max(places - reach, 1)]
+    half_width = math.ceil(2 * math.sqrt(places))
+    near = [-min(places + half_width, len(positive)), -max(places - half_width, 1)]
     low, high = np.partition(test.scores, near)[near]
     at_cut = positive[(test.scores >= low) & (test.scores <= high)].mean()
-    return _share_draws(test, chances[positive].mean(), chances * (positive - at_cut) / positive.sum())
+    parts = chances * (positive - at_cut) / positive.sum()
+    return stratified_draws(test.actual, chances[positive].mean(), parts, partial(_totals, test))
 
 
-def _share_draws(test: SavedPredictions, share: float, parts: Array) -> Array:
-    """Each row's part counts from its class's mean, so that the draws are stratified by class."""
-    classes = test.actual.astype(np.intp)
-    means = np.bincount(classes, parts) / np.bincount(classes).clip(min=1)
-    (shifts,) = _totals(test, parts - means[classes])
-    draws: Array = (share + shifts - shifts[0]).clip(0, 1)
-    return draws
-
-
-def _totals(test: SavedPredictions, *terms: Array | None) -> Array:
-    """For each term, its total in every draw. None counts the rows."""
+def _totals(test: SavedPredictions, *terms: Array) -> Array:
+    """Return each term's total in every draw."""
     blocks = blocks_of(test.groups)
-    totals: Array = np.array([np.bincount(blocks, term, BLOCKS) for term in terms]) @ _weights()
-    return totals
+    return np.asarray(np.array([np.bincount(blocks, term, BLOCKS) for term in terms]) @ _weights())
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The model between datasets, and the contrasts within them."""
+"""The repeated-measures design: its data, the model between datasets, and the contrasts within them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,20 +8,50 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from tierbench.analysis.metrics import ScoreScale, shared_scale
 from tierbench.analysis.stats.results import GRAND_MEAN
 from tierbench.utils.arrays import Array
 
+RESPONSES = ("goodness", "log_seconds")
 FEWEST_ERROR_DF = 10
 FEWEST_IN_CELL = 3
 # Goodness and log time are of order one, so residuals below this are rounding and not variation.
 NEGLIGIBLE = 1e-6
-
 _MODELS = {
     "task * size": ("task", "size", "task:size"),
     "task + size": ("task", "size"),
     "task": ("task",),
     "size": ("size",),
 }
+
+
+@dataclass(frozen=True)
+class TierPanel:
+    """Goodness and log time for every dataset in every cell of the `within` factors, of which tier is the first."""
+
+    rows: pd.DataFrame
+    tiers: tuple[str, ...]
+    within: tuple[str, ...] = ("tier",)
+
+    def __len__(self) -> int:
+        return len(self.subjects)
+
+    @cached_property
+    def subjects(self) -> pd.DataFrame:
+        """Return each dataset's task and size, in the order of `matrix`."""
+        return self.rows[["dataset", "task", "size"]].drop_duplicates().set_index("dataset").sort_index()
+
+    @property
+    def scale(self) -> ScoreScale:
+        return shared_scale(self.rows["metric"])
+
+    def matrix(self, response: str) -> Array:
+        """Return a row for each dataset and a column for each cell, with the last within factor changing fastest."""
+        ordered = self.rows.sort_values(["dataset", "tier_rank", *self.within[1:]])
+        return np.asarray(ordered[response].to_numpy(float).reshape(len(self), -1))
+
+    def where(self, column: str, *values: object) -> "TierPanel":
+        return TierPanel(self.rows[self.rows[column].isin(values)], self.tiers, self.within)
 
 
 @dataclass(frozen=True)
@@ -40,44 +70,40 @@ class Design:
 
     @cached_property
     def solver(self) -> Array:
-        """Turns responses into coefficients. The first is the unweighted mean over cells."""
+        """Return the matrix that turns responses into coefficients. The first is the unweighted mean over cells."""
         return np.linalg.pinv(self.x)
 
     def residuals(self, y: Array) -> Array:
-        residuals: Array = y - self.x @ (self.solver @ y)
-        return residuals
+        return np.asarray(y - self.x @ (self.solver @ y))
 
     def term_basis(self, term: str) -> Array:
-        """Orthonormal directions that the term adds to all the others, which makes its test Type III."""
+        """Return the orthonormal directions that the term adds to all the others, which makes its test Type III."""
         return np.linalg.qr(self.solver[self.terms[term]].T).Q
-
-    def varies(self, y: Array) -> bool:
-        return self.residual_rank(y) > 0
 
     def residual_rank(self, y: Array) -> int:
         return spread_rank(self.residuals(y))
 
 
 def spread_rank(residuals: Array) -> int:
-    """In how many directions the rows really vary."""
+    """Return the number of directions in which the rows vary by more than rounding."""
     return int(np.linalg.matrix_rank(residuals.reshape(len(residuals), -1), tol=NEGLIGIBLE * len(residuals) ** 0.5))
 
 
 def choose_design(subjects: pd.DataFrame) -> Design:
-    """The richest model in task and size that the datasets can support."""
+    """Return the richest model in task and size that the datasets can support."""
     constant = [factor for factor in ("task", "size") if subjects[factor].nunique() == 1]
     reasons = [f"all datasets have the same {' and '.join(constant)}"] if constant else []
     for model, terms in _MODELS.items():
         if set(constant) & set(terms):
             continue
-        obstacle = _obstacle(_design(subjects, model, terms, ""))
-        if obstacle is None:
-            return _design(subjects, model, terms, "; ".join(reasons) or "every cell has enough datasets")
-        reasons.append(f"{model} {obstacle}")
+        design = _design(subjects, model, terms, "; ".join(reasons) or "every cell has enough datasets")
+        if (problem := _why_unusable(design)) is None:
+            return design
+        reasons.append(f"{model} {problem}")
     return _design(subjects, "1", (), "; ".join(reasons))
 
 
-def _obstacle(design: Design) -> str | None:
+def _why_unusable(design: Design) -> str | None:
     if np.linalg.matrix_rank(design.x) < design.x.shape[1]:
         return "cannot be fitted with a cell empty"
     if np.bincount(design.cells).min() < FEWEST_IN_CELL:
@@ -108,14 +134,13 @@ def _interaction(first: Array, second: Array) -> Array:
 
 
 def polynomials(levels: int) -> Array:
-    """Orthonormal columns: the mean, then the linear trend, the quadratic, and so on."""
+    """Return orthonormal columns: the mean, then the linear trend, the quadratic, and so on."""
     basis, triangle = np.linalg.qr(np.vander(np.linspace(-1, 1, levels), increasing=True))
-    signed: Array = basis * np.sign(np.diag(triangle))
-    return signed
+    return np.asarray(basis * np.sign(np.diag(triangle)))
 
 
 def within_contrasts(levels: Mapping[str, int]) -> dict[str, Array]:
-    """Orthonormal contrasts over the cells for each within effect. The empty name is the mean of all cells."""
+    """Return orthonormal contrasts over the cells for each within effect. The empty name is the overall mean."""
     bases = {factor: polynomials(count) for factor, count in levels.items()}
     return {
         ":".join(effect): reduce(

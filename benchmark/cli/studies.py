@@ -80,7 +80,7 @@ def _present(analysis: "Analysis", folder: Path, format: str) -> None:
     from tierbench.utils.terminal import Terminal
 
     path, terminal = analysis.write(folder, format), Terminal()
-    terminal.show(summary(analysis))
+    terminal.show(summary(analysis.findings, analysis.answer))
     terminal.say(f"Report: {path}")
 
 
@@ -98,6 +98,6 @@ def compare(
     comparison = api.compare(*folders, **options)
     page = out and comparison.write(out, format)
     display = Terminal()
-    display.results.print(side_by_side(comparison))
+    display.results.print(side_by_side(comparison.answers, comparison.margin))
     if page:
         display.say(f"Report: {page}")

@@ -14,7 +14,7 @@ from tierbench.algorithms import warmup
 from tierbench.algorithms.base import Algorithm, Params
 from tierbench.algorithms.errors import InstallationError, Skip, checking_imports
 from tierbench.algorithms.scale import DataScale, width_of
-from tierbench.algorithms.training.train import TrainingResult, rehearse, train
+from tierbench.algorithms.training.train import TrainingResult, train, train_on_dummy_rows
 from tierbench.algorithms.training.validation import CrossValidation
 from tierbench.analysis.metrics import metric_for
 from tierbench.datasets.sampling.draws import VariantData, draw
@@ -97,7 +97,7 @@ def run_job(
         with checking_imports(job.algorithm):
             algorithm = load()
             if algorithm.rehearses:
-                rehearse(type(algorithm), min(data.train.n_classes, 3))
+                train_on_dummy_rows(type(algorithm), min(data.train.n_classes, 3))
             outcome, params = _fit_and_score(job, algorithm, data, clock, announced)
             if not job.holds_out or outcome.record.cv_score is None:
                 return outcome

@@ -86,7 +86,7 @@ class RunDisplay(Terminal):
     def conclude(self, study: Study, analysis: "Analysis", report: Path) -> None:
         from tierbench.analysis.report.terminal import summary
 
-        self.show(summary(analysis))
+        self.show(summary(analysis.findings, analysis.answer))
         self.say(f"Jobs:    {study.describe_status()}")
         if study.failures:
             self.say(f"         The causes are in the results and {study.folder / LOG}. --retry-failed reruns them.")

@@ -8,18 +8,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tierbench.analysis.gains.tiers import Comparison
-from tierbench.analysis.metrics import Metric
+from tierbench.analysis.gains.tiers import TierComparison
+from tierbench.analysis.inputs.results import DRAW_AXES, as_percent
+from tierbench.analysis.metrics import ScoreScale
 from tierbench.analysis.report.figures.style import FAINT, MUTED, Palette, goodness_axis, label, new_figure, number_tick
-from tierbench.analysis.stats.estimate import Estimate
-from tierbench.analysis.text.formatting import measure_name, unit_of
+from tierbench.analysis.stats.results import Estimate
 from tierbench.utils.formatting import count
 
 _PANELS_ACROSS = 3
 
 
-def draw_profiles(groups: Sequence[Comparison], palette: Palette, metric: Metric | None) -> Figure:
-    """A panel a group, with each tier's gain over the first."""
+def draw_profiles(groups: Sequence[TierComparison], palette: Palette, scale: ScoreScale) -> Figure:
+    """Draw a panel for each group, with each tier's gain over the first."""
     down, tiers = math.ceil(len(groups) / _PANELS_ACROSS), groups[0].tiers
     across = math.ceil(len(groups) / down)
     figure = new_figure(max(3.9, 1.9 * down))
@@ -28,15 +28,14 @@ def draw_profiles(groups: Sequence[Comparison], palette: Palette, metric: Metric
         _profile(axes, group, palette)
     for axes in panels[len(groups) :]:
         axes.remove()
-    unit = unit_of(metric)
-    panels[0].yaxis.set_major_formatter(lambda gain, _: number_tick(gain * abs(unit)))
-    name = f"{'Gain' if unit > 0 else 'Drop'} in {measure_name(metric)}"
+    panels[0].yaxis.set_major_formatter(lambda gain, _: number_tick(gain * abs(scale.span)))
+    name = f"{'Gain' if scale.higher_is_better else 'Drop'} in {scale.label}"
     figure.supylabel(f"{name} (higher is better)", size=10, color=MUTED)
     palette.add_legend(figure, tiers)
     return figure
 
 
-def _profile(axes: Axes, group: Comparison, palette: Palette) -> None:
+def _profile(axes: Axes, group: TierComparison, palette: Palette) -> None:
     gains = [Estimate(0.0), *(group.gain(tier, group.tiers[0]) for tier in group.tiers[1:])]
     axes.axhspan(-group.margin, group.margin, color=FAINT, linewidth=0)
     axes.plot([gain.value for gain in gains], color=MUTED, linewidth=1)
@@ -50,10 +49,10 @@ def _profile(axes: Axes, group: Comparison, palette: Palette) -> None:
     axes.grid(axis="y")
 
 
-def draw_richness(means: pd.DataFrame, palette: Palette, metric: Metric | None) -> Figure:
-    """`means` has the goodness for each axis, fraction and tier, with its `lowest` and `highest` draw if known."""
+def draw_richness(means: pd.DataFrame, palette: Palette, scale: ScoreScale) -> Figure:
+    """Draw `means`: the goodness for each axis, fraction and tier, with its `lowest` and `highest` draw."""
     figure = new_figure(3.9)
-    present = [axis for axis in ("rows", "columns") if axis in set(means["axis"])]
+    present = [axis for axis in DRAW_AXES if axis in set(means["axis"])]
     tiers, fractions = list(means["tier"].unique()), sorted(means["fraction"].unique())
     nudges = dict(zip(tiers, np.linspace(-0.06, 0.06, len(tiers)), strict=True))
     panels = figure.subplots(1, len(present), sharey=True, squeeze=False)[0]
@@ -62,10 +61,10 @@ def draw_richness(means: pd.DataFrame, palette: Palette, metric: Metric | None) 
             places = line["fraction"].map(fractions.index) + nudges[tier]
             axes.plot(places, line["goodness"], markersize=7, **palette.style(tier))
             axes.vlines(places, line["lowest"], line["highest"], color=palette.colour(tier), alpha=0.45)
-        axes.set_xticks(range(len(fractions)), [f"{fraction:.0%}" for fraction in fractions])
+        axes.set_xticks(range(len(fractions)), map(as_percent, fractions))
         axes.set(xlabel=f"Share of the {axis} used", xlim=(-0.3, len(fractions) - 0.7))
         axes.locator_params("y", nbins=6)
         axes.grid(axis="y")
-    goodness_axis(panels[0], metric)
+    goodness_axis(panels[0], scale)
     palette.add_legend(figure, tiers)
     return figure

@@ -1,6 +1,6 @@
 """Under a true null, the decisive test and the bootstrap reject about 5% of the time.
 
-SIMULATIONS=2000 pytest -s tests/analysis/test_false_positives.py measures the rates more closely.
+With SIMULATIONS=2000 in the environment, `make simulations` measures the rates more closely.
 """
 
 import os
@@ -8,15 +8,16 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import TASKS, predicted_rows, results, tier_table
+from made_up import TASKS, auc_draws, nmse_draws, predicted_rows, results, tier_table
 from scipy import stats
 
 from tierbench.analysis.inputs.results import check_jobs
-from tierbench.analysis.scores.measures import Top
-from tierbench.analysis.scores.prediction_scan import measure_jobs
-from tierbench.analysis.scores.tiers import Panel
+from tierbench.analysis.scores.prediction_scan import scan_predictions
 from tierbench.analysis.stats import bootstrap as boot
+from tierbench.analysis.stats.design import TierPanel
 from tierbench.analysis.stats.manova import run_manova
+
+pytestmark = pytest.mark.simulation
 
 RUNS = int(os.environ.get("SIMULATIONS", "200"))
 TWO_BY_TWO = [(task, size) for task in TASKS for size in ("small", "medium")]
@@ -32,11 +33,11 @@ def assert_near_five_percent(name: str, rejections: list[bool]) -> None:
     assert stats.binom.ppf(0.001, RUNS, 0.045) <= sum(rejections) <= stats.binom.isf(0.001, RUNS, 0.055)
 
 
-def null_panel(study: str, seed: int) -> Panel:
+def null_panel(study: str, seed: int) -> TierPanel:
     cells, spread = STUDIES[study]
     table = tier_table(cells, spread=spread, time_step=0, seed=seed)
     rows = table.assign(tier_rank=pd.factorize(table["tier"])[0], log_seconds=np.log(table["seconds"]))
-    return Panel(rows, tuple(table["tier"].unique()))
+    return TierPanel(rows, tuple(table["tier"].unique()))
 
 
 @pytest.mark.parametrize(
@@ -59,7 +60,7 @@ def test_the_bootstrap_holds_its_level_over_three_pairs(task: str) -> None:
         actual = signal + rng.normal(size=200)
         if task == "classification":
             actual = (actual > 0.5).astype(int)
-        measure = boot.nmse_draws if task == "regression" else boot.auc_draws
+        measure = nmse_draws if task == "regression" else auc_draws
         draws = [measure(predicted_rows(actual, signal + rng.normal(0, 0.5, 200))) for _ in range(3)]
         rejections.append(any(boot.percentile_interval(draws[i] - draws[i - 1], 3).significant for i in range(3)))
 
@@ -83,7 +84,7 @@ def test_an_interval_over_splits_stays_within_its_level(task: str, learner, spli
         rng = np.random.default_rng(seed)
         x = rng.normal(size=(2, 300, 5))
         y = x[0, :, 0] + x[1, :, 0] + rng.normal(size=300)
-        y, measure = (y, boot.nmse_draws) if task == "regression" else (1.0 * (y > 0), boot.auc_draws)
+        y, measure = (y, nmse_draws) if task == "regression" else (1.0 * (y > 0), auc_draws)
         gaps = []
         for _ in range(splits):
             test, train = np.split(rng.permutation(300), [90])
@@ -108,7 +109,7 @@ def test_the_bootstrap_holds_its_level_by_drawing_whole_groups(count: int) -> No
         for unit, found in rejections.items():
             drawn = groups if unit == "groups" else None
             saved = iter([predicted_rows(actual, actual + error / 2, groups=drawn) for error in errors])
-            one, other = measure_jobs(jobs, lambda *_, saved=saved: next(saved), Top(), resample=True).draws.values()
+            one, other = scan_predictions(jobs, lambda *_, saved=saved: next(saved), resample=True).bootstraps.values()
             found.append(boot.percentile_interval(one.score - other.score).significant)
 
     assert_near_five_percent(f"{count} groups", rejections["groups"])
