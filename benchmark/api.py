@@ -1,4 +1,4 @@
-"""The Python API, which the command line also goes through. Its imports wait until a function is called."""
+"""The Python API, which the command line also uses. Heavy imports are lazy, so that `bench --help` stays quick."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -54,7 +54,7 @@ def plan(*data: "str | Path | pd.DataFrame | Sequence[Any] | Mapping[str, Any]",
     request = parse_request(data, options)
     if request.cluster.scheduler:
         raise TierbenchError("A plan is for one machine, so it takes no scheduler.")
-    return Plan.fitting(estimate_study(request, RunDisplay(request.options.quiet)))
+    return Plan.recommended(estimate_study(request, RunDisplay(request.options.quiet)))
 
 
 @user_errors()
@@ -89,7 +89,7 @@ def analyze(
         top: The k of the measures at the top k test rows: a number, or a share such as "5%".
         format: The report's form: "html", "markdown" or "latex".
     """
-    from tierbench.analysis import api as analysis
+    from tierbench.analysis.api import analyze as analyze_table
     from tierbench.analysis.inputs.results import read_table
     from tierbench.study.study import Study
 
@@ -98,10 +98,10 @@ def analyze(
         results = Study(path) if path.is_dir() else read_table(path)
     choices: dict[str, Any] = {"tier_score": tier_score, "margin": margin, "top": top}
     given = {name: value for name, value in choices.items() if value is not None}
-    found = results.analyze(**given) if isinstance(results, Study) else analysis.analyze(results, **given)
+    analysis = results.analyze(**given) if isinstance(results, Study) else analyze_table(results, **given)
     if out is not None:
-        found.write(out, format)
-    return found
+        analysis.write(out, format)
+    return analysis
 
 
 @user_errors()

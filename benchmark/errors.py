@@ -13,14 +13,14 @@ class TierbenchError(ValueError):
 
 
 def require(package: str, purpose: str) -> None:
-    """Stop with the install command if a library of one of the extras is missing."""
+    """Raise an error that gives the install command, if an optional package is missing."""
     if find_spec(package) is None:
         raise TierbenchError(f"{purpose} needs {package}. Install it with: pip install {package}")
 
 
 @contextmanager
 def user_errors() -> Iterator[None]:
-    """Turn trouble with the disk, and names that are not Unicode, into `TierbenchError`."""
+    """Turn disk errors, and names that are not Unicode, into `TierbenchError`."""
     try:
         yield
     except OSError as error:
@@ -29,5 +29,5 @@ def user_errors() -> Iterator[None]:
     except UnicodeEncodeError as error:
         before, after = error.object[: error.start], error.object[error.start :]
         name = re.split(r"[\n\"'/]", before)[-1] + re.split(r"[\n\"'/]", after)[0]
-        shown = re.sub("[\ud800-\udfff]", lambda odd: f"\\x{ord(odd[0]) & 0xFF:02x}", name)
+        shown = re.sub("[\ud800-\udfff]", lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", name)
         raise TierbenchError(f"The name {shown} is not valid {error.encoding.upper()} text. Rename it.") from error

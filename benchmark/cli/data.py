@@ -2,18 +2,18 @@
 
 import json
 import shutil
-from typing import TYPE_CHECKING, Annotated, Any
+import sys
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from tierbench.cli.options import Data, with_options
+from tierbench.cli.options import Data, print_message, with_options
 from tierbench.datasets.cards import ReadingOptions
+from tierbench.datasets.errors import RulesError, UnavailableError
+from tierbench.datasets.storage.cache import cache_entries, cache_folder, clear_cache
 from tierbench.study.settings import DatasetChoice
-from tierbench.utils.formatting import printable
-
-if TYPE_CHECKING:
-    from tierbench.datasets.prepare import Inspection
+from tierbench.utils.formatting import format_bytes, printable
 
 SOME_UNAVAILABLE = 1
 COLUMN_FACTS = ("name", "kind", "role", "missing", "reason")
@@ -29,19 +29,30 @@ def inspect(
     **options: Any,
 ) -> None:
     """Show how a table is read: each column's kind, role and missing count, and why it is left out."""
+    from rich.table import Column, Table
+
     from tierbench.datasets.prepare import inspect_card
     from tierbench.datasets.sources.lookup import find_card
     from tierbench.utils.terminal import Terminal
 
-    card = find_card(data, **options)
-    with Terminal().reading(card.name) as progress:
-        found = inspect_card(card, progress=progress)
+    card, terminal = find_card(data, **options), Terminal()
+    with terminal.reading(card.name) as progress:
+        inspection = inspect_card(card, progress=progress)
+    rows, task, size = inspection.rows, inspection.task, inspection.size
+    columns = [{fact: getattr(column, fact) for fact in COLUMN_FACTS} for column in inspection.columns]
+    notes = [note.text for note in inspection.notes]
     if as_json:
-        typer.echo(json.dumps(_facts(found), indent=2))
+        print(json.dumps({"rows": rows, "task": task, "size": size, "columns": columns, "notes": notes}, indent=2))
     else:
-        _show(found)
-    for note in found.notes:
-        _say(note.text)
+        table = Table(*(Column(fact, overflow="fold") for fact in COLUMN_FACTS), box=None, pad_edge=False)
+        table.columns[COLUMN_FACTS.index("missing")].justify = "right"
+        for column in columns:
+            table.add_row(*(printable(str(value)) for value in column.values()))
+        facts = [f"{rows:,} rows", f"{len(columns):,} columns", size, task]
+        terminal.results.print(", ".join(filter(None, facts)), table, sep="\n")
+    sys.stdout.flush()  # The notes follow the table, even when both streams go to one file.
+    for note in notes:
+        print_message(note)
 
 
 @with_options(DatasetChoice)
@@ -51,7 +62,6 @@ def fetch(
     **options: Any,
 ) -> None:
     """Download datasets ahead of a run, and list the competitions whose rules you must still accept."""
-    from tierbench.datasets.errors import RulesError, UnavailableError
     from tierbench.datasets.sources import locate
     from tierbench.study.command import parse_request
 
@@ -64,55 +74,24 @@ def fetch(
         except RulesError as error:
             links.append(error.link)
         except UnavailableError as error:
-            _say(f"{card.name}: {error}")
+            print_message(f"{card.name}: {error}")
     if links:
-        _say("Accept the rules of these competitions in a browser, then fetch again:")
+        print_message("Accept the rules of these competitions in a browser, then fetch again:")
         typer.echo("\n".join(f"  {link}" for link in links), err=True)
-    _say(f"{fetched} of {len(cards)} datasets are here.")
+    print_message(f"{fetched} of {len(cards)} datasets are here.")
     if fetched < len(cards):
         raise typer.Exit(SOME_UNAVAILABLE)
 
 
-def _facts(found: "Inspection") -> dict[str, Any]:
-    columns = [{fact: getattr(column, fact) for fact in COLUMN_FACTS} for column in found.columns]
-    notes = [note.text for note in found.notes]
-    return {"rows": found.rows, "task": found.task, "size": found.size, "columns": columns, "notes": notes}
-
-
-def _show(found: "Inspection") -> None:
-    from rich.table import Column, Table
-
-    from tierbench.utils.terminal import Terminal
-
-    headings = [
-        Column(fact, overflow="fold", justify="right" if fact == "missing" else "left") for fact in COLUMN_FACTS
-    ]
-    table = Table(*headings, box=None, pad_edge=False)
-    for column in found.columns:
-        table.add_row(*(printable(str(getattr(column, fact))) for fact in COLUMN_FACTS))
-    facts = [f"{found.rows:,} rows", f"{len(found.columns):,} columns", found.size, found.task]
-    Terminal().results.print(", ".join(filter(None, facts)), table, sep="\n")
-
-
-def _say(message: str) -> None:
-    typer.echo(printable(message), err=True)
-
-
-def cache(
-    clear: Annotated[bool, typer.Option("--clear", help="Delete all that tierbench keeps there.")] = False,
-) -> None:
+def cache(clear: Annotated[bool, Option("--clear", help="Delete all that tierbench keeps there.")] = False) -> None:
     """Show the cache of downloads and typed tables, or clear it."""
-    from tierbench.datasets.storage import cache
-    from tierbench.datasets.storage.cache import cache_folder
-    from tierbench.utils.formatting import format_bytes
-
     folder = cache_folder()
     if clear:
-        typer.echo(printable(f"Freed {format_bytes(cache.clear_cache())} in {folder}."), err=True)
+        print_message(f"Freed {format_bytes(clear_cache())} in {folder}.")
         return
-    holdings = cache.cache_entries()
+    entries = cache_entries()
     typer.echo(printable(str(folder)))
-    for each in holdings:
-        typer.echo(f"{each.what:<18}{len(each.paths):>7,}{format_bytes(each.size):>12}")
-    total, free = sum(each.size for each in holdings), shutil.disk_usage(folder).free
+    for entry in entries:
+        typer.echo(f"{entry.what:<18}{len(entry.paths):>7,}{format_bytes(entry.size):>12}")
+    total, free = sum(entry.size for entry in entries), shutil.disk_usage(folder).free
     typer.echo(f"{format_bytes(total)} in all, and {format_bytes(free)} free on its disk")

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from tierbench.cli.options import Data, print_columns, with_options
+from tierbench.cli.options import Data, print_columns, print_message, with_options
 from tierbench.ec2.options import LaunchOptions
 from tierbench.errors import TierbenchError, require
 from tierbench.study.settings import PlanOptions
@@ -24,6 +24,7 @@ RunName = Annotated[str, Argument(metavar="RUN", help="A run's name, as launch a
 
 @contextmanager
 def _using_aws() -> Iterator[None]:
+    """Check that boto3 is installed, and turn its errors into `TierbenchError`."""
     require("boto3", "bench ec2")
     from tierbench.ec2.aws import aws_errors
 
@@ -44,14 +45,14 @@ def setup(
 
     check_bucket_name(bucket)
     if show:
-        typer.echo(iam.for_administrator(bucket))
+        typer.echo(iam.describe_roles(bucket))
         return
     region = region_of(bucket)
     if not kaggle:
-        typer.echo(f"The roles {' and '.join(iam.create_roles(bucket))} are ready.", err=True)
+        print_message(f"The roles {' and '.join(iam.create_roles(bucket))} are ready.")
     elif token := os.environ.get("KAGGLE_API_TOKEN"):
         iam.save_kaggle_token(token, region)
-        typer.echo(f"The token is stored as {iam.KAGGLE_TOKEN} in {region}.", err=True)
+        print_message(f"The token is stored as {iam.KAGGLE_TOKEN} in {region}.")
     else:
         raise TierbenchError("Set KAGGLE_API_TOKEN to the token that instances should use.")
 
@@ -69,8 +70,8 @@ def launch(
     from tierbench.ec2.launch import launch_run
     from tierbench.study.command import parse_request
 
-    chosen = LaunchOptions.validate(LaunchOptions.take(options))
-    launch_run(parse_request(data or (), options), bucket, instance_type, chosen)
+    launch_options = LaunchOptions.validate(LaunchOptions.take(options))
+    launch_run(parse_request(data or (), options), bucket, instance_type, launch_options)
 
 
 @app.command()
@@ -87,8 +88,9 @@ def resume(
     from tierbench.ec2.bucket import open_run
     from tierbench.ec2.launch import resume_run
 
-    chosen = LaunchOptions.from_keywords(options)
-    resume_run(*open_run(bucket, run), chosen, ["--retry-failed"] * retry_failed + ["--mix-machines"] * mix_machines)
+    flags = ["--retry-failed"] * retry_failed + ["--mix-machines"] * mix_machines
+    launch_options = LaunchOptions.from_keywords(options)
+    resume_run(*open_run(bucket, run), launch_options, flags)
 
 
 @app.command()
@@ -98,15 +100,15 @@ def status(bucket: Annotated[str | None, BUCKET] = None) -> None:
     from tierbench.ec2.instances import billed_anywhere
     from tierbench.ec2.status import HEADINGS, status_rows
 
-    instances, refusals = billed_anywhere()
+    instances, errors = billed_anywhere()
     if rows := list(status_rows(instances, bucket)):
         print_columns([HEADINGS, *rows])
-    for region, cause in refusals.items():
-        typer.echo(printable(f"{region} could not be searched: {cause}."), err=True)
-    if refusals:
+    for region, cause in errors.items():
+        print_message(f"{region} could not be searched: {cause}.")
+    if errors:
         raise typer.Exit(1)
     if not instances:
-        typer.echo("No instance of tierbench is being billed.", err=True)
+        print_message("No instance of tierbench is being billed.")
 
 
 @app.command()
@@ -126,12 +128,12 @@ def pull(
     bucket: Bucket,
     out: Annotated[Path | None, Option(metavar="DIR", help="The study folder, results/NAME by default.")] = None,
 ) -> None:
-    """Bring a run's results here as a study folder, whether it has finished or not."""
+    """Download a run's results as a study folder, whether it has finished or not."""
     from tierbench.ec2 import sync
     from tierbench.ec2.bucket import open_run
 
-    remote, found = open_run(bucket, run)
-    study = sync.pull(remote, out.expanduser() if out else found.folder)
+    run_folder, ec2_run = open_run(bucket, run)
+    study = sync.pull(run_folder, out.expanduser() if out else ec2_run.folder)
     print(aligned({"Jobs": study.describe_status(), "Folder": str(study.folder)}))
 
 
@@ -143,11 +145,11 @@ def stop(run: RunName, bucket: Annotated[str | None, BUCKET] = None) -> None:
     from tierbench.ec2.bucket import RunFolder, region_of
 
     if bucket:
-        found = instances.billed_for(RunFolder(bucket, run, region_of(bucket)))
+        billed = instances.billed_for(RunFolder(bucket, run, region_of(bucket)))
     else:
-        found = [each for each in instances.billed_anywhere()[0] if each.run == run]
-    if not found:
+        billed = [each for each in instances.billed_anywhere()[0] if each.run == run]
+    if not billed:
         raise TierbenchError(f"No instance of {run!r} was found. `bench ec2 status` lists those that are running.")
-    for instance in found:
+    for instance in billed:
         status.stop(instance)
-        typer.echo(f"{instance.id} is terminating.", err=True)
+        print_message(f"{instance.id} is terminating.")

@@ -45,8 +45,8 @@ def _options(
     pass
 
 
-class _Pipe(io.FileIO):
-    """Drops what is written once its reader has gone, as after `| head`, so the command ends with its own status."""
+class _ClosablePipe(io.FileIO):
+    """An output that drops writes once its reader has gone, as after `| head`, so the command keeps its exit status."""
 
     def write(self, data: Any) -> int:
         with suppress(BrokenPipeError):
@@ -54,14 +54,14 @@ class _Pipe(io.FileIO):
         return len(data)
 
 
-def _outlasting_its_reader(stream: TextIO) -> TextIO:
-    raw = _Pipe(stream.fileno(), "w", closefd=False)
-    is_prompt = stream.isatty() or stream is sys.stderr
-    return io.TextIOWrapper(io.BufferedWriter(raw), stream.encoding, stream.errors, line_buffering=is_prompt)
+def _ignore_broken_pipe(stream: TextIO) -> TextIO:
+    raw = _ClosablePipe(stream.fileno(), "w", closefd=False)
+    by_line = stream.isatty() or stream is sys.stderr
+    return io.TextIOWrapper(io.BufferedWriter(raw), stream.encoding, stream.errors, line_buffering=by_line)
 
 
 def main() -> None:
-    sys.stdout, sys.stderr = (stream and _outlasting_its_reader(stream) for stream in (sys.stdout, sys.stderr))
+    sys.stdout, sys.stderr = (stream and _ignore_broken_pipe(stream) for stream in (sys.stdout, sys.stderr))
     try:
         with user_errors():
             app(prog_name="bench")

@@ -1,4 +1,4 @@
-"""The commands that use a dataset's winning model: `explain` and `predict`."""
+"""`bench explain` and `bench predict`, which use a dataset's best model."""
 
 import re
 import sys
@@ -10,9 +10,10 @@ from typer import Argument, Option
 from tierbench import api
 from tierbench.cli.options import Folder, with_options
 from tierbench.model.options import ExplainOptions, PredictOptions
+from tierbench.utils.output_folder import OutputFolder
 
 EXPLANATIONS = "explanations"
-LONGEST_NAME = 60
+MAX_NAME_LENGTH = 60
 
 
 @with_options(ExplainOptions)
@@ -22,9 +23,10 @@ def explain(folder: Folder, **options: Any) -> None:
     from tierbench.utils.terminal import Terminal
 
     out = options.pop("out", None)
-    found, terminal = api.explain(folder, **options), Terminal()
-    terminal.results.print(summary(found))
-    terminal.say(f"Page and tables: {found.write(out or _within(folder, found.dataset, found.algorithm))}")
+    explanation, terminal = api.explain(folder, **options), Terminal()
+    terminal.results.print(summary(explanation))
+    page = explanation.write(out or _explanation_folder(folder, explanation.dataset, explanation.algorithm))
+    terminal.say(f"Page and tables: {page}")
 
 
 @with_options(PredictOptions)
@@ -40,11 +42,9 @@ def predict(
     predict_csv(folder, new, out or sys.stdout, PredictOptions.from_keywords(options))
 
 
-def _within(folder: Path, dataset: str, algorithm: str) -> Path:
+def _explanation_folder(folder: Path, dataset: str, algorithm: str) -> Path:
     """Return the explanation's folder in the study. A study from someone else may have any names and links."""
-    from tierbench.utils.output_folder import OutputFolder
-
-    name = re.sub(r"[^\w-]+", "_", f"{dataset[:LONGEST_NAME]}-{algorithm}")
+    name = re.sub(r"[^\w-]+", "_", f"{dataset[:MAX_NAME_LENGTH]}-{algorithm}")
     study = OutputFolder(folder)
     study.refuse_links([f"{EXPLANATIONS}/{name}"])
     return study.path / EXPLANATIONS / name

@@ -1,4 +1,4 @@
-"""Building a command's options from the fields that declare them, and what else the commands share."""
+"""Command-line options built from the fields that declare them, and the output helpers that commands share."""
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
@@ -7,7 +7,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from typer import Argument, Option
+from typer import Argument, Option, echo
 
 from tierbench.utils.formatting import printable
 from tierbench.utils.options import Options, Parsed, keyword_of
@@ -20,7 +20,8 @@ Format = Annotated[str, Option(metavar="html|markdown|latex", help="The form of 
 
 def with_options(*groups: type[Options]) -> Callable[[Command], Command]:
     """Give a command the fields of `groups` as options. Its `**options` then holds those that the user gave."""
-    added = {each.name: each for group in groups for each in map(_parameter, _on_command_line(group))}
+    declared = [field for group in groups for field in fields(group) if field.metadata["flag"] is not None]
+    added = {parameter.name: parameter for parameter in map(_parameter, declared)}
 
     def decorate(command: Command) -> Command:
         @wraps(command)
@@ -42,8 +43,8 @@ def print_columns(rows: Sequence[Sequence[str]]) -> None:
         print(printable("  ".join(map(str.ljust, row, widths)).rstrip()))
 
 
-def _on_command_line(group: type[Options]) -> list[Field[Any]]:
-    return [each for each in fields(group) if each.metadata["flag"] is not None]
+def print_message(message: str) -> None:
+    echo(printable(message), err=True)
 
 
 def _parameter(field: Field[Any]) -> inspect.Parameter:

@@ -15,11 +15,11 @@ SOME_JOBS_FAILED, INTERRUPTED = 1, 130
 def run(data: Data = None, **options: Any) -> None:
     """Run a study, or resume it, and report which tier pays."""
     try:
-        finished = api.run(data or (), **options)
+        study = api.run(data or (), **options)
     except KeyboardInterrupt:
-        typer.echo("Interrupted. Every finished job is saved, and the same command resumes.", err=True)
+        typer.echo("Interrupted. Every study job is saved, and the same command resumes.", err=True)
         raise typer.Exit(INTERRUPTED) from None
-    if finished.failures:
+    if study.failures:
         raise typer.Exit(SOME_JOBS_FAILED)
 
 

@@ -10,30 +10,30 @@ from typer import Argument, Option
 
 from tierbench import api
 from tierbench.cli.options import Folder, Format, with_options
+from tierbench.study.folder import RESULTS, study_output
 from tierbench.study.settings import VerdictOptions
-from tierbench.utils.formatting import printable
+from tierbench.utils.formatting import aligned, printable
 
 if TYPE_CHECKING:
     from tierbench.analysis.api import Analysis
 
-MOST_CAUSES_SHOWN = 20
+MAX_CAUSES_SHOWN = 20
 
 
 def status(folder: Folder) -> None:
     """Show how far a study has come, and why any jobs failed."""
     study = api.load(folder)
     manifest, settings = study.manifest, study.manifest.settings
-    lines = [
-        f"Study:      {settings.name} (seed {settings.seed}, repeats {settings.repeats})",
-        f"Datasets:   {', '.join(manifest.datasets)}",
-        f"Algorithms: {', '.join(manifest.algorithms)}",
-        f"Jobs:       {len(study.jobs):,} planned: {study.describe_status()}",
-    ]
+    facts = {
+        "Study": f"{settings.name} (seed {settings.seed}, repeats {settings.repeats})",
+        "Datasets": ", ".join(manifest.datasets),
+        "Algorithms": ", ".join(manifest.algorithms),
+        "Jobs": f"{len(study.jobs):,} planned: {study.describe_status()}",
+    }
+    print(aligned(facts))
     causes = Counter((job.algorithm, job.record.status, job.record.error) for job in study.failures if job.record)
-    lines += [
-        f"  {count} × {name}: {end}. {error}" for (name, end, error), count in causes.most_common(MOST_CAUSES_SHOWN)
-    ]
-    print(*map(printable, lines), sep="\n")
+    for (algorithm, job_status, error), count in causes.most_common(MAX_CAUSES_SHOWN):
+        print(printable(f"  {count} × {algorithm}: {job_status}. {error}"))
 
 
 @with_options(VerdictOptions)
@@ -44,12 +44,10 @@ def report(
     **options: Any,
 ) -> None:
     """Analyse a study, finished or not, and write its tables and report."""
-    from tierbench.study.folder import RESULTS, study_output
-
     study = api.load(folder)
     analysis = study.analyze(top=top, **options)
     study_output(folder).check([RESULTS])
-    _present(analysis, folder, format)
+    _write_and_show(analysis, folder, format)
     study.save_results()
 
 
@@ -61,7 +59,7 @@ def analyze(
     **options: Any,
 ) -> None:
     """Analyse a table of results from anywhere."""
-    _present(api.analyze(table, **options), out, format)
+    _write_and_show(api.analyze(table, **options), out, format)
 
 
 def export(
@@ -70,18 +68,9 @@ def export(
 ) -> None:
     """Write a study's results as CSV on standard output."""
     study = api.load(folder)
-    # Past `sys.stdout`, which outlasts its reader, so that the export ends as soon as nobody reads it.
+    # `sys.stdout` ignores a broken pipe. This stream does not, so the export ends as soon as nobody reads it.
     with suppress(BrokenPipeError), open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False) as stream:
         (study.export_predictions if predictions else study.export_results)(stream)
-
-
-def _present(analysis: "Analysis", folder: Path, format: str) -> None:
-    from tierbench.analysis.report.terminal import summary
-    from tierbench.utils.terminal import Terminal
-
-    path, terminal = analysis.write(folder, format), Terminal()
-    terminal.show(summary(analysis))
-    terminal.say(f"Report: {path}")
 
 
 @with_options(VerdictOptions)
@@ -96,8 +85,16 @@ def compare(
     from tierbench.utils.terminal import Terminal
 
     comparison = api.compare(*folders, **options)
-    page = out and comparison.write(out, format)
-    display = Terminal()
-    display.results.print(side_by_side(comparison))
+    page, terminal = out and comparison.write(out, format), Terminal()
+    terminal.results.print(side_by_side(comparison))
     if page:
-        display.say(f"Report: {page}")
+        terminal.say(f"Report: {page}")
+
+
+def _write_and_show(analysis: "Analysis", folder: Path, format: str) -> None:
+    from tierbench.analysis.report.terminal import summary
+    from tierbench.utils.terminal import Terminal
+
+    path, terminal = analysis.write(folder, format), Terminal()
+    terminal.show(summary(analysis))
+    terminal.say(f"Report: {path}")

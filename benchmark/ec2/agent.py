@@ -24,14 +24,14 @@ from tierbench.study.study import Study
 METADATA_SERVICE = "http://169.254.169.254"
 METADATA_TIMEOUT_SECONDS = 2
 
-SECONDS_BETWEEN_LOOKS = 5
+POLL_SECONDS = 5
 SECONDS_BETWEEN_UPLOADS = 15
 FINAL_TRIES = 3
 LOG = Path("boot.log")
 
 
-def interruption_is_near() -> bool:
-    """Asks the metadata service, with IMDSv2. The two variables that redirect it and turn it off are boto3's."""
+def has_spot_notice() -> bool:
+    """Ask the metadata service, with IMDSv2, for a spot notice. boto3's two variables redirect it or turn it off."""
     address = os.environ.get("AWS_EC2_METADATA_SERVICE_ENDPOINT", "").rstrip("/")
     if not address and os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "true":
         return False
@@ -41,60 +41,59 @@ def interruption_is_near() -> bool:
         lifetime = {"X-aws-ec2-metadata-token-ttl-seconds": "60"}
         token = session.put(f"{latest}/api/token", headers=lifetime, timeout=METADATA_TIMEOUT_SECONDS)
         token.raise_for_status()
-        signed = {"X-aws-ec2-metadata-token": token.text}
-        return session.get(
-            f"{latest}/meta-data/spot/instance-action", headers=signed, timeout=METADATA_TIMEOUT_SECONDS
-        ).ok
+        headers = {"X-aws-ec2-metadata-token": token.text}
+        notice = f"{latest}/meta-data/spot/instance-action"
+        return session.get(notice, headers=headers, timeout=METADATA_TIMEOUT_SECONDS).ok
     return False
 
 
-def supervise(remote: RunFolder, run: Ec2Run) -> int:
-    """Run in the folder of the payload, and return the exit status."""
+def supervise(run_folder: RunFolder, run: Ec2Run) -> int:
+    """Run the study from the payload's folder while uploading its results, and return the exit status."""
     folder = run.folder
-    mirror = StudyMirror(remote, folder, Path(INPUTS).resolve())
+    mirror = StudyMirror(run_folder, folder, Path(INPUTS).resolve())
     mirror.restore()
-    # Whether this attempt finished is told by whether it wrote a report.
+    # The attempt has finished if it has written a report.
     report = folder / "report.html"
-    ending = Event()
-    signal.signal(signal.SIGTERM, lambda *_: ending.set())
-    token = kaggle_token(remote.region) if run.needs_kaggle else None
+    interrupted = Event()
+    signal.signal(signal.SIGTERM, lambda *_: interrupted.set())
+    token = kaggle_token(run_folder.region) if run.needs_kaggle else None
     study = subprocess.Popen(
         [sys.executable, "-m", "tierbench", "run", f"--study={SETTINGS}", f"--out={folder}", *run.options],
         env=os.environ | ({"KAGGLE_API_TOKEN": token} if token else {}),
     )
     try:
-        _watch(study, mirror, run, ending)
+        _watch(study, mirror, run, interrupted)
     finally:
         study.kill()
         study.wait()
         saved = any(_upload(mirror, run) for _ in range(FINAL_TRIES))
     if saved and report.exists() and study.returncode in (0, 1):
         return 0
-    return INTERRUPTED if ending.is_set() else 1
+    return INTERRUPTED if interrupted.is_set() else 1
 
 
-def _watch(study: "subprocess.Popen[bytes]", mirror: StudyMirror, run: Ec2Run, ending: Event) -> None:
+def _watch(study: "subprocess.Popen[bytes]", mirror: StudyMirror, run: Ec2Run, interrupted: Event) -> None:
     due = 0.0
-    while study.poll() is None and not ending.is_set():
-        if run.spot and interruption_is_near():
+    while study.poll() is None and not interrupted.is_set():
+        if run.spot and has_spot_notice():
             _say("EC2 is taking this spot instance back.")
-            ending.set()
+            interrupted.set()
             return
         if time.monotonic() > due:
             due = time.monotonic() + SECONDS_BETWEEN_UPLOADS
             _upload(mirror, run)
         with suppress(subprocess.TimeoutExpired):
-            study.wait(SECONDS_BETWEEN_LOOKS)
+            study.wait(POLL_SECONDS)
 
 
 def _upload(mirror: StudyMirror, run: Ec2Run) -> bool:
-    """A failure stops nothing, and the next upload makes up for it."""
+    """Upload the results and the log, and return whether that worked. The next upload makes up for a failure."""
     try:
         with user_errors(), aws_errors():
             progress = _progress(mirror.folder)
             mirror.update()
-            mirror.remote.write(PROGRESS, progress.encode())
-            mirror.remote.write(run.own("log"), LOG.read_bytes())
+            mirror.run_folder.write(PROGRESS, progress.encode())
+            mirror.run_folder.write(run.attempt_file("log"), LOG.read_bytes())
     except (TierbenchError, sqlite3.Error) as error:
         _say(f"An upload failed. {error}")
         return False
@@ -114,5 +113,5 @@ def _say(message: str) -> None:
 
 if __name__ == "__main__":
     bucket, _, name = sys.argv[1].removeprefix("s3://").split("/")
-    place = RunFolder(bucket, name, os.environ["AWS_DEFAULT_REGION"])
-    sys.exit(supervise(place, found) if (found := place.run()) else f"{place} has no run.")
+    run_folder = RunFolder(bucket, name, os.environ["AWS_DEFAULT_REGION"])
+    sys.exit(supervise(run_folder, ec2_run) if (ec2_run := run_folder.run()) else f"{run_folder} has no run.")

@@ -12,7 +12,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 from tierbench.errors import TierbenchError
 from tierbench.utils.formatting import first_line
 
-# Where to ask what is the same in every region.
+# The region for requests whose answer is the same in every region.
 HOME_REGION = "us-east-1"
 CONFIG = Config(connect_timeout=10, read_timeout=30, retries={"mode": "standard"})
 

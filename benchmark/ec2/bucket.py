@@ -38,21 +38,21 @@ class Ec2Run(BaseModel, frozen=True):
 
     @property
     def folder(self) -> Path:
-        """Always directly under results, whatever the bucket says."""
+        """The local study folder, which is always directly under results, whatever the bucket says."""
         return Path("results", self.folder_name.replace("/", "_").lstrip(".") or "study")
 
-    def own(self, name: str) -> str:
-        """Where this attempt keeps its `log` or its `ending`."""
-        return f"attempts/{self.attempt}/{name}"
+    def attempt_file(self, name: str, attempt: int | None = None) -> str:
+        """Return where an attempt, by default this one, keeps its `log` or its `ending`."""
+        return f"attempts/{attempt or self.attempt}/{name}"
 
 
 def check_bucket_name(bucket: str) -> None:
     if not re.fullmatch(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]", bucket):
-        raise TierbenchError(f"{bucket!r} is no bucket name. Give the name alone, such as my-studies.")
+        raise TierbenchError(f"{bucket!r} is not a bucket name. Give the name alone, such as my-studies.")
 
 
 def region_of(bucket: str) -> str:
-    """Instances run beside their bucket, where moving data is free."""
+    """Return the bucket's region. Instances run there, where moving data is free."""
     check_bucket_name(bucket)
     try:
         return str(client("s3").head_bucket(Bucket=bucket)["ResponseMetadata"]["HTTPHeaders"]["x-amz-bucket-region"])
@@ -64,13 +64,13 @@ def region_of(bucket: str) -> str:
 
 def run_names(bucket: str) -> list[str]:
     pages = client("s3", region_of(bucket)).get_paginator("list_objects_v2")
-    found = pages.paginate(Bucket=bucket, Prefix=PREFIX, Delimiter="/").search("CommonPrefixes[].Prefix")
-    return [prefix.removeprefix(PREFIX).rstrip("/") for prefix in found if prefix]
+    prefixes = pages.paginate(Bucket=bucket, Prefix=PREFIX, Delimiter="/").search("CommonPrefixes[].Prefix")
+    return [prefix.removeprefix(PREFIX).rstrip("/") for prefix in prefixes if prefix]
 
 
 @dataclass(frozen=True)
 class RunFolder:
-    """A run's folder. Names are relative to it."""
+    """A run's folder in S3. Names are relative to it."""
 
     bucket: str
     name: str
@@ -95,7 +95,7 @@ class RunFolder:
         client("s3", self.region).download_file(self.bucket, self._key(name), str(path))
 
     def names(self, folder: str) -> Iterator[str]:
-        """What is under `folder`, relative to it."""
+        """Return the names of the files under `folder`, relative to it."""
         pages = client("s3", self.region).get_paginator("list_objects_v2")
         keys = pages.paginate(Bucket=self.bucket, Prefix=self._key(folder)).search("Contents[].Key")
         return (key.removeprefix(self._key(folder)) for key in keys if key and not key.endswith("/"))
@@ -112,8 +112,8 @@ class RunFolder:
 
 
 def open_run(bucket: str, name: str) -> tuple[RunFolder, Ec2Run]:
-    remote = RunFolder(bucket, name, region_of(bucket))
-    if run := remote.run():
-        return remote, run
+    run_folder = RunFolder(bucket, name, region_of(bucket))
+    if run := run_folder.run():
+        return run_folder, run
     names = [each for each in run_names(bucket) if each != name]
     raise TierbenchError(unknown_name("run", name, names) if names else f"The bucket {bucket} has no run {name!r}.")

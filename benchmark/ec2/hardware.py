@@ -31,7 +31,7 @@ def describe(name: str, region: str) -> InstanceType:
 
 
 def cpu_options(name: str, region: str) -> dict[str, Any]:
-    """The launch parameter that turns off each core's second thread, where there is one."""
+    """Return the launch parameter that turns off each core's second thread, where there is one."""
     cpus = _facts(name, region)["VCpuInfo"]
     if cpus.get("DefaultThreadsPerCore", 1) == 1:
         return {}
@@ -46,10 +46,10 @@ def latest_image(name: str, region: str) -> str:
 
 
 def price_of(name: str, region: str) -> Price:
-    """Today's price on demand, or the listed one if the Pricing API does not answer."""
+    """Return today's price on demand, or the listed one if the Pricing API does not answer."""
     with suppress(BotoCoreError, ClientError):
-        hourly = _dollars(region, instanceType=name, **PLAIN_LINUX)
-        volume = _dollars(region, productFamily="Storage", volumeApiName="gp3")
+        hourly = _on_demand_rate(region, instanceType=name, **PLAIN_LINUX)
+        volume = _on_demand_rate(region, productFamily="Storage", volumeApiName="gp3")
         if hourly and volume:
             return Price(hourly, volume, f"on demand in {region}, from the AWS Pricing API on {_today()}")
     if price := listed_price(name):
@@ -58,10 +58,10 @@ def price_of(name: str, region: str) -> Price:
 
 
 def spot_price(name: str, region: str, on_demand: Price) -> Price:
-    """That of the dearest zone, since EC2 chooses the zone."""
+    """Return the spot price of the most expensive zone, since EC2 chooses the zone."""
     pages = client("ec2", region).get_paginator("describe_spot_price_history")
-    found = pages.paginate(InstanceTypes=[name], ProductDescriptions=["Linux/UNIX"], StartTime=datetime.now(UTC))
-    if not (prices := [float(each) for each in found.search("SpotPriceHistory[].SpotPrice")]):
+    history = pages.paginate(InstanceTypes=[name], ProductDescriptions=["Linux/UNIX"], StartTime=datetime.now(UTC))
+    if not (prices := [float(each) for each in history.search("SpotPriceHistory[].SpotPrice")]):
         raise TierbenchError(f"{region} has no spot market for {name}.")
     return replace(on_demand, hourly=max(prices), source=f"spot in {region}, from its price history on {_today()}")
 
@@ -72,7 +72,7 @@ def _facts(name: str, region: str) -> Any:
     raise TierbenchError(f"{region} has no instance type {name!r}. Choose another --instance-type.")
 
 
-def _dollars(region: str, **attributes: str) -> float:
+def _on_demand_rate(region: str, **attributes: str) -> float:
     wanted = attributes | {"regionCode": region}
     filters = [{"Type": "TERM_MATCH", "Field": field, "Value": value} for field, value in wanted.items()]
     pages = client("pricing").get_paginator("get_products").paginate(ServiceCode="AmazonEC2", Filters=filters)

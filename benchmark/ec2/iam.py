@@ -30,31 +30,34 @@ class Role:
 def instance_role(bucket: str) -> Role:
     # A role's name has 64 characters at most, and a bucket's has 63.
     name = f"tierbench-{bucket[:40]}-{sha256(bucket.encode()).hexdigest()[:8]}"
-    return Role(name, _trusting("ec2"), _policy(*_own_prefix(bucket), _allow(["ssm:GetParameter"], TOKEN_ARN)))
+    listing = _allow(["s3:ListBucket"], f"arn:aws:s3:::{bucket}", {"StringLike": {"s3:prefix": f"{PREFIX}*"}})
+    policy = _policy(_allow_objects(bucket), listing, _allow(["ssm:GetParameter"], TOKEN_ARN))
+    return Role(name, _trust_policy("ec2"), policy)
 
 
 def deadline_role() -> Role:
-    return Role("tierbench-deadline", _trusting("scheduler"), _policy(_terminating()))
+    return Role("tierbench-deadline", _trust_policy("scheduler"), _policy(_allow_terminating()))
 
 
 def user_policy(bucket: str) -> Policy:
-    """What every `bench ec2` command but `setup` needs."""
+    """Return the policy that every `bench ec2` command but `setup` needs."""
     roles = [f"arn:aws:iam::*:role/{role.name}" for role in (instance_role(bucket), deadline_role())]
     described = ("Images", "Instances", "InstanceTypes", "Regions", "SecurityGroups", "SpotPriceHistory", "Subnets")
     return _policy(
-        _objects(bucket),
+        _allow_objects(bucket),
         _allow(["s3:ListBucket"], f"arn:aws:s3:::{bucket}"),
         _allow([*(f"ec2:Describe{each}" for each in (*described, "Vpcs")), "pricing:GetProducts"], "*"),
         _allow(["ec2:RunInstances", "ec2:CreateSecurityGroup"], "*"),
         _allow(["ec2:CreateTags"], "*", {"StringEquals": {"ec2:CreateAction": "RunInstances"}}),
-        _terminating(),
+        _allow_terminating(),
         _allow(["iam:GetRole", "iam:PassRole"], roles),
         _allow(["scheduler:CreateSchedule"], "arn:aws:scheduler:*:*:schedule/default/tierbench-*"),
         _allow(["ssm:GetParameter"], ["arn:aws:ssm:*::parameter/aws/service/ami-amazon-linux-latest/*", TOKEN_ARN]),
     )
 
 
-def for_administrator(bucket: str) -> str:
+def describe_roles(bucket: str) -> str:
+    """Return the roles and policies as JSON, for an administrator to create."""
     roles = (instance_role(bucket), deadline_role())
     wanted = {
         "roles": [vars(role) for role in roles],
@@ -66,7 +69,7 @@ def for_administrator(bucket: str) -> str:
 
 
 def create_roles(bucket: str) -> list[str]:
-    """Make what is missing, and bring the policies up to date."""
+    """Create the roles that are missing, bring their policies up to date, and return their names."""
     iam, roles = client("iam"), (instance_role(bucket), deadline_role())
     profile = {"InstanceProfileName": roles[0].name}
     try:
@@ -104,29 +107,22 @@ def kaggle_token(region: str) -> str | None:
     return None
 
 
-def _objects(bucket: str) -> Policy:
+def _allow_objects(bucket: str) -> Policy:
     return _allow(["s3:GetObject", "s3:PutObject", "s3:AbortMultipartUpload"], f"arn:aws:s3:::{bucket}/{PREFIX}*")
 
 
-def _own_prefix(bucket: str) -> list[Policy]:
-    listing = _allow(["s3:ListBucket"], f"arn:aws:s3:::{bucket}", {"StringLike": {"s3:prefix": f"{PREFIX}*"}})
-    return [_objects(bucket), listing]
-
-
-def _terminating() -> Policy:
+def _allow_terminating() -> Policy:
     return _allow(["ec2:TerminateInstances"], "arn:aws:ec2:*:*:instance/*", ONLY_OURS)
 
 
-def _trusting(service: str) -> Policy:
-    return _policy(
-        {"Effect": "Allow", "Principal": {"Service": f"{service}.amazonaws.com"}, "Action": "sts:AssumeRole"}
-    )
+def _trust_policy(service: str) -> Policy:
+    principal = {"Service": f"{service}.amazonaws.com"}
+    return _policy({"Effect": "Allow", "Principal": principal, "Action": "sts:AssumeRole"})
 
 
 def _allow(actions: list[str], resource: str | list[str], condition: Policy | None = None) -> Policy:
-    return {"Effect": "Allow", "Action": actions, "Resource": resource} | (
-        {"Condition": condition} if condition else {}
-    )
+    statement = {"Effect": "Allow", "Action": actions, "Resource": resource}
+    return {**statement, "Condition": condition} if condition else statement
 
 
 def _policy(*statements: Policy) -> Policy:

@@ -1,4 +1,4 @@
-"""What an instance installs: this very tierbench, what its plugins need, and the versions that are installed here."""
+"""What an instance installs: this copy of tierbench, what its plugins need, and the versions installed here."""
 
 import io
 import re
@@ -15,14 +15,13 @@ from tierbench.algorithms.registry import ENTRY_POINTS
 
 # An editable install may keep each of these in a folder of its own.
 OWN_PACKAGES = ("tierbench", "tierbench.algorithms", "tierbench.analysis", "tierbench.datasets")
-# The instance may need the other build of these than this machine has.
-TWINS = ("tensorflow", "xgboost")
-
+# Each of these has a "-cpu" build too, and the instance may need the other one than this machine has.
+CPU_VARIANTS = ("tensorflow", "xgboost")
 WHEEL = b"Wheel-Version: 1.0\nGenerator: tierbench\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
 def environment_files(libraries: Iterable[str]) -> dict[str, bytes]:
-    """Wheels, requirements.txt and constraints.txt. `libraries` are the modules that the plugin files import."""
+    """Return wheels, requirements.txt and constraints.txt. `libraries` are the modules that the plugins import."""
     modules = {"tierbench": set(OWN_PACKAGES)}
     for point in entry_points(group=ENTRY_POINTS):
         if point.dist:
@@ -35,12 +34,12 @@ def environment_files(libraries: Iterable[str]) -> dict[str, bytes]:
         for name in providers.get(module, ()):
             modules.setdefault(name, set())
             private |= {name} if distribution(name).read_text("direct_url.json") else set()
-    packed = {name for name in private if is_pure(distribution(name))}
+    packed = {name for name in private if _is_pure_python(distribution(name))}
     wheels = dict(
-        wheel_of(distribution(name), modules[name] | {each for each, names in providers.items() if name in names})
+        _build_wheel(distribution(name), modules[name] | {each for each, names in providers.items() if name in names})
         for name in packed
     )
-    named = [name for name in modules if name not in packed and name.removesuffix("-cpu") not in TWINS]
+    named = [name for name in modules if name not in packed and name.removesuffix("-cpu") not in CPU_VARIANTS]
     return {
         **{f"wheels/{name}": content for name, content in wheels.items()},
         "requirements.txt": _lines(["boto3", *named, *(f"./wheels/{name}" for name in wheels)]),
@@ -50,11 +49,11 @@ def environment_files(libraries: Iterable[str]) -> dict[str, bytes]:
 
 def _versions() -> dict[str, str]:
     # The first on the path is the one that gets imported. No index has a local build, such as 2.1+cpu.
-    found = (each.metadata for each in reversed(list(distributions())))
-    versions = {each["Name"]: each["Version"].partition("+")[0] for each in found if "Name" in each}
-    for twin in TWINS:
-        if version := versions.get(twin) or versions.get(f"{twin}-cpu"):
-            versions |= {twin: version, f"{twin}-cpu": version}
+    metadata = (each.metadata for each in reversed(list(distributions())))
+    versions = {each["Name"]: each["Version"].partition("+")[0] for each in metadata if "Name" in each}
+    for package in CPU_VARIANTS:
+        if version := versions.get(package) or versions.get(f"{package}-cpu"):
+            versions |= {package: version, f"{package}-cpu": version}
     return versions
 
 
@@ -62,12 +61,12 @@ def _lines(lines: Iterable[str]) -> bytes:
     return "".join(f"{line}\n" for line in sorted(lines)).encode()
 
 
-def is_pure(distribution: Distribution) -> bool:
+def _is_pure_python(distribution: Distribution) -> bool:
     return "-none-any" in (distribution.read_text("WHEEL") or "-none-any")
 
 
-def wheel_of(distribution: Distribution, modules: Iterable[str]) -> tuple[str, bytes]:
-    """The file name and the content, which is the same for the same code."""
+def _build_wheel(distribution: Distribution, modules: Iterable[str]) -> tuple[str, bytes]:
+    """Return a wheel's file name and content, which is the same for the same code."""
     stem = f"{re.sub(r'[-_.]+', '_', distribution.name).lower()}-{distribution.version}"
     metadata = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or ""
     files = {name: path.read_bytes() for module in modules for name, path in _files_of(module)} | {

@@ -26,9 +26,7 @@ BILLED_STATES = ["pending", "running", "shutting-down", "stopping", "stopped"]
 # The schedule leaves the instance this long to end by itself.
 GRACE_MINUTES = 5
 SECONDS_BETWEEN_TRIES = (1, 2, 4, 8, 15, 30)
-
 GROUP = "tierbench"
-
 TEMPLATE = Path(__file__).parent / "templates" / "boot.sh.jinja"
 
 
@@ -43,10 +41,10 @@ class Instance:
     launched: datetime
 
 
-def start(remote: RunFolder, run: Ec2Run) -> Instance:
-    """However often this is called for an attempt, EC2 starts one instance."""
-    parameters = _launch_parameters(remote, run)
-    started = _once_roles_are_known(lambda: client("ec2", run.region).run_instances(**parameters))["Instances"][0]
+def start(run_folder: RunFolder, run: Ec2Run) -> Instance:
+    """Start an attempt's instance. However often this is called for one attempt, EC2 starts only one."""
+    parameters = _launch_parameters(run_folder, run)
+    started = _retry(lambda: client("ec2", run.region).run_instances(**parameters), _is_unknown_role)["Instances"][0]
     return _instance(started | {"Tags": parameters["TagSpecifications"][0]["Tags"]}, run.region)
 
 
@@ -66,7 +64,7 @@ def enforce_deadline(instance: Instance, minutes: int) -> None:
             },
         }
         with ignoring("ConflictException"):
-            _once_roles_are_known(lambda: client("scheduler", instance.region).create_schedule(**schedule))
+            _retry(lambda: client("scheduler", instance.region).create_schedule(**schedule), _is_unknown_role)
     except (BotoCoreError, ClientError, TierbenchError) as error:
         terminate(instance)
         raise TierbenchError(f"{instance.id} was terminated, as its deadline could not be set: {error}") from error
@@ -74,7 +72,7 @@ def enforce_deadline(instance: Instance, minutes: int) -> None:
 
 def terminate(instance: Instance) -> None:
     # EC2 can take a moment to know an instance that it has just started.
-    _patiently(
+    _retry(
         lambda: client("ec2", instance.region).terminate_instances(InstanceIds=[instance.id]),
         lambda error: code_of(error) == "InvalidInstanceID.NotFound",
     )
@@ -83,28 +81,38 @@ def terminate(instance: Instance) -> None:
 def billed_in(region: str) -> list[Instance]:
     filters = [{"Name": "tag-key", "Values": [RUN_TAG]}, {"Name": "instance-state-name", "Values": BILLED_STATES}]
     pages = client("ec2", region).get_paginator("describe_instances").paginate(Filters=filters)
-    return [_instance(found, region) for found in pages.search("Reservations[].Instances[]")]
+    return [_instance(each, region) for each in pages.search("Reservations[].Instances[]")]
 
 
-def billed_for(remote: RunFolder) -> list[Instance]:
-    return [each for each in billed_in(remote.region) if (each.bucket, each.run) == (remote.bucket, remote.name)]
+def billed_for(run_folder: RunFolder) -> list[Instance]:
+    instances = billed_in(run_folder.region)
+    return [each for each in instances if (each.bucket, each.run) == (run_folder.bucket, run_folder.name)]
 
 
 def billed_anywhere() -> tuple[list[Instance], dict[str, str]]:
-    """The instances in all of the account's regions, and why any region could not be asked."""
+    """Return the instances in all of the account's regions, and the error of any region that could not be asked."""
     regions = [region["RegionName"] for region in client("ec2").describe_regions()["Regions"]]
     for region in regions:
         client("ec2", region)  # Clients can be used from threads, but not made there.
     with ThreadPoolExecutor(len(regions)) as pool:
         answers = {region: pool.submit(billed_in, region) for region in regions}
-    refusals = {region: first_line(error) for region, answer in answers.items() if (error := answer.exception())}
-    return [each for region in regions if region not in refusals for each in answers[region].result()], refusals
+    errors = {region: first_line(error) for region, answer in answers.items() if (error := answer.exception())}
+    return [each for region in regions if region not in errors for each in answers[region].result()], errors
 
 
-def _launch_parameters(remote: RunFolder, run: Ec2Run) -> dict[str, Any]:
+def vpc_of(region: str, subnet: str | None) -> str:
+    ec2 = client("ec2", region)
+    if subnet:
+        return str(ec2.describe_subnets(SubnetIds=[subnet])["Subnets"][0]["VpcId"])
+    if defaults := ec2.describe_vpcs(Filters=[{"Name": "is-default", "Values": ["true"]}])["Vpcs"]:
+        return str(defaults[0]["VpcId"])
+    raise TierbenchError(f"{region} has no default VPC. Name a subnet that reaches the internet, with --subnet.")
+
+
+def _launch_parameters(run_folder: RunFolder, run: Ec2Run) -> dict[str, Any]:
     image = client("ec2", run.region).describe_images(ImageIds=[run.image])["Images"][0]
     volume = {"VolumeSize": run.disk_gb, "VolumeType": "gp3", "Encrypted": True, "DeleteOnTermination": True}
-    labels = {"Name": f"tierbench {run.name}", RUN_TAG: run.name, BUCKET_TAG: remote.bucket}
+    labels = {"Name": f"tierbench {run.name}", RUN_TAG: run.name, BUCKET_TAG: run_folder.bucket}
     tags = [{"Key": key, "Value": value} for key, value in labels.items()]
     spot = {"SpotInstanceType": "one-time", "InstanceInterruptionBehavior": "terminate"}
     # A one-time spot instance always terminates as it shuts down.
@@ -114,14 +122,14 @@ def _launch_parameters(remote: RunFolder, run: Ec2Run) -> dict[str, Any]:
         else {"InstanceInitiatedShutdownBehavior": "terminate"}
     )
     return {
-        "ClientToken": sha256(f"{remote}/{run.attempt}".encode()).hexdigest(),
+        "ClientToken": sha256(f"{run_folder}/{run.attempt}".encode()).hexdigest(),
         "MinCount": 1,
         "MaxCount": 1,
         "ImageId": run.image,
         "InstanceType": run.instance_type,
-        "UserData": boot_script(run, str(remote)),
-        "IamInstanceProfile": {"Name": instance_role(remote.bucket).name},
-        "SecurityGroupIds": [closed_group(run.region, run.subnet)],
+        "UserData": _boot_script(run, str(run_folder)),
+        "IamInstanceProfile": {"Name": instance_role(run_folder.bucket).name},
+        "SecurityGroupIds": [_security_group(run.region, run.subnet)],
         "MetadataOptions": {"HttpTokens": "required", "HttpEndpoint": "enabled", "HttpPutResponseHopLimit": 1},
         "BlockDeviceMappings": [{"DeviceName": image["RootDeviceName"], "Ebs": volume}],
         "TagSpecifications": [{"ResourceType": kind, "Tags": tags} for kind in ("instance", "volume")],
@@ -131,68 +139,47 @@ def _launch_parameters(remote: RunFolder, run: Ec2Run) -> dict[str, Any]:
     }
 
 
-def _instance(found: dict[str, Any], region: str) -> Instance:
-    tags = {tag["Key"]: tag["Value"] for tag in found["Tags"]}
-    facts = found["InstanceType"], found["State"]["Name"], found["LaunchTime"]
-    return Instance(found["InstanceId"], tags[RUN_TAG], tags.get(BUCKET_TAG, ""), region, *facts)
+def _instance(description: dict[str, Any], region: str) -> Instance:
+    tags = {tag["Key"]: tag["Value"] for tag in description["Tags"]}
+    facts = description["InstanceType"], description["State"]["Name"], description["LaunchTime"]
+    return Instance(description["InstanceId"], tags[RUN_TAG], tags.get(BUCKET_TAG, ""), region, *facts)
 
 
-def _once_roles_are_known(request: Callable[[], Any]) -> Any:
-    """Other services reject a role for some seconds after IAM has made it."""
-    return _patiently(
-        request,
-        lambda error: (
-            code_of(error) in ("InvalidParameterValue", "ValidationException")
-            and any(word in str(error).lower() for word in ("profile", "role"))
-        ),
-    )
+def _is_unknown_role(error: ClientError) -> bool:
+    # Other services reject a role for some seconds after IAM has made it.
+    names_a_role = any(word in str(error).lower() for word in ("profile", "role"))
+    return names_a_role and code_of(error) in ("InvalidParameterValue", "ValidationException")
 
 
-def _patiently(request: Callable[[], Any], will_pass: Callable[[ClientError], bool]) -> Any:
+def _retry(request: Callable[[], Any], is_temporary: Callable[[ClientError], bool]) -> Any:
     for seconds in SECONDS_BETWEEN_TRIES:
         try:
             return request()
         except ClientError as error:
-            if not will_pass(error):
+            if not is_temporary(error):
                 raise
         time.sleep(seconds)
     return request()
 
 
-def network_of(region: str, subnet: str | None) -> str:
-    ec2 = client("ec2", region)
-    if subnet:
-        return str(ec2.describe_subnets(SubnetIds=[subnet])["Subnets"][0]["VpcId"])
-    if defaults := ec2.describe_vpcs(Filters=[{"Name": "is-default", "Values": ["true"]}])["Vpcs"]:
-        return str(defaults[0]["VpcId"])
-    raise TierbenchError(f"{region} has no default VPC. Name a subnet that reaches the internet, with --subnet.")
-
-
-def closed_group(region: str, subnet: str | None) -> str:
-    ec2, network = client("ec2", region), network_of(region, subnet)
+def _security_group(region: str, subnet: str | None) -> str:
+    """Return the id of a security group with no inbound rules, and create it if there is none."""
+    ec2, vpc = client("ec2", region), vpc_of(region, subnet)
     with ignoring("InvalidGroup.Duplicate"):
-        return str(ec2.create_security_group(GroupName=GROUP, Description="No inbound ports", VpcId=network)["GroupId"])
-    filters = [{"Name": "group-name", "Values": [GROUP]}, {"Name": "vpc-id", "Values": [network]}]
+        return str(ec2.create_security_group(GroupName=GROUP, Description="No inbound ports", VpcId=vpc)["GroupId"])
+    filters = [{"Name": "group-name", "Values": [GROUP]}, {"Name": "vpc-id", "Values": [vpc]}]
     group = ec2.describe_security_groups(Filters=filters)["SecurityGroups"][0]
     if group["IpPermissions"]:
         raise TierbenchError(f"The security group {GROUP} ({group['GroupId']}) has inbound rules. Remove them.")
     return str(group["GroupId"])
 
 
-def boot_script(run: Ec2Run, remote: str) -> str:
-    """Anyone who may describe the instance can read this. The study and all of the user's text stay in S3."""
+def _boot_script(run: Ec2Run, run_folder: str) -> str:
+    """Return the boot script. Anyone who may describe the instance can read it, so all the user's text stays in S3."""
     template = Template(
         TEMPLATE.read_text(encoding="utf-8"),
         undefined=StrictUndefined,
         finalize=lambda value: shlex.quote(str(value)),
         keep_trailing_newline=True,
     )
-    script: str = template.render(
-        remote=remote,
-        attempt=run.attempt,
-        python=run.python,
-        minutes=run.minutes,
-        region=run.region,
-        interrupted=INTERRUPTED,
-    )
-    return script
+    return str(template.render(vars(run), remote=run_folder, interrupted=INTERRUPTED))

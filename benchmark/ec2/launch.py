@@ -6,14 +6,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 import typer
 
 from tierbench.ec2 import hardware, iam, instances
 from tierbench.ec2.bucket import Ec2Run, RunFolder, region_of
-from tierbench.ec2.instances import network_of
-from tierbench.ec2.options import MOST_HOURS, LaunchOptions
+from tierbench.ec2.options import MAX_HOURS, LaunchOptions
 from tierbench.ec2.payload import payload_of
 from tierbench.ec2.status import ending_of, stop
 from tierbench.errors import TierbenchError
@@ -33,136 +31,127 @@ def launch_run(request: StudyRequest, bucket: str, instance_type: str | None, la
     region, folder = region_of(bucket), request.folder
     chosen = hardware.describe(instance_type, region) if instance_type else None
     payload = payload_of(request.settings)
-    remote = RunFolder(bucket, payload.run_name(folder), region)
-    if (earlier := remote.run()) and _is_under_way(remote, earlier, display):
+    run_folder = RunFolder(bucket, payload.run_name(folder), region)
+    if (earlier := run_folder.run()) and _is_running(run_folder, earlier, display):
         return
-    _refuse_a_second(remote, earlier)
-    estimate = estimate_study(request, display, afresh=True)
-    machine = chosen or hardware.describe(Plan.fitting(estimate).instance.name, region)
+    _refuse_second_launch(run_folder, earlier)
+    estimate = estimate_study(request, display, from_scratch=True)
+    machine = chosen or hardware.describe(Plan.recommended(estimate).instance.name, region)
     on_demand = hardware.price_of(machine.name, region)
-    plan = Plan.on(
-        estimate, machine, hardware.spot_price(machine.name, region, on_demand) if launch_options.spot else on_demand
-    )
+    price = hardware.spot_price(machine.name, region, on_demand) if launch_options.spot else on_demand
+    plan = Plan.for_instance(estimate, machine, price)
     if not plan.has_the_memory:
-        raise TierbenchError(
-            f"A job needs about {format_bytes(estimate.memory(1))}, which {machine.name} cannot give it."
-        )
-    run = _with_options(
-        launch_options,
-        Ec2Run(
-            name=remote.name,
-            folder_name=folder.resolve().name,
-            options=_options(request),
-            python=f"python3.{sys.version_info.minor}",
-            region=region,
-            subnet=None,
-            instance_type=machine.name,
-            image=hardware.latest_image(machine.name, region),
-            disk_gb=plan.disk_gb,
-            spot=False,
-            minutes=60 * min(math.ceil(DEADLINE_FACTOR * plan.instance_seconds / 3600), MOST_HOURS),
-            needs_kaggle=any(card.source.startswith("kaggle:") for card in request.settings.datasets),
-        ),
+        raise TierbenchError(f"A job needs about {format_bytes(estimate.memory(1))}, too much for {machine.name}.")
+    run = Ec2Run(
+        name=run_folder.name,
+        folder_name=folder.resolve().name,
+        options=_run_flags(request),
+        python=f"python3.{sys.version_info.minor}",
+        region=region,
+        subnet=None,
+        instance_type=machine.name,
+        image=hardware.latest_image(machine.name, region),
+        disk_gb=plan.disk_gb,
+        spot=False,
+        minutes=60 * min(math.ceil(DEADLINE_FACTOR * plan.instance_seconds / 3600), MAX_HOURS),
+        needs_kaggle=any(card.source.startswith("kaggle:") for card in request.settings.datasets),
     )
-    upload = {"Upload": f"{len(payload.files):,} files, {format_bytes(payload.size)}, to {remote}"}
-    display.show_facts(replace(plan, disk_gb=run.disk_gb).facts() | upload | _limits(run, on_demand))
+    run = _with_options(launch_options, run)
+    upload = {"Upload": f"{len(payload.files):,} files, {format_bytes(payload.size)}, to {run_folder}"}
+    display.show_facts(replace(plan, disk_gb=run.disk_gb).facts() | upload | _cost_limits(run, on_demand))
     if plan.instance_seconds > 60 * run.minutes:
         display.say("The deadline is likely to come first. `bench ec2 resume` then continues the study.")
     _check_account(run, bucket)
-    if _is_agreed(launch_options, display):
-        payload.upload(remote)
-        _start(remote, run, display)
+    if _user_agrees(launch_options, display):
+        payload.upload(run_folder)
+        _start(run_folder, run, display)
 
 
-def resume_run(remote: RunFolder, run: Ec2Run, launch_options: LaunchOptions, options: list[str]) -> None:
+def resume_run(run_folder: RunFolder, run: Ec2Run, launch_options: LaunchOptions, flags: list[str]) -> None:
     display = RunDisplay()
-    if _is_under_way(remote, run, display):
+    if _is_running(run_folder, run, display):
         return
-    ending = ending_of(remote, run)
-    if ending == "finished" and "--retry-failed" not in options:
-        raise TierbenchError(f"{run.name} has finished. `bench ec2 pull` brings it here.")
+    ending = ending_of(run_folder, run)
+    if ending == "finished" and "--retry-failed" not in flags:
+        raise TierbenchError(f"{run.name} has finished. `bench ec2 pull` downloads it.")
     # An attempt that EC2 did not confirm keeps its number, and so its token, in case it did start.
     attempt = run.attempt + (ending != "not started")
-    run = _changed(
-        _with_options(launch_options, run),
-        attempt=attempt,
-        instance=None,
-        options=(*dict.fromkeys([*run.options, *options]),),
-    )
+    changes = {"attempt": attempt, "instance": None, "options": tuple(dict.fromkeys([*run.options, *flags]))}
+    run = _with_options(launch_options, run).model_copy(update=changes)
     instance = f"{run.instance_type}{', spot' if run.spot else ''}, with the image {run.image}"
-    display.show_facts({"Instance": instance} | _limits(run, hardware.price_of(run.instance_type, run.region)))
-    _check_account(run, remote.bucket)
-    if _is_agreed(launch_options, display):
-        _start(remote, run, display)
+    display.show_facts({"Instance": instance} | _cost_limits(run, hardware.price_of(run.instance_type, run.region)))
+    _check_account(run, run_folder.bucket)
+    if _user_agrees(launch_options, display):
+        _start(run_folder, run, display)
 
 
 def _with_options(options: LaunchOptions, run: Ec2Run) -> Ec2Run:
     minutes = options.max_hours and round(60 * options.max_hours)
     chosen = {"spot": options.spot, "minutes": minutes, "disk_gb": options.disk_gb, "subnet": options.subnet}
-    return _changed(run, **{name: value for name, value in chosen.items() if value is not None})
+    return run.model_copy(update={name: value for name, value in chosen.items() if value is not None})
 
 
-def _is_agreed(options: LaunchOptions, display: RunDisplay) -> bool:
+def _user_agrees(options: LaunchOptions, display: RunDisplay) -> bool:
     if options.dry_run:
         display.say("This was a dry run: nothing was uploaded or started.")
         return False
     if not (options.yes or sys.stdin.isatty()):
-        raise TierbenchError("Nothing was started, since there is no terminal to ask at. Add --yes to spend.")
+        raise TierbenchError("Nothing was started, since there is no terminal to ask at. Add --yes to start it.")
     return options.yes or typer.confirm("Start the instance?", abort=True, err=True)
 
 
-def _is_under_way(remote: RunFolder, run: Ec2Run, display: RunDisplay) -> bool:
-    for instance in instances.billed_for(remote):
+def _is_running(run_folder: RunFolder, run: Ec2Run, display: RunDisplay) -> bool:
+    for instance in instances.billed_for(run_folder):
         if instance.state not in ("pending", "running"):
             raise TierbenchError(f"The instance of {run.name} is {instance.state}. Wait, or use `bench ec2 stop`.")
         if not run.instance:
-            _confirm(remote, run, instance)
+            _register_instance(run_folder, run, instance)
         display.say(f"{run.name} is already running, on {instance.id}. No other instance was started.")
         return True
     return False
 
 
-def _refuse_a_second(remote: RunFolder, earlier: Ec2Run | None) -> None:
-    if earlier and ((ending := ending_of(remote, earlier)) != "not started" or earlier.attempt > 1):
+def _refuse_second_launch(run_folder: RunFolder, earlier: Ec2Run | None) -> None:
+    if earlier and ((ending := ending_of(run_folder, earlier)) != "not started" or earlier.attempt > 1):
         raise TierbenchError(
-            f"This study was launched as {remote.name}, whose state is: {ending}. "
-            "Use `bench ec2 pull` or `bench ec2 resume`, or launch it anew with another --out."
+            f"This study was launched as {run_folder.name}, whose state is: {ending}. "
+            "Use `bench ec2 pull` or `bench ec2 resume`, or launch it again with another --out."
         )
     # The code or the data may have changed since a first try.
-    for each in instances.billed_in(remote.region):
-        if each.state != "shutting-down" and each.run.rpartition("-")[0] == remote.name.rpartition("-")[0]:
+    for each in instances.billed_in(run_folder.region):
+        if each.state != "shutting-down" and each.run.rpartition("-")[0] == run_folder.name.rpartition("-")[0]:
             raise TierbenchError(f"{each.run} is running for the same folder. Stop it, or choose another --out.")
 
 
 def _check_account(run: Ec2Run, bucket: str) -> None:
     hardware.cpu_options(run.instance_type, run.region)
-    network_of(run.region, run.subnet)
+    instances.vpc_of(run.region, run.subnet)
     for role in (iam.instance_role(bucket), iam.deadline_role()):
         iam.arn_of(role, bucket)
     if run.needs_kaggle and not iam.kaggle_token(run.region):
         raise TierbenchError(f"The instance needs a Kaggle token. Run: bench ec2 setup --bucket {bucket} --kaggle")
 
 
-def _start(remote: RunFolder, run: Ec2Run, display: RunDisplay) -> None:
-    remote.save(run)
-    with _holding_signals() as held:
-        instance = instances.start(remote, run)
-        _confirm(remote, run, instance)
+def _start(run_folder: RunFolder, run: Ec2Run, display: RunDisplay) -> None:
+    run_folder.save(run)
+    with _defer_signals() as held:
+        instance = instances.start(run_folder, run)
+        _register_instance(run_folder, run, instance)
         if signal.SIGINT in held:
             stop(instance)
             raise TierbenchError(f"Interrupted, so {instance.id} was terminated. To go on: bench ec2 resume {run.name}")
     if instance.state not in ("pending", "running"):
         raise TierbenchError(f"This attempt's instance has already ended. Use: bench ec2 resume {run.name}")
     display.show_facts({"Run": run.name, "Started": instance.id})
-    display.say(f"This machine is no longer needed. Follow the run with: bench ec2 status --bucket {remote.bucket}")
+    display.say(f"This machine is no longer needed. Follow the run with: bench ec2 status --bucket {run_folder.bucket}")
 
 
 @contextmanager
-def _holding_signals() -> Iterator[list[int]]:
-    """Gives those that came. Ctrl-C, or a terminal that closes, must not leave an instance without its deadline."""
+def _defer_signals() -> Iterator[list[int]]:
+    """Hold back Ctrl-C and the like, so that no instance is left without its deadline. Yield the signals that came."""
     held: list[int] = []
-    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    earlier = {each: signal.signal(each, lambda number, _: held.append(number)) for each in endings}
+    signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    earlier = {each: signal.signal(each, lambda number, _: held.append(number)) for each in signals}
     try:
         yield held
     finally:
@@ -170,23 +159,19 @@ def _holding_signals() -> Iterator[list[int]]:
             signal.signal(each, handler)
 
 
-def _confirm(remote: RunFolder, run: Ec2Run, instance: instances.Instance) -> None:
+def _register_instance(run_folder: RunFolder, run: Ec2Run, instance: instances.Instance) -> None:
     instances.enforce_deadline(instance, run.minutes)
-    remote.save(_changed(run, instance=instance.id))
+    run_folder.save(run.model_copy(update={"instance": instance.id}))
 
 
-def _limits(run: Ec2Run, price: Price) -> dict[str, str]:
-    most = price.of(60 * (run.minutes + instances.GRACE_MINUTES + 1), run.disk_gb)
+def _cost_limits(run: Ec2Run, price: Price) -> dict[str, str]:
+    max_cost = price.total(60 * (run.minutes + instances.GRACE_MINUTES + 1), run.disk_gb)
     return {
         "Deadline": f"the instance terminates after {run.minutes / 60:g} h at the latest",
-        "At most": f"{money(most)}, besides S3 and tax, at ${price.hourly:.4f} an hour {price.source}",
+        "At most": f"{money(max_cost)}, besides S3 and tax, at ${price.hourly:.4f} an hour {price.source}",
     }
 
 
-def _options(request: StudyRequest) -> tuple[str, ...]:
+def _run_flags(request: StudyRequest) -> tuple[str, ...]:
     flags = [f"--{name.replace('_', '-')}" for name, value in vars(request.options).items() if value is True]
     return (*flags, *([f"--jobs={request.options.jobs}"] if request.options.jobs else []))
-
-
-def _changed(run: Ec2Run, **fields: Any) -> Ec2Run:
-    return run.model_copy(update=fields)

@@ -2,7 +2,7 @@
 
 from tierbench.utils.options import Options, option
 
-MOST_HOURS = 720
+MAX_HOURS = 720
 
 
 class LaunchOptions(Options):
@@ -14,7 +14,7 @@ class LaunchOptions(Options):
         metavar="HOURS",
         help="The deadline: by default, three times the estimate.",
         ge=0.25,
-        le=MOST_HOURS,
+        le=MAX_HOURS,
     )
     disk_gb: int | None = option(default=None, metavar="GB", help="The size of the volume.", ge=8, le=16_384)
     subnet: str | None = option(

@@ -17,7 +17,7 @@ from tierbench.execution.plugin_transport import imports_of
 from tierbench.study.folder import SETTINGS
 from tierbench.study.settings import Settings
 
-# A user's file lies under this folder at its own full path.
+# A user's file is kept under this folder, at its own full path.
 INPUTS = "inputs"
 # An address may be private to the user's network or credentials.
 FETCHED_HERE = ("https://", "http://", "s3://")
@@ -34,20 +34,20 @@ class Payload:
         return sum(len(each) if isinstance(each, bytes) else each.stat().st_size for each in self.files.values())
 
     def run_name(self, folder: Path) -> str:
-        """The folder's name, its place and the content, so that a second launch finds the first."""
-        place, digest = sha256(bytes(folder.resolve())), sha256()
+        """Return a name made from the folder and the payload's content, so that a second launch finds the first."""
+        location, digest = sha256(bytes(folder.resolve())), sha256()
         for name, content in sorted(self.files.items()):
             digest.update(name.encode() + (content if isinstance(content, bytes) else file_hash(content).encode()))
         words = re.findall(r"[a-z0-9]+", folder.name.lower())
-        return f"{'-'.join(words)[:30].strip('-') or 'study'}-{place.hexdigest()[:4]}-{digest.hexdigest()[:6]}"
+        return f"{'-'.join(words)[:30].strip('-') or 'study'}-{location.hexdigest()[:4]}-{digest.hexdigest()[:6]}"
 
-    def upload(self, remote: RunFolder) -> None:
-        there = set(remote.names(PAYLOAD))
-        for name in self.files.keys() - there:
+    def upload(self, run_folder: RunFolder) -> None:
+        uploaded = set(run_folder.names(PAYLOAD))
+        for name in self.files.keys() - uploaded:
             if isinstance(content := self.files[name], bytes):
-                remote.write(PAYLOAD + name, content)
+                run_folder.write(PAYLOAD + name, content)
             else:
-                remote.upload(PAYLOAD + name, content)
+                run_folder.upload(PAYLOAD + name, content)
 
 
 def payload_of(settings: Settings) -> Payload:
@@ -78,7 +78,7 @@ def _data_files(card: Card) -> Iterator[tuple[str, Path]]:
 
 
 def _local_files(card: Card) -> list[Path]:
-    """Of a folder, only what the card reads: the rest is none of the study's business."""
+    """Return the files that the card reads, and no other file of its folder."""
     if (source := fetch(card)).is_file():
         return [source]
     read = [path for paths in card_files(card).values() for path in paths]

@@ -6,27 +6,25 @@ from contextlib import closing
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
-import tomli_w
-
 from tierbench.ec2.bucket import STUDY, RunFolder
 from tierbench.errors import TierbenchError
-from tierbench.study.folder import PREDICTIONS, SETTINGS, STORE, STUDY_FILES, claim, has_store, study_output
+from tierbench.study.folder import PREDICTIONS, SETTINGS, STORE, STUDY_FILES, has_store, lock_folder, study_output
 from tierbench.study.study import Study
 
 
 class StudyMirror:
-    """The store goes up last and as one object. So S3 always has a whole study, with each job in it once."""
+    """A study folder's copy in S3. The store is uploaded last and whole, so the copy is always a consistent study."""
 
-    def __init__(self, remote: RunFolder, folder: Path, inputs: Path) -> None:
-        self.remote, self.folder, self.inputs = remote, folder, inputs
+    def __init__(self, run_folder: RunFolder, folder: Path, inputs: Path) -> None:
+        self.run_folder, self.folder, self.inputs = run_folder, folder, inputs
         self._sent: dict[Path, tuple[int, int]] = {}
 
     def restore(self) -> None:
-        """Take up what earlier attempts left. Predictions without a store are of jobs that will run again."""
+        """Download what earlier attempts left. Predictions without a store are of jobs that will run again."""
         # The report and its tables are made again.
-        names = [name for name in self.remote.names(STUDY) if name.partition("/")[0] in (STORE, *STUDY_FILES)]
+        names = [name for name in self.run_folder.names(STUDY) if name.partition("/")[0] in (STORE, *STUDY_FILES)]
         for name in names if STORE in names else ():
-            self.remote.download(STUDY + name, self.folder / name)
+            self.run_folder.download(STUDY + name, self.folder / name)
         self._sent = self._changed()
 
     def update(self) -> None:
@@ -35,10 +33,10 @@ class StudyMirror:
         snapshot = self._snapshot() if stamp else None
         for path, changed in self._changed().items():
             if path != store:
-                self.remote.upload(STUDY + path.relative_to(self.folder).as_posix(), path)
+                self.run_folder.upload(STUDY + path.relative_to(self.folder).as_posix(), path)
                 self._sent[path] = changed
         if stamp and snapshot:
-            self.remote.write(STUDY + STORE, snapshot)
+            self.run_folder.write(STUDY + STORE, snapshot)
             self._sent[store] = stamp
 
     def _changed(self) -> dict[Path, tuple[int, int]]:
@@ -50,7 +48,7 @@ class StudyMirror:
         return {path: stamp for path, stamp in stamps.items() if self._sent.get(path) != stamp}
 
     def _snapshot(self) -> bytes | None:
-        """A consistent copy that names the user's own paths. It is made in memory, since the disk may be full."""
+        """Return a consistent copy of the store with the user's own paths, made in memory as the disk may be full."""
         with closing(sqlite3.connect(self.folder / STORE)) as live, closing(sqlite3.connect(":memory:")) as copy:
             live.backup(copy)
             if not copy.execute("PRAGMA user_version").fetchone()[0]:
@@ -60,22 +58,22 @@ class StudyMirror:
             return copy.serialize() if planned else None
 
 
-def pull(remote: RunFolder, folder: Path) -> Study:
-    """The folder changes only once all has arrived, and only if it holds nothing that the run lacks."""
-    if STORE not in remote.names(STUDY):
-        raise TierbenchError(f"{remote.name} has no results yet. `bench ec2 logs` shows how far it has come.")
-    with claim(folder), TemporaryDirectory(prefix=".pull-", dir=folder) as scratch:
+def pull(run_folder: RunFolder, folder: Path) -> Study:
+    """Download a run's study. The folder changes only once all has arrived, and only if it loses no result."""
+    if STORE not in run_folder.names(STUDY):
+        raise TierbenchError(f"{run_folder.name} has no results yet. `bench ec2 logs` shows how far it has come.")
+    with lock_folder(folder), TemporaryDirectory(prefix=".pull-", dir=folder) as scratch:
         arrived = Path(scratch)
         # The store is read before the listing, which then has the predictions of all its jobs.
-        remote.download(STUDY + STORE, arrived / STORE)
+        run_folder.download(STUDY + STORE, arrived / STORE)
         study = Study(arrived)
-        names = [name for name in remote.names(STUDY) if name != STORE]
-        _refuse_to_escape(names, folder)
+        names = [name for name in run_folder.names(STUDY) if name != STORE]
+        _check_names_inside(names, folder)
         names = [name for name in names if PurePosixPath(name).parts[0] in (*STUDY_FILES, "tables", "report.html")]
-        _refuse_to_lose(folder, study)
+        _check_nothing_lost(folder, study)
         for name in names:
-            remote.download(STUDY + name, arrived / name)
-        (arrived / SETTINGS).write_text(tomli_w.dumps(study.manifest.settings.to_toml()), encoding="utf-8")
+            run_folder.download(STUDY + name, arrived / name)
+        (arrived / SETTINGS).write_bytes(study.manifest.settings.to_bytes())
         study.save_results()
         files = {path.relative_to(arrived).as_posix(): path for path in arrived.rglob("[!.]*") if path.is_file()}
         # A job's record must not arrive before its predictions.
@@ -84,15 +82,15 @@ def pull(remote: RunFolder, folder: Path) -> Study:
     return Study(folder)
 
 
-def _refuse_to_escape(names: Sequence[str], folder: Path) -> None:
+def _check_names_inside(names: Sequence[str], folder: Path) -> None:
     for name in names:
         is_plain = not name.startswith("/") and not any(part.startswith(".") for part in PurePosixPath(name).parts)
         if not is_plain or not (folder / name).resolve().is_relative_to(folder.resolve()):
             raise TierbenchError(f"The run's file {name!r} has no place inside {folder}, so nothing was pulled.")
 
 
-def _refuse_to_lose(folder: Path, remote: Study) -> None:
-    theirs = {(job.dataset, job.key): job.record for job in remote.jobs}
+def _check_nothing_lost(folder: Path, pulled: Study) -> None:
+    theirs = {(job.dataset, job.key): job.record for job in pulled.jobs}
     # Records hold their timings, so only an earlier pull has equal ones. A failure may since have been retried.
     own = [
         job

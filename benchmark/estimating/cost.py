@@ -4,8 +4,15 @@ from dataclasses import dataclass
 
 from tierbench.algorithms.registry import Registry
 from tierbench.estimating.sizes import DatasetSizes, sizes_of
-from tierbench.estimating.timings import SECONDS_A_PROBE, Timings, calibrate
-from tierbench.execution.limits import SAFETY, ResourceBudget, disk_needed, memory_needed, most_workers, time_limit
+from tierbench.estimating.timings import SECONDS_PER_PROBE, Timings, calibrate
+from tierbench.execution.limits import (
+    SAFETY_FACTOR,
+    ResourceBudget,
+    disk_needed,
+    max_workers,
+    memory_needed,
+    time_limit,
+)
 from tierbench.runner.progress import RunDisplay
 from tierbench.study.command import StudyRequest
 from tierbench.study.jobs import Job
@@ -15,9 +22,9 @@ from tierbench.study.study import study_in
 from tierbench.utils.formatting import count, quoted_list
 
 # Off a job's clock: drawing its rows and saving its record. Once a study: starting, and writing the report.
-SECONDS_A_JOB, SECONDS_A_STUDY = 0.05, 5
+SECONDS_PER_JOB, SECONDS_PER_STUDY = 0.05, 5
 # Assumed, for a download and the reading that follows it.
-SOURCE_BYTES_A_SECOND = 2 * 10**7
+SOURCE_BYTES_PER_SECOND = 2 * 10**7
 
 
 @dataclass(frozen=True)
@@ -29,61 +36,59 @@ class JobEstimate:
 
 @dataclass(frozen=True)
 class StudyEstimate:
-    """`left` has the jobs that are still to run, out of `planned`. `basis` says what their times come from."""
+    """What a study will take. `left` has the jobs still to run, out of `planned`. `basis` says how they were timed."""
 
     sizes: DatasetSizes
     registry: Registry
     planned: int
     left: list[JobEstimate]
     warmup: float
-    most_workers: int | None
+    max_workers: int | None
     basis: str
     caveats: list[str]
 
     @property
     def core_seconds(self) -> float:
-        return sum(job.seconds + SECONDS_A_JOB for job in self.left)
+        return sum(job.seconds + SECONDS_PER_JOB for job in self.left)
 
     def workers(self, cores: int, memory: int) -> int:
-        return min(cores, self.most_workers or cores, most_workers(memory), len(self.left) or 1)
+        return min(cores, self.max_workers or cores, max_workers(memory), len(self.left) or 1)
 
     def memory(self, workers: int) -> int:
-        """Bytes with which no job has to wait for another's memory."""
+        """Return the bytes with which no job has to wait for another's memory."""
         worker = max(self.registry.entries[name].cost.worker_bytes for name in self.sizes.manifest.algorithms)
         return workers * worker + sum(sorted(job.memory for job in self.left)[-workers:])
 
     def disk(self, workers: int) -> int:
-        """The sources, their typed tables, and scratch files: of the largest source, or of the running jobs."""
+        """Return the bytes of the sources, their typed tables and scratch files, for the largest source or the jobs."""
         sources, scratch = self.sizes.sources.values(), sum(sorted(job.disk for job in self.left)[-workers:])
         return sum(sources) + self.sizes.tables + max(2 * max(sources), scratch)
 
     def seconds(self, cores: int, memory: int, cached: bool = True) -> float:
-        """Wall time. Jobs wait for a core or for memory, and the longest cannot be shared out."""
+        """Return the wall time. Jobs wait for a core or for memory, and the longest job cannot be split."""
         workers = self.workers(cores, memory)
         for_jobs = ResourceBudget(self.sizes.manifest, self.registry, workers, memory).for_jobs
-        in_turns = sum(job.seconds * min(SAFETY * job.memory / for_jobs, 1) for job in self.left)
-        running = max(self.core_seconds / workers, in_turns, *(job.seconds for job in self.left))
+        memory_bound = sum(job.seconds * min(SAFETY_FACTOR * job.memory / for_jobs, 1) for job in self.left)
+        running = max(self.core_seconds / workers, memory_bound, *(job.seconds for job in self.left))
         unread = sum(size for name, size in self.sizes.sources.items() if name in self.sizes.guessed or not cached)
-        return SECONDS_A_STUDY + unread / SOURCE_BYTES_A_SECOND + self.warmup + running
+        return SECONDS_PER_STUDY + unread / SOURCE_BYTES_PER_SECOND + self.warmup + running
 
 
-def estimate_study(request: StudyRequest, display: RunDisplay, afresh: bool = False) -> StudyEstimate:
-    """With `afresh`, the jobs that the study's folder already holds are counted as well."""
+def estimate_study(request: StudyRequest, display: RunDisplay, from_scratch: bool = False) -> StudyEstimate:
+    """Estimate the jobs that a study lacks. With `from_scratch`, those that its folder holds are counted too."""
     sizes, timings, bases = sizes_of(request, display), Timings(request.registry), []
     manifest = sizes.manifest
     jobs = left = [job for batch in batches_of(manifest) for job in batch]
     if earlier := study_in(request.folder):
-        if not afresh:
+        if not from_scratch:
             plan = plan_resume(request, earlier, manifest)
             jobs, left = plan.jobs, [job for batch in plan.left for job in batch]
-        stored = earlier.manifest.algorithms
-        alike = [
-            name for name, now in manifest.algorithms.items() if name in stored and stored[name].has_same_code(now)
-        ]
+        old = earlier.manifest.algorithms
+        alike = [name for name, now in manifest.algorithms.items() if name in old and old[name].has_same_code(now)]
         if earlier.manifest.method == manifest.method and (timed := timings.learn(earlier, alike)):
             bases.append(count(timed, "finished job"))
     algorithms = [name for name in manifest.algorithms if any(job.algorithm == name for job in left)]
-    if untimed := [name for name in algorithms if name not in timings.tallies]:
+    if untimed := [name for name in algorithms if name not in timings.totals]:
         display.say("Timing the algorithms on two small tables, unless that was done before.")
         timings.learn(calibrate(request, manifest, untimed), untimed, probing=True)
         bases.append("a calibration on this machine")
@@ -96,17 +101,9 @@ def estimate_study(request: StudyRequest, display: RunDisplay, afresh: bool = Fa
         return JobEstimate(seconds, memory_needed(job, data, cost), disk_needed(job, data, cost))
 
     warmup = sum(timings.warmups.get(name, 0) for name in algorithms)
-    caveats = _caveats(sizes, timings, algorithms)
-    return StudyEstimate(
-        sizes,
-        request.registry,
-        len(jobs),
-        [*map(estimate, left)],
-        warmup,
-        request.options.jobs,
-        " and ".join(bases),
-        caveats,
-    )
+    basis, caveats = " and ".join(bases), _caveats(sizes, timings, algorithms)
+    estimates = [estimate(job) for job in left]
+    return StudyEstimate(sizes, request.registry, len(jobs), estimates, warmup, request.options.jobs, basis, caveats)
 
 
 def _caveats(sizes: DatasetSizes, timings: Timings, algorithms: list[str]) -> list[str]:
@@ -114,11 +111,11 @@ def _caveats(sizes: DatasetSizes, timings: Timings, algorithms: list[str]) -> li
     if sizes.guessed:
         caveats.append(
             f"{len(sizes.guessed)} of the datasets were not read, so the estimates rest on a guess at their shapes. "
-            "`bench fetch` brings Kaggle's here, and they are then read."
+            "`bench fetch` downloads Kaggle's, which are then read."
         )
-    if failed := [name for name in algorithms if name not in timings.tallies]:
+    if failed := [name for name in algorithms if name not in timings.totals]:
         caveats.append(f"The calibration of {quoted_list(failed)} failed, so that time is a guess. Try `bench check`.")
-    if timings.cut_short:
-        names = quoted_list(sorted(timings.cut_short))
-        caveats.append(f"The calibration of {names} was stopped after {SECONDS_A_PROBE} s, so it will take longer.")
+    if timings.timed_out:
+        names = quoted_list(sorted(timings.timed_out))
+        caveats.append(f"The calibration of {names} was stopped after {SECONDS_PER_PROBE} s, so it will take longer.")
     return caveats

@@ -18,7 +18,7 @@ PREMIUM = 1.25
 
 @dataclass(frozen=True)
 class Plan:
-    """`print` shows it. The instance's cores are taken to be as fast as this machine's."""
+    """A study's time and cost, which `print` shows. The instance's cores are taken to be as fast as this machine's."""
 
     estimate: StudyEstimate
     instance: InstanceType
@@ -26,26 +26,26 @@ class Plan:
     disk_gb: int
 
     @classmethod
-    def on(cls, estimate: StudyEstimate, instance: InstanceType, price: Price) -> "Plan":
+    def for_instance(cls, estimate: StudyEstimate, instance: InstanceType, price: Price) -> "Plan":
         # Twice the estimate, since archives are kept beside their contents.
         return cls(estimate, instance, price, SYSTEM_GB + ceil(2 * estimate.disk(instance.cores) / 1e9))
 
     @classmethod
-    def fitting(cls, estimate: StudyEstimate) -> "Plan":
-        """On the fastest listed type that has the memory and costs little more than the cheapest."""
-        plans = [cls.on(estimate, *each) for each in listed_types().items()]
+    def recommended(cls, estimate: StudyEstimate) -> "Plan":
+        """Return the plan for the fastest listed type that has the memory and costs little more than the cheapest."""
+        plans = [cls.for_instance(estimate, *each) for each in listed_types().items()]
         plans = [plan for plan in plans if plan.has_the_memory] or plans[-1:]
         bound = PREMIUM * min(plan.dollars for plan in plans)
         return min((plan for plan in plans if plan.dollars <= bound), key=lambda plan: plan.instance_seconds)
 
     @property
     def jobs(self) -> int:
-        """Those that are still to run."""
+        """The number of jobs that are still to run."""
         return len(self.estimate.left)
 
     @property
     def seconds(self) -> float:
-        """On this machine."""
+        """The study's wall time on this machine."""
         return self.estimate.seconds(physical_cores(), usable_memory())
 
     @cached_property
@@ -55,7 +55,7 @@ class Plan:
 
     @property
     def dollars(self) -> float:
-        return self.price.of(self.instance_seconds, self.disk_gb)
+        return self.price.total(self.instance_seconds, self.disk_gb)
 
     @property
     def has_the_memory(self) -> bool:

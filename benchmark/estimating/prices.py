@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 LISTED = tomllib.loads(Path(__file__).with_name("prices.toml").read_text(encoding="utf-8"))
-# A volume's monthly price is spread over the month's hours, so February's are the dearest.
-HOURS_A_MONTH = 28 * 24
+# A volume's monthly price is spread over the month's hours, so February's are the most expensive.
+HOURS_PER_MONTH = 28 * 24
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Price:
     volume: float
     source: str
 
-    def of(self, seconds: float, disk_gb: int) -> float:
-        return seconds / 3600 * (self.hourly + disk_gb * self.volume / HOURS_A_MONTH + float(LISTED["address_hour"]))
+    def total(self, seconds: float, disk_gb: int) -> float:
+        return seconds / 3600 * (self.hourly + disk_gb * self.volume / HOURS_PER_MONTH + float(LISTED["address_hour"]))
 
 
 def listed_types() -> dict[InstanceType, Price]:

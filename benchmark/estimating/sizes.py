@@ -1,4 +1,4 @@
-"""How big a study's datasets are, without the download of a whole suite."""
+"""The sizes of a study's datasets, found without downloading a whole suite."""
 
 import tomllib
 from dataclasses import dataclass, replace
@@ -16,13 +16,13 @@ from tierbench.study.planning import manifest_of
 
 KAGGLE_MB = tomllib.loads(Path(__file__).with_name("kaggle.toml").read_text(encoding="utf-8"))
 # A table that has not been read is taken to be like this.
-FEATURES, WIDTH_A_FEATURE, BYTES_A_CELL = 30, 6, 8
-MOST_CELLS_GENERATED = 10**7
+FEATURES, WIDTH_PER_FEATURE, BYTES_PER_CELL = 30, 6, 8
+MAX_CELLS_GENERATED = 10**7
 
 
 @dataclass(frozen=True)
 class DatasetSizes:
-    """`guessed` names the datasets that were not read. `sources` has the bytes of each source, and `tables` of all."""
+    """The datasets' sizes. `sources` has each source's bytes, `tables` all tables', and `guessed` names the unread."""
 
     manifest: StudyManifest
     guessed: list[str]
@@ -31,7 +31,7 @@ class DatasetSizes:
 
 
 def sizes_of(request: StudyRequest, display: RunDisplay) -> DatasetSizes:
-    """Reads what a run would read, and keeps it in the cache for the run, but for Kaggle's and huge synthetic data."""
+    """Read the datasets into the cache, as a run would, but guess at Kaggle's and at huge synthetic ones."""
     settings = request.settings
     cards = settings.wanted_cards
     guesses = {card.name: guess for card in cards if (guess := _guess(card))}
@@ -45,29 +45,28 @@ def sizes_of(request: StudyRequest, display: RunDisplay) -> DatasetSizes:
         settings=settings.with_values(only=(), datasets=(*manifest.settings.datasets, *map(settings.card, guesses))),
     )
     sources = {data.card.name: _bytes_in(fetch(data.card)) for data in datasets}
+    sources |= {name: size for name, (_, size) in guesses.items()}
     tables = [table_path(data.content_hash).stat().st_size for data in datasets]
-    tables += [BYTES_A_CELL * facts.rows * facts.n_features for facts, _ in guesses.values()]
-    return DatasetSizes(
-        manifest, [*guesses], sources | {name: size for name, (_, size) in guesses.items()}, sum(tables)
-    )
+    tables += [BYTES_PER_CELL * facts.rows * facts.n_features for facts, _ in guesses.values()]
+    return DatasetSizes(manifest, [*guesses], sources, sum(tables))
 
 
 def _guess(card: Card) -> tuple[DatasetFacts, int] | None:
     if card.source.startswith(SYNTHETIC):
         table = Synthetic.of(card.source)
-        if (cells := table.rows * table.columns) > MOST_CELLS_GENERATED:
+        if (cells := table.rows * table.columns) > MAX_CELLS_GENERATED:
             classes = {"binary": 2, "multiclass": table.classes, "regression": 0}[table.task]
-            return _facts(card, table.rows, table.columns, classes), 2 * BYTES_A_CELL * cells
+            return _facts(card, table.rows, table.columns, classes), 2 * BYTES_PER_CELL * cells
     elif card.source in KAGGLE_MB and not download_folder(card).exists():
         table_mb, source_mb = KAGGLE_MB[card.source]
-        rows = round(table_mb * 1e6 / BYTES_A_CELL / FEATURES)
+        rows = round(table_mb * 1e6 / BYTES_PER_CELL / FEATURES)
         return _facts(card, rows, FEATURES, 0 if card.task == "regression" else 2), round(source_mb * 1e6)
     return None
 
 
 def _facts(card: Card, rows: int, features: int, classes: int) -> DatasetFacts:
     task, labels = "classification" if classes else "regression", list(map(str, range(classes)))
-    return DatasetFacts(card.source, task, card.size or "", rows, labels, [], features, WIDTH_A_FEATURE * features)
+    return DatasetFacts(card.source, task, card.size or "", rows, labels, [], features, WIDTH_PER_FEATURE * features)
 
 
 def _bytes_in(source: Path) -> int:

@@ -21,7 +21,7 @@ from tierbench.runner.runner import run_jobs
 from tierbench.study.command import StudyRequest
 from tierbench.study.jobs import Job, JobRecord, JobStatus
 from tierbench.study.manifest import DatasetFacts, StudyManifest
-from tierbench.study.planning import job_of
+from tierbench.study.planning import current_job
 from tierbench.study.settings import FolderOptions
 from tierbench.study.study import Study
 from tierbench.utils.machine import machine_type
@@ -29,12 +29,12 @@ from tierbench.utils.machine import machine_type
 CURVES = Path(__file__).with_name("curves.toml")
 USUAL_WIDTH = 50
 PROBES = ("credit_scoring", "used_car_price")
-SECONDS_A_PROBE = 60
+SECONDS_PER_PROBE = 60
 
 
 @dataclass(frozen=True)
 class Curve:
-    """Tuning is a power law in the rows that it sees. Any further rows are only refitted, which takes linear time.
+    """An algorithm's time: a power law in the rows that tuning sees, and linear in any further rows that are refitted.
 
     The rates are seconds for a thousand rows. The defaults are for a plugin, whose refit holds a bounded number of
     rows. `at_probes` is how far the calibration's tables lie above the curve.
@@ -68,7 +68,7 @@ def curve_of(cost: Cost) -> Curve:
 
 
 @dataclass
-class Tally:
+class TimeTotals:
     measured: float = 0
     expected: float = 0
 
@@ -78,14 +78,14 @@ class Timings:
     """Measured against expected seconds, by algorithm and by algorithm and dataset, and what warming up takes."""
 
     registry: Registry
-    tallies: dict[object, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    totals: dict[object, TimeTotals] = field(default_factory=lambda: defaultdict(TimeTotals))
     warmups: dict[str, float] = field(default_factory=dict)
-    cut_short: set[str] = field(default_factory=set)
+    timed_out: set[str] = field(default_factory=set)
 
     def learn(self, study: Study, algorithms: Sequence[str], probing: bool = False) -> int:
-        """Returns how many of the study's jobs were timed."""
+        """Add the times of a study's finished jobs, and return how many there were. `probing` marks a calibration."""
         timed = [
-            (job_of(study.manifest, job.dataset, job.algorithm, job.variant, job.split), job.record)
+            (current_job(job, study.manifest), job.record)
             for job in study.jobs
             if job.algorithm in algorithms and job.record and job.record.status in (JobStatus.OK, JobStatus.TIMEOUT)
         ]
@@ -93,21 +93,22 @@ class Timings:
             entry, data = self.registry.entries[job.algorithm], study.manifest.datasets[job.dataset]
             curve, share = curve_of(entry.cost), _share_of_a_core(entry, record)
             for scope in (job.algorithm, *(() if probing else [(job.algorithm, data.content_hash)])):
-                self.tallies[scope].measured += share * ((record.seconds or 0) + (record.predict_seconds or 0))
-                self.tallies[scope].expected += curve.seconds(job, data) * (curve.at_probes if probing else 1)
+                self.totals[scope].measured += share * ((record.seconds or 0) + (record.predict_seconds or 0))
+                self.totals[scope].expected += curve.seconds(job, data) * (curve.at_probes if probing else 1)
             warmup = (record.warmup_seconds or 0) * share
             self.warmups[job.algorithm] = max(self.warmups.get(job.algorithm, 0), warmup)
             if probing and record.status is JobStatus.TIMEOUT:
-                self.cut_short.add(job.algorithm)
+                self.timed_out.add(job.algorithm)
         return len(timed)
 
     def seconds(self, job: Job, data: DatasetFacts) -> float:
-        tally = self.tallies.get((job.algorithm, data.content_hash)) or self.tallies.get(job.algorithm, Tally(1, 1))
-        return curve_of(self.registry.entries[job.algorithm].cost).seconds(job, data) * tally.measured / tally.expected
+        totals = self.totals.get((job.algorithm, data.content_hash)) or self.totals.get(job.algorithm, TimeTotals(1, 1))
+        curve = curve_of(self.registry.entries[job.algorithm].cost)
+        return curve.seconds(job, data) * totals.measured / totals.expected
 
 
 def calibrate(request: StudyRequest, manifest: StudyManifest, algorithms: Sequence[str]) -> Study:
-    """A study of two small tables with the request's own method. It stays in the cache, so it is run once."""
+    """Run a study of two small tables with the request's own method. It stays in the cache, so it runs only once."""
     settings = request.settings.with_values(
         datasets=tuple(catalogue()[name] for name in PROBES),
         algorithms=tuple(algorithms),
@@ -116,17 +117,18 @@ def calibrate(request: StudyRequest, manifest: StudyManifest, algorithms: Sequen
         splits=1,
         only=(),
         ensemble=(),
-        time_limit=SECONDS_A_PROBE,
+        time_limit=SECONDS_PER_PROBE,
         memory_limit=None,
     )
     folder = cache_folder() / CALIBRATION / sha256(f"{machine_type()} {manifest.method}".encode()).hexdigest()[:32]
     options = FolderOptions(out=folder, jobs=request.options.jobs, replace=True)
-    return run_jobs(replace(request, settings=settings, options=options), RunDisplay(quiet=True))
+    with run_jobs(replace(request, settings=settings, options=options), RunDisplay(quiet=True)) as study:
+        return study
 
 
 def _share_of_a_core(entry: AlgorithmEntry, record: JobRecord) -> float:
     """Return the factor from the job's time to its time on a core of its own."""
-    # A plugin may wait, or work in other processes, so only its wall time tells.
+    # A plugin may wait, or work in other processes, so only its wall time counts.
     if entry.revision is not None and record.cpu_seconds and record.seconds:
         return min(record.cpu_seconds / record.seconds, 1)
     return 1

@@ -1,4 +1,4 @@
-"""A job's stopwatch, which stands still during one-time work."""
+"""A job's stopwatch, which is paused during one-time work."""
 
 import gc
 import time
@@ -10,7 +10,7 @@ import psutil
 
 from tierbench.datasets.storage.chunks import release_memory
 
-SLOW_PAUSE = 0.1
+LONG_PAUSE_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class ClockReading:
 
 
 class Clock:
-    """Begins stopped, and tells `report` of every start and stop, so that limits can be enforced from outside."""
+    """A stopwatch that begins stopped, and reports every start and stop, so that its slot can enforce limits."""
 
     def __init__(self, report: Callable[[ClockReading], None]) -> None:
         self._report = report
@@ -34,7 +34,7 @@ class Clock:
         gc.disable()
 
     def start(self) -> None:
-        if time.perf_counter() - self._wall > SLOW_PAUSE:
+        if time.perf_counter() - self._wall > LONG_PAUSE_SECONDS:
             # Otherwise every later job would pay for collecting through what a library left on the heap.
             gc.freeze()
         gc.enable()

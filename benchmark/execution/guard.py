@@ -15,7 +15,7 @@ TAG = "TIERBENCH_GUARD"
 
 
 def guard() -> None:
-    """The input is the worker's process group, and it ends when the worker must."""
+    """Read the worker's process group from standard input, and kill the worker when that input ends."""
     group = sys.stdin.read()
     with suppress(ValueError, ProcessLookupError, PermissionError):
         os.killpg(int(group), signal.SIGKILL)

@@ -24,7 +24,7 @@ from tierbench.execution.clock import Clock, ClockReading
 from tierbench.study.jobs import InterimResult, Job, JobRecord, JobResult, JobStatus, Predictions
 from tierbench.utils.arrays import Array, Rows
 
-LONGEST_ERROR = 500
+MAX_ERROR_LENGTH = 500
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class JobData(VariantData):
 
 
 def load_data(job: Job) -> JobData:
+    """Draw the job's training, tuning and test rows."""
     seed = _split_seed(job)
     drawn = draw(job.content_hash, job.variant, seed)
     if len(drawn.test) > job.method.scored_rows:
@@ -48,44 +49,28 @@ def load_data(job: Job) -> JobData:
 
 
 def fit_job(job: Job, algorithm: Algorithm, data: JobData, params: Params | None = None) -> TrainingResult:
-    """Tune and refit. With `params`, only refit."""
+    """Tune the algorithm and refit it. With `params`, only refit it."""
     return train(data.train, _validation(job, algorithm, data), data.scale, params)
 
 
 def held_out_predictions(job: Job, algorithm: Algorithm, data: JobData, params: Params) -> tuple[Rows, Array]:
-    """Positions in `data.train`, and for each the prediction of a model that was fitted without it."""
+    """Return positions in `data.train`, and for each the prediction of a model that was fitted without it."""
     positions, predicted = _validation(job, algorithm, data).held_out_predictions(params)
     return data.train.rows.searchsorted(data.tuning.rows[positions]), predicted
 
 
 def params_json(params: Params) -> str:
-    return json.dumps(dict(params), default=_plain)
-
-
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else getattr(value, "__name__", None) or repr(value)
-
-
-def _validation(job: Job, algorithm: Algorithm, data: JobData) -> CrossValidation:
-    seed = derive_seed(_split_seed(job), str(job.variant), job.algorithm)
-    # For plugins that take their randomness from a global generator.
-    random.seed(seed)
-    np.random.seed(seed)
-    return CrossValidation(algorithm, data.tuning, data.folds, job.method, seed)
-
-
-def _split_seed(job: Job) -> int:
-    # The first split is the one that was checked for leaks when the data were prepared.
-    return derive_seed(job.seed, "fresh split", job.split) if job.split else job.seed
+    return json.dumps(dict(params), default=_json_value)
 
 
 def run_job(
     job: Job, load: Callable[[], Algorithm], clock: Clock, announce: Callable[[JobRecord | InterimResult], None]
 ) -> JobResult:
-    """Whatever the algorithm raises becomes its record. Trouble with the machine is raised, and stops the study.
+    """Fit and score a job, and return its result.
 
+    Whatever the algorithm raises becomes its record. Trouble with the machine is raised, and stops the study.
     `announce` gets what is known before the algorithm runs, which is all that a crash will leave. If out-of-fold
-    predictions follow, it also gets the job's result first, and what is returned is the outcome of those.
+    predictions follow, it also gets the job's result first, and what is returned is the result of those.
     """
     data = load_data(job)
     announced = JobRecord(
@@ -98,10 +83,10 @@ def run_job(
             algorithm = load()
             if algorithm.rehearses:
                 rehearse(type(algorithm), min(data.train.n_classes, 3))
-            outcome, params = _fit_and_score(job, algorithm, data, clock, announced)
-            if not job.holds_out or outcome.record.cv_score is None:
-                return outcome
-            announce(InterimResult(outcome))
+            result, params = _fit_and_score(job, algorithm, data, clock, announced)
+            if not job.holds_out or result.record.cv_score is None:
+                return result
+            announce(InterimResult(result))
             started = clock.read().seconds
             positions, predicted = held_out_predictions(job, algorithm, data, params)
             record = replace(announced, held_out_seconds=clock.read().seconds - started)
@@ -110,7 +95,7 @@ def run_job(
         is_disk_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
         if is_disk_full or isinstance(error, InstallationError):
             raise
-        return JobResult(_timed(_after_error(job, announced, error), clock.read(), clock))
+        return JobResult(_with_times(_error_record(job, announced, error), clock.read(), clock))
 
 
 def _fit_and_score(
@@ -136,10 +121,10 @@ def _fit_and_score(
         probabilities=algorithm.gives_probabilities and data.test.n_classes > 0,
     )
     predictions = _predictions(data, data.test, predicted) if job.variant.axis is Axis.FULL else None
-    return JobResult(_timed(record, fitted, clock), predictions), trained.params
+    return JobResult(_with_times(record, fitted, clock), predictions), trained.params
 
 
-def _timed(record: JobRecord, fitted: ClockReading, clock: Clock) -> JobRecord:
+def _with_times(record: JobRecord, fitted: ClockReading, clock: Clock) -> JobRecord:
     return replace(
         record,
         seconds=fitted.seconds,
@@ -152,15 +137,31 @@ def _timed(record: JobRecord, fitted: ClockReading, clock: Clock) -> JobRecord:
 def _predictions(data: JobData, rows: DataView, predicted: Array) -> Predictions:
     table = data.table
     groups = table.copies if table.groups is None else table.groups
-    return Predictions(
-        table.source_rows[rows.rows], rows.target, predicted, None if groups is None else groups[rows.rows]
-    )
+    source_rows = table.source_rows[rows.rows]
+    return Predictions(source_rows, rows.target, predicted, None if groups is None else groups[rows.rows])
 
 
-def _after_error(job: Job, record: JobRecord, error: BaseException) -> JobRecord:
-    message = " ".join(str(error).split())[:LONGEST_ERROR]
+def _error_record(job: Job, record: JobRecord, error: BaseException) -> JobRecord:
+    message = " ".join(str(error).split())[:MAX_ERROR_LENGTH]
     if isinstance(error, Skip):
         return replace(record, status=JobStatus.SKIPPED, error=message)
     print(f"{job} failed:", *traceback.format_exception(error), sep="\n", flush=True)
     status = JobStatus.OUT_OF_MEMORY if isinstance(error, MemoryError) else JobStatus.FAILED
     return replace(record, status=status, error=f"{type(error).__name__}: {message}")
+
+
+def _validation(job: Job, algorithm: Algorithm, data: JobData) -> CrossValidation:
+    seed = derive_seed(_split_seed(job), str(job.variant), job.algorithm)
+    # For plugins that take their randomness from a global generator.
+    random.seed(seed)
+    np.random.seed(seed)
+    return CrossValidation(algorithm, data.tuning, data.folds, job.method, seed)
+
+
+def _split_seed(job: Job) -> int:
+    # The first split is the one that was checked for leaks when the data were prepared.
+    return derive_seed(job.seed, "fresh split", job.split) if job.split else job.seed
+
+
+def _json_value(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else getattr(value, "__name__", None) or repr(value)

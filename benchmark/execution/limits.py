@@ -11,14 +11,14 @@ from tierbench.datasets.sampling.variants import Axis
 from tierbench.study.jobs import Job
 from tierbench.study.manifest import DatasetFacts, StudyManifest
 
-SMALLEST_SHARE = 5 * 10**8
+MIN_JOB_BYTES = 5 * 10**8
 # Targets, splits and row numbers, for every row of the table.
-BYTES_A_ROW = 50
+BYTES_PER_ROW = 50
 # A value as it is read, and the copies that encoding makes of it on the way.
-BYTES_A_CELL = 64
-SAFETY = 1.5
+BYTES_PER_CELL = 64
+SAFETY_FACTOR = 1.5
 HOUR = 3600
-CELLS_AN_HOUR = 5 * 10**8
+CELLS_PER_HOUR = 5 * 10**8
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class JobLimits:
 
 
 def scale_of(job: Job, data: DatasetFacts) -> DataScale:
-    """The job's own rows and width, as far as they can be told without drawing them."""
+    """Return the job's rows and width, as far as they can be known without drawing them."""
     full = DataScale.of(round((1 - TEST_SHARE) * data.rows), data.width, job.method)
     share = job.variant.fraction
     if job.variant.axis is Axis.ROWS:
@@ -41,12 +41,12 @@ def scale_of(job: Job, data: DatasetFacts) -> DataScale:
 
 
 def memory_needed(job: Job, data: DatasetFacts, cost: Cost) -> int:
-    """Bytes, beyond the worker's own."""
+    """Return the bytes that a job is expected to need, beyond the worker's own."""
     scale = scale_of(job, data)
     held, tuned = scale.part_rows, min(scale.rows, scale.tuning_rows)
-    reading = held * (BYTES_A_CELL * data.n_features + 12 * scale.width)
+    reading = held * (BYTES_PER_CELL * data.n_features + 12 * scale.width)
     folds = 4 * tuned * scale.width * job.method.folds_held
-    return round(BYTES_A_ROW * data.rows + reading + folds + cost.memory(scale, len(data.classes)))
+    return round(BYTES_PER_ROW * data.rows + reading + folds + cost.memory(scale, len(data.classes)))
 
 
 def disk_needed(job: Job, data: DatasetFacts, cost: Cost) -> int:
@@ -56,17 +56,17 @@ def disk_needed(job: Job, data: DatasetFacts, cost: Cost) -> int:
 
 
 def time_limit(job: Job, data: DatasetFacts) -> float:
-    """The default: whole hours, more for a large table or a costly way of tuning."""
-    return HOUR * (ceil(data.rows * data.width / CELLS_AN_HOUR) - 1 + ceil(job.method.work))
+    """Return the default time limit: whole hours, and more for a large table or a costly way of tuning."""
+    return HOUR * (ceil(data.rows * data.width / CELLS_PER_HOUR) - 1 + ceil(job.method.work))
 
 
-def most_workers(memory: int) -> int:
-    return max(memory // (WORKER_BYTES + SMALLEST_SHARE), 1)
+def max_workers(memory: int) -> int:
+    return max(memory // (WORKER_BYTES + MIN_JOB_BYTES), 1)
 
 
 @dataclass(frozen=True)
 class ResourceBudget:
-    """Shares the `memory` of one machine among its `workers`."""
+    """The `memory` of one machine, shared among its `workers`."""
 
     manifest: StudyManifest
     registry: Registry
@@ -75,12 +75,12 @@ class ResourceBudget:
 
     @property
     def for_jobs(self) -> int:
-        return max(self.memory - self.workers * WORKER_BYTES, SMALLEST_SHARE)
+        return max(self.memory - self.workers * WORKER_BYTES, MIN_JOB_BYTES)
 
     def limits(self, job: Job) -> JobLimits:
-        """A job gets an even share, or more if it is expected to need more. By default it is held to that."""
+        """Return a job's limits. It gets an even share of the memory, or more if it is expected to need more."""
         data, settings = self.manifest.datasets[job.dataset], self.manifest.settings
-        expected = round(SAFETY * memory_needed(job, data, self.registry.entries[job.algorithm].cost))
+        expected = round(SAFETY_FACTOR * memory_needed(job, data, self.registry.entries[job.algorithm].cost))
         reserved = min(max(self.for_jobs // self.workers, expected), self.for_jobs)
         memory = settings.memory_limit or reserved
         return JobLimits(settings.time_limit or time_limit(job, data), memory, min(reserved, memory))

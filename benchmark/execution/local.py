@@ -15,12 +15,14 @@ from tierbench.execution.slot import WorkerSlot
 from tierbench.execution.worker import ImportCheck, JobRequest
 from tierbench.study.jobs import Job, JobResult
 
-SECONDS_BETWEEN_LOOKS = 0.05
+POLL_SECONDS = 0.05
 
-Finished = Generator[tuple[Job, JobResult], None, None]
+JobResults = Generator[tuple[Job, JobResult], None, None]
 
 
 class Executor(Protocol):
+    """What runs a study's jobs, on this machine or on a cluster."""
+
     @property
     def workers(self) -> int:
         """How many jobs run at a time."""
@@ -28,15 +30,15 @@ class Executor(Protocol):
     def check(self, entries: Mapping[str, bytes]) -> None:
         """Raise `InstallationError` unless the workers can import the libraries of these algorithms."""
 
-    def run(self, batches: Sequence[Sequence[Job]], entries: Mapping[str, bytes]) -> Finished:
-        """Start each batch's jobs before the next one's, and give each outcome as it comes.
+    def run(self, batches: Sequence[Sequence[Job]], entries: Mapping[str, bytes]) -> JobResults:
+        """Start each batch's jobs before the next one's, and yield each result as it comes.
 
         `entries` holds each algorithm's pickled registry entry. Closing the generator stops every job.
         """
 
 
 class LocalExecutor:
-    """Starts a job only when the memory that it reserves is free, so big jobs take turns."""
+    """An executor that starts a job only when the memory that it reserves is free, so big jobs take turns."""
 
     def __init__(self, budget: ResourceBudget, log: Path) -> None:
         self.budget, self.log, self.workers = budget, log.absolute(), budget.workers
@@ -44,7 +46,7 @@ class LocalExecutor:
         self._warm: dict[str, set[WorkerSlot]] = {}
 
     def check(self, entries: Mapping[str, bytes]) -> None:
-        """Each algorithm is imported by a worker that will run it, so the check costs next to no time."""
+        """Import each algorithm in a worker that will run it, so that the check costs almost no time."""
         slots = dict(zip(sorted(entries, key=[*self.budget.manifest.algorithms][::-1].index), cycle(self._slots)))
 
         def check_in(slot: WorkerSlot) -> None:
@@ -59,9 +61,9 @@ class LocalExecutor:
         for slot in self._slots:
             slot.close()
 
-    def run(self, batches: Sequence[Sequence[Job]], entries: Mapping[str, bytes]) -> Finished:
-        data, known = self.budget.manifest.datasets, self.budget.registry.entries
-        scratch = [disk_needed(job, data[job.dataset], known[job.algorithm].cost) for job in chain(*batches)]
+    def run(self, batches: Sequence[Sequence[Job]], entries: Mapping[str, bytes]) -> JobResults:
+        data, registered = self.budget.manifest.datasets, self.budget.registry.entries
+        scratch = [disk_needed(job, data[job.dataset], registered[job.algorithm].cost) for job in chain(*batches)]
         require_space(sum(sorted(scratch)[-self.workers :]), "Boosting from disk")
         queue = _Queue(batches, self._warm)
         busy: dict[WorkerSlot, Job] = {}
@@ -70,26 +72,26 @@ class LocalExecutor:
             taken = sum(slot.limits.reserved for slot in busy)
             return taken + self.budget.limits(job).reserved <= self.budget.for_jobs
 
-        def feed() -> None:
+        def start_jobs() -> None:
             for slot in self._slots:
                 if slot not in busy and (job := queue.take(slot, fits)):
                     slot.start(JobRequest(job, entries[job.algorithm], sys.path, self.log), self.budget.limits(job))
                     busy[slot] = job
 
         try:
-            feed()
+            start_jobs()
             while busy:
-                wait([slot.worker.connection for slot in busy if slot.worker], SECONDS_BETWEEN_LOOKS)
+                wait([slot.worker.connection for slot in busy if slot.worker], POLL_SECONDS)
                 for slot in list(busy):
-                    if outcome := slot.poll():
-                        yield busy.pop(slot), outcome
-                        feed()
+                    if result := slot.poll():
+                        yield busy.pop(slot), result
+                        start_jobs()
         finally:
             self.close()
 
 
 class _Queue:
-    """Within a batch, keeps an algorithm on the workers that have already imported and compiled it."""
+    """The waiting jobs. Within a batch, an algorithm stays on the workers that have imported and compiled it."""
 
     def __init__(self, batches: Sequence[Sequence[Job]], warm: dict[str, set[WorkerSlot]]) -> None:
         self.batches = deque(list(batch) for batch in batches if batch)

@@ -29,8 +29,31 @@ def pickled(entry: AlgorithmEntry) -> bytes:
     return stream.getvalue()
 
 
+@dataclass(frozen=True)
+class PluginImports:
+    """The plugin files with the user's modules beside them, and the names of all other modules."""
+
+    files: list[Path]
+    libraries: list[str]
+
+
+def imports_of(plugins: Iterable[str]) -> PluginImports:
+    """Return what the plugin files import, directly or through the user's modules."""
+    waiting = [(Path(plugin), Path(plugin).parent) for plugin in plugins]
+    files, libraries = set(), set()
+    while waiting:
+        path, folder = waiting.pop()
+        if path not in files:
+            files.add(path)
+            for name in _imported_names(path):
+                beside = [each for each in (folder / f"{name}.py", *(folder / name).rglob("*.py")) if each.is_file()]
+                waiting += [(each, folder) for each in beside]
+                libraries.add(name)
+    return PluginImports(sorted(files), sorted(libraries))
+
+
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """cloudpickle cannot send functools' caches from a plugin file or a notebook. These arrive empty."""
+    """A pickler that also sends functools' caches from a plugin file or a notebook. They arrive empty."""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, cached_property):
@@ -44,30 +67,8 @@ def _cached(function: Any, parameters: dict[str, Any]) -> Any:
     return lru_cache(**parameters)(function)
 
 
-@dataclass(frozen=True)
-class PluginImports:
-    """The plugin files with the user's modules beside them, and the names of all other modules."""
-
-    files: list[Path]
-    libraries: list[str]
-
-
-def imports_of(plugins: Iterable[str]) -> PluginImports:
-    waiting = [(Path(plugin), Path(plugin).parent) for plugin in plugins]
-    files, libraries = set(), set()
-    while waiting:
-        path, folder = waiting.pop()
-        if path not in files:
-            files.add(path)
-            for name in _imported(path):
-                beside = [each for each in (folder / f"{name}.py", *(folder / name).rglob("*.py")) if each.is_file()]
-                waiting += [(each, folder) for each in beside]
-                libraries.add(name)
-    return PluginImports(sorted(files), sorted(libraries))
-
-
-def _imported(path: Path) -> Iterator[str]:
-    """Top-level names, also of what is imported inside functions."""
+def _imported_names(path: Path) -> Iterator[str]:
+    """Yield the top-level name of each module that a file imports, including inside functions."""
     with suppress(SyntaxError):
         for node in ast.walk(ast.parse(path.read_bytes())):
             match node:
@@ -75,5 +76,5 @@ def _imported(path: Path) -> Iterator[str]:
                     yield from (each.name.partition(".")[0] for each in names)
                 case ast.ImportFrom(module=str(module), level=0):
                     yield module.partition(".")[0]
-                case ast.Constant(value=str(text)) if found := MODULE_AND_CLASS.fullmatch(text):
-                    yield found[1]
+                case ast.Constant(value=str(text)) if parts := MODULE_AND_CLASS.fullmatch(text):
+                    yield parts[1]

@@ -12,7 +12,7 @@ import psutil
 
 from tierbench.datasets.storage.cache import scratch_folder
 from tierbench.execution import guard
-from tierbench.execution.xla_cache import lending_compiled_code
+from tierbench.execution.xla_cache import shared_xla_cache
 
 SECONDS_TO_EXIT = 3
 SECONDS_BETWEEN_CHILD_SEARCHES = 0.5
@@ -46,7 +46,7 @@ class WorkerProcess:
         # Its temporary files go on the cache's disk, which has room for them, and are removed however it ends.
         self._cleanup = ExitStack()
         scratch = self._cleanup.enter_context(scratch_folder())
-        compiled = self._cleanup.enter_context(lending_compiled_code(scratch, ENVIRONMENT["XLA_FLAGS"]))
+        compiled = self._cleanup.enter_context(shared_xla_cache(scratch, ENVIRONMENT["XLA_FLAGS"]))
         self.guard = subprocess.Popen(
             [sys.executable, "-P", guard.__file__], stdin=subprocess.PIPE, bufsize=0, process_group=0
         )
@@ -70,7 +70,7 @@ class WorkerProcess:
         self._searched = time.monotonic()
 
     def resident(self) -> int:
-        """Bytes in use by the worker and its children."""
+        """Return the bytes in use by the worker and its children."""
         total = 0
         with suppress(psutil.Error):
             if time.monotonic() - self._searched > SECONDS_BETWEEN_CHILD_SEARCHES:
@@ -81,8 +81,8 @@ class WorkerProcess:
                 total += child.memory_full_info().uss
         return total
 
-    def ending(self) -> str:
-        """How it died. One that has only stopped answering gets a moment to exit."""
+    def describe_exit(self) -> str:
+        """Return how the worker ended, as a phrase. One that has only stopped answering gets a moment to exit."""
         try:
             code = self.process.wait(SECONDS_TO_EXIT)
         except psutil.TimeoutExpired:

@@ -47,6 +47,7 @@ class ImportCheck:
 
 
 def serve(descriptor: int) -> None:
+    """Answer the slot's requests on the connection with this file descriptor, until the process is killed."""
     faulthandler.enable()
     connection = Connection(descriptor)
     while True:
@@ -56,17 +57,23 @@ def serve(descriptor: int) -> None:
             connection.send(_run(request, connection) if isinstance(request, JobRequest) else _import(request))
         except (OSError, TierbenchError) as error:
             connection.send(error)
-        _tidy()
+        _clean_up()
 
 
-def _run(assignment: JobRequest, connection: Connection) -> JobResult:
-    with assignment.log.open("ab") as log:
+def load_algorithm(entry: bytes) -> "Algorithm":
+    """Unpickle an algorithm. Each job does so again, so that nothing an algorithm keeps on itself reaches the next."""
+    algorithm: Algorithm = pickle.loads(entry).load()
+    return algorithm
+
+
+def _run(request: JobRequest, connection: Connection) -> JobResult:
+    with request.log.open("ab") as log:
         for stream in (1, 2):
             os.dup2(log.fileno(), stream)
     clock = Clock(connection.send)
     from tierbench.execution.job import run_job  # The first job's warm-up includes this import.
 
-    return run_job(assignment.job, partial(_load, assignment.entry), clock, connection.send)
+    return run_job(request.job, partial(load_algorithm, request.entry), clock, connection.send)
 
 
 def _import(check: ImportCheck) -> float:
@@ -77,7 +84,7 @@ def _import(check: ImportCheck) -> float:
             import_module("tierbench.execution.job")
             if check.method.tuner != "grid":
                 import_module("tierbench.algorithms.training.optuna_search")
-            _load(check.entry)
+            load_algorithm(check.entry)
     except Exception as error:
         # Any other error is the algorithm's own, and will be its jobs' record.
         if isinstance(error, InstallationError):
@@ -86,13 +93,7 @@ def _import(check: ImportCheck) -> float:
     return time.perf_counter() - started
 
 
-def _load(entry: bytes) -> "Algorithm":
-    # Unpickled for every job, so that nothing an algorithm keeps on itself reaches the next.
-    algorithm: Algorithm = pickle.loads(entry).load()
-    return algorithm
-
-
-def _tidy() -> None:
+def _clean_up() -> None:
     """Leave the next job the same empty process that the first one had."""
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):

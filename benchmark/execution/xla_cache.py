@@ -9,12 +9,12 @@ from pathlib import Path
 from tierbench.datasets.storage.cache import COMPILED, cache_folder
 from tierbench.utils.machine import library_versions, machine_type
 
-MOST_KEPT = 64
+MAX_CACHED_FILES = 64
 
 
 @contextmanager
-def lending_compiled_code(scratch: Path, flags: str) -> Iterator[str]:
-    """Gives the value of TF_XLA_FLAGS for a worker with these compiler `flags`, and afterwards keeps what it compiled.
+def shared_xla_cache(scratch: Path, flags: str) -> Iterator[str]:
+    """Yield the value of TF_XLA_FLAGS for a worker with these compiler `flags`, and afterwards keep what it compiled.
 
     XLA fails on a file that is cut short or removed as it reads, so a worker gets links of its own to whole files.
     """
@@ -37,5 +37,5 @@ def _keep(paths: list[Path], kept: Path) -> None:
             os.fsync(file.fileno())
         kept.mkdir(parents=True, exist_ok=True)
         path.replace(kept / path.name)
-    for path in sorted(kept.glob("*.pb"), key=lambda path: path.stat().st_mtime)[:-MOST_KEPT]:
+    for path in sorted(kept.glob("*.pb"), key=lambda path: path.stat().st_mtime)[:-MAX_CACHED_FILES]:
         path.unlink()

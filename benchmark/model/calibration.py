@@ -1,4 +1,4 @@
-"""From a classifier's scores, whether probabilities or margins, to probabilities that mean what they say."""
+"""Turning a classifier's scores, whether probabilities or margins, into calibrated probabilities."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,7 +11,7 @@ from tierbench.utils.arrays import Array
 
 # A forest or a vote of neighbours says 0 where it means rare. Naive Bayes says 1e-12 where it means much the same.
 RARE, TINY = 1e-3, 1e-15
-SAME_BUT_FOR_SCALE = 0.98
+MIN_CORRELATION = 0.98
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Calibration:
 
     @classmethod
     def fit(cls, held_out: Array, actual: Array, refitted: Array) -> Self:
-        """Both are scores for the same rows: by the folds' models, which had not seen them, and by the final one."""
+        """Fit to two sets of scores for the same rows: `held_out` from the folds' models, `refitted` from the final."""
         of_margins = bool(held_out.min() < 0 or held_out.max() > 1 + RARE)
         held_out, refitted = _unbounded(held_out, of_margins), _unbounded(refitted, of_margins)
         low, high = np.quantile(held_out, [0.01, 0.99])
@@ -43,20 +43,20 @@ class Calibration:
         return cls(of_margins, (low, high), stretch, shift, weights / spread, offsets)
 
     def __call__(self, scores: Array) -> Array:
-        """Probabilities in the shape of the scores: one a row for two classes, or else one a class."""
+        """Return probabilities in the shape of the scores: one per row for two classes, or else one per class."""
         shapes = _shapes(_unbounded(scores, self.of_margins) * self.stretch + self.shift, self.of_margins, self.span)
         probabilities: Array = softmax(shapes @ self.weights + self.offsets, axis=1)
         return probabilities[:, 1] if scores.ndim == 1 else probabilities
 
 
 def _alignment(refitted: Array, held_out: Array) -> tuple[float, Array]:
-    """The stretch and shift that put the final model's scores on the scale of the folds'.
+    """Return the stretch and shift that put the final model's scores on the scale of the folds'.
 
     A strong penalty shrinks a fold's scores more than the final model's, which has more rows. Where the two differ in
     more than scale, the final model may just remember its rows, and its scores are left alone.
     """
     final, folds = refitted - refitted.mean(axis=0), held_out - held_out.mean(axis=0)
-    if (final * folds).mean() <= SAME_BUT_FOR_SCALE * final.std() * folds.std():
+    if (final * folds).mean() <= MIN_CORRELATION * final.std() * folds.std():
         return 1.0, np.zeros(1)
     stretch = float(folds.std() / final.std())
     return stretch, held_out.mean(axis=0) - stretch * refitted.mean(axis=0)
@@ -65,8 +65,8 @@ def _alignment(refitted: Array, held_out: Array) -> tuple[float, Array]:
 def _fit_curve(shapes: Array, actual: Array) -> tuple[Array, Array]:
     rows, n_classes, n_shapes = shapes.shape
     # Platt's softened targets, which keep the fit finite where the classes do not overlap.
-    doubt = 1 / (np.bincount(actual, minlength=n_classes)[actual, None] + 2)
-    targets = np.where(actual[:, None] == np.arange(n_classes), 1 - doubt, doubt / (n_classes - 1))
+    smoothing = 1 / (np.bincount(actual, minlength=n_classes)[actual, None] + 2)
+    targets = np.where(actual[:, None] == np.arange(n_classes), 1 - smoothing, smoothing / (n_classes - 1))
 
     def loss(solution: Array) -> tuple[float, Array]:
         logs = log_softmax(shapes @ solution[:n_shapes] + solution[n_shapes:], axis=1)
@@ -79,7 +79,7 @@ def _fit_curve(shapes: Array, actual: Array) -> tuple[Array, Array]:
 
 
 def _unbounded(scores: Array, of_margins: bool) -> Array:
-    """Margins as they are, and probabilities as log-odds."""
+    """Return margins as they are, and probabilities as log-odds."""
     if of_margins:
         return scores
     clipped = scores.clip(TINY, 1 - TINY)
@@ -88,7 +88,7 @@ def _unbounded(scores: Array, of_margins: bool) -> Array:
 
 
 def _shapes(scores: Array, of_margins: bool, span: tuple[float, float]) -> Array:
-    """Rows by classes by shapes, from unbounded scores. Of two classes, the first has only zeros."""
+    """Return the curve's basis from unbounded scores, as rows by classes by shapes. Of two classes, the first is 0."""
     # For a score that is linear in the probability, as a squared hinge's is, the odds are steep at both ends.
     steep = np.interp(scores, span, [-1, 1]) ** 3
     if of_margins:

@@ -17,21 +17,20 @@ from tierbench.utils.formatting import first_line
 
 
 class ModelProcess:
-    """An object in a worker. It is named as `module:function`, so that the caller need not import its libraries."""
+    """An object in a worker. Functions are named as `module:function`, so the caller imports none of their libraries.
 
-    def __init__(self, worker: WorkerProcess, maker: str, *arguments: Any) -> None:
-        self._worker, self._is_made = worker, False
-        self._send(sys.path, maker, arguments)
+    `factory` makes the object in the background, until the first `call` waits for it.
+    """
 
-    def wait(self) -> None:
-        """Until this is called, the caller can work while the object is made."""
-        if not self._is_made:
-            self._receive()
-            self._is_made = True
+    def __init__(self, worker: WorkerProcess, factory: str, *arguments: Any) -> None:
+        self._worker, self._is_ready = worker, False
+        self._send(sys.path, factory, arguments)
 
     def call(self, function: str, *arguments: Any) -> Any:
-        """`function(the object, *arguments)`."""
-        self.wait()
+        """Return `function(the object, *arguments)`, computed in the worker."""
+        if not self._is_ready:
+            self._receive()
+            self._is_ready = True
         self._send(function, arguments)
         return self._receive()
 
@@ -44,28 +43,28 @@ class ModelProcess:
         try:
             answer = self._worker.connection.recv()
         except (EOFError, OSError):
-            raise TierbenchError(f"The process that holds the model {self._worker.ending()}.") from None
+            raise TierbenchError(f"The process that holds the model {self._worker.describe_exit()}.") from None
         if isinstance(answer, TierbenchError):
             raise answer
         return answer
 
 
 @contextmanager
-def model_process(maker: str, *arguments: Any) -> Iterator[ModelProcess]:
+def model_process(factory: str, *arguments: Any) -> Iterator[ModelProcess]:
     with closing(WorkerProcess(__name__)) as worker:
-        yield ModelProcess(worker, maker, *arguments)
+        yield ModelProcess(worker, factory, *arguments)
 
 
 def serve(descriptor: int) -> None:
     connection = Connection(descriptor)
     try:
-        module_path, maker, arguments = connection.recv()
+        module_path, factory, arguments = connection.recv()
         sys.path += [folder for folder in module_path if folder not in sys.path]
-        held = resolve_name(maker)(*arguments)
+        model = resolve_name(factory)(*arguments)
         connection.send(None)
         while True:
             function, arguments = connection.recv()
-            connection.send(resolve_name(function)(held, *arguments))
+            connection.send(resolve_name(function)(model, *arguments))
     except TierbenchError as error:
         connection.send(error)
     except Exception as error:

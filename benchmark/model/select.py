@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tierbench.algorithms.builtin import PIPELINE_REVISION, AlgorithmEntry
 from tierbench.algorithms.registry import load_registry
@@ -26,20 +25,17 @@ from tierbench.study.jobs import JobRecord, JobStatus, PlannedJob
 from tierbench.study.predictions import load_predictions
 from tierbench.study.study import Study
 from tierbench.utils.arrays import Array
-from tierbench.utils.formatting import count, number, quoted_list, unknown_name
+from tierbench.utils.formatting import count, number, quoted_list
 from tierbench.utils.machine import machine_type
-
-if TYPE_CHECKING:
-    pass
+from tierbench.utils.options import check_name
 
 HASH = re.compile(r"[0-9a-f]{32}")
-
-MOST_ROWS_COMPARED = 20_000
+MAX_ROWS_COMPARED = 20_000
 
 
 @dataclass(frozen=True)
 class SelectedJob:
-    """An algorithm's finished job on all of a dataset's training rows. `reason` is why it is the one."""
+    """An algorithm's finished job on all of a dataset's training rows. `reason` is why it was selected."""
 
     study: Study
     dataset: str
@@ -54,72 +50,49 @@ class SelectedJob:
         return f"The model is {self.algorithm}, {self.reason} ({self.metric.label} {scores})."
 
     def entry(self, plugins: Sequence[Path]) -> AlgorithmEntry:
-        """The algorithm, from what is installed or from the user's `plugins`: never from a file the study names."""
+        """Return the algorithm from what is installed or the user's `plugins`, never from a file the study names."""
         if entry := load_registry([path.expanduser().resolve() for path in plugins]).entries.get(self.algorithm):
             return entry
         named = self.study.manifest.settings.plugins
         origin = f"The study names {quoted_list(named)}" if named else "It was registered from Python or by a package"
         raise TierbenchError(
-            f"{self.algorithm!r} is not built in, and no code is loaded on a study's word. {origin}: "
+            f"{self.algorithm!r} is not built in, and tierbench does not load code that only a study names. {origin}: "
             "if you trust its file, pass it with --plugin. Or choose another --algorithm."
         )
 
 
 def select_job(study: Study, dataset: str | None, algorithm: str | None) -> SelectedJob:
-    """The algorithm that is asked for, or else the best by cross-validation. The test scores play no part."""
-    dataset = _dataset(study, dataset)
+    """Return the job of the algorithm that is named, or else the best by cross-validation, never by test score."""
+    names = list(study.manifest.datasets)
+    if dataset is None and len(names) > 1:
+        raise TierbenchError(f"The study has {len(names)} datasets. Name one with --dataset: {quoted_list(names)}.")
+    dataset = names[0] if dataset is None else check_name("dataset", dataset, names)
     facts = study.manifest.datasets[dataset]
     metric = metric_for(len(facts.classes))
     jobs = [job for job in study.jobs if (job.dataset, job.variant.axis, job.split) == (dataset, Axis.FULL, 0)]
     singles = {job.algorithm: job for job in jobs if not ensemble_tier(job.algorithm)}
     if algorithm is None:
-        job, reason = _best(dataset, list(singles.values()), metric)
+        job, reason = _best_job(dataset, list(singles.values()), metric)
     elif ensemble_tier(algorithm):
         raise TierbenchError(
             f"{algorithm!r} is an ensemble, and those are not refitted. Choose {quoted_list(singles)}."
         )
-    elif algorithm not in singles:
-        raise TierbenchError(unknown_name("algorithm in this study named", algorithm, singles))
     else:
-        job, reason = singles[algorithm], "as asked"
+        job, reason = singles[check_name("algorithm in this study named", algorithm, singles)], "as asked"
     if job.record is None or job.record.status is not JobStatus.OK:
-        ending = f"its status is {job.record.status}" if job.record else "it has not run yet"
-        raise TierbenchError(f"{job.algorithm} has no model for {dataset}: {ending}.")
+        cause = f"its status is {job.record.status}" if job.record else "it has not run yet"
+        raise TierbenchError(f"{job.algorithm} has no model for {dataset}: {cause}.")
     # Both become file names.
     if not HASH.fullmatch(facts.content_hash) or not HASH.fullmatch(job.key):
-        raise TierbenchError(f"The store in {study.folder} is damaged: the hashes of {dataset} are not hashes.")
+        raise TierbenchError(f"The store in {study.folder} is damaged: the hashes of {dataset} are not valid.")
     return SelectedJob(study, dataset, job.algorithm, job.key, job.record, metric, reason)
-
-
-def _dataset(study: Study, name: str | None) -> str:
-    names = list(study.manifest.datasets)
-    if name is None and len(names) > 1:
-        raise TierbenchError(f"The study has {len(names)} datasets. Name one with --dataset: {quoted_list(names)}.")
-    if name is not None and name not in names:
-        raise TierbenchError(unknown_name("dataset", name, names))
-    return name or names[0]
-
-
-def _best(dataset: str, jobs: list[PlannedJob], metric: Metric) -> tuple[PlannedJob, str]:
-    scored = [
-        (metric.skill(job.record.cv_score), job)
-        for job in jobs
-        if job.record and job.record.status is JobStatus.OK and job.record.cv_score is not None
-    ]
-    if not scored:
-        raise TierbenchError(f"No algorithm has a cross-validated score on {dataset}. `bench status` shows why.")
-    reason = f"the best of {len(scored)} by cross-validation" if len(scored) > 1 else "the only one with a score"
-    if pending := sum(job.record is None for job in jobs):
-        reason += f", with {count(pending, 'algorithm')} still to run"
-    # Jobs are in the order of their tiers, so a tie goes to the simpler.
-    return max(scored, key=lambda pair: pair[0])[1], reason
 
 
 @dataclass(frozen=True)
 class SelectedModel:
-    """`model` holds a `refit.Refitted`, and `notes` are what the user should know of the training data."""
+    """A refitted model and its data. `model` holds a `RefittedModel`, and `notes` are for the user."""
 
-    choice: SelectedJob
+    job: SelectedJob
     data: Dataset
     table: TypedTable
     model: ModelProcess
@@ -133,8 +106,8 @@ class SelectedModel:
     @property
     def schema(self) -> list[ColumnSchema]:
         """The training columns. Features that a selection left out are dropped, since new rows need not have them."""
-        kept = set(self.choice.record.kept)
-        keeps_all = self.choice.study.manifest.settings.features == "pca" or not kept or self.is_revised
+        kept = set(self.job.record.kept)
+        keeps_all = self.job.study.manifest.settings.features == "pca" or not kept or self.is_revised
         return [
             each if keeps_all or each.role != "feature" or each.name in kept else replace(each, role="dropped")
             for each in self.data.columns
@@ -155,47 +128,60 @@ class SelectedModel:
 
 @contextmanager
 def open_model(study: Study | str | Path, options: ModelOptions) -> Iterator[SelectedModel]:
-    """Start the refit, which goes on beside whatever the caller does before it first uses the model."""
+    """Start the refit, which runs in the background until the caller first uses the model."""
     study = study if isinstance(study, Study) else Study(study)
-    choice = select_job(study, options.dataset, options.algorithm)
-    entry = choice.entry(list(map(Path, options.plugins)))
-    job, params = planning.job_of(study.manifest, choice.dataset, choice.algorithm), choice.record.params or "{}"
+    selected = select_job(study, options.dataset, options.algorithm)
+    entry = selected.entry(list(map(Path, options.plugins)))
+    job, params = planning.job_of(study.manifest, selected.dataset, selected.algorithm), selected.record.params or "{}"
     with using_cache():
-        training, notes = find_training_data(study, choice.dataset, options.data)
+        training, notes = find_training_data(study, selected.dataset, options.data)
         table = open_table(training.content_hash)
-        if is_revised := _is_revised(choice, entry):
+        if is_revised := _is_revised(selected, entry):
             notes.append(
-                f"tierbench has revised {choice.algorithm} since the study, so it was tuned and fitted again. "
+                f"tierbench has revised {selected.algorithm} since the study, so it was tuned and fitted again. "
                 "Its predictions and scores may differ from the study's."
             )
-        saved = (
-            None
-            if is_revised
-            else (params, _test_predictions(choice, table, training.classes), _mismatch(choice, entry))
-        )
+            saved = None
+        else:
+            saved = params, _test_predictions(selected, table, training.classes), _mismatch_message(selected, entry)
         with model_process("tierbench.model.refit:refit", job, pickled(entry), saved) as model:
-            yield SelectedModel(choice, training, table, model, notes, is_revised)
+            yield SelectedModel(selected, training, table, model, notes, is_revised)
 
 
-def _is_revised(choice: SelectedJob, entry: AlgorithmEntry) -> bool:
-    manifest = choice.study.manifest
+def _best_job(dataset: str, jobs: list[PlannedJob], metric: Metric) -> tuple[PlannedJob, str]:
+    scored = [
+        (metric.skill(job.record.cv_score), job)
+        for job in jobs
+        if job.record and job.record.status is JobStatus.OK and job.record.cv_score is not None
+    ]
+    if not scored:
+        raise TierbenchError(f"No algorithm has a cross-validated score on {dataset}. `bench status` shows why.")
+    reason = f"the best of {len(scored)} by cross-validation" if len(scored) > 1 else "the only one with a score"
+    if pending := sum(job.record is None for job in jobs):
+        reason += f", with {count(pending, 'algorithm')} still to run"
+    # Jobs are in the order of their tiers, so a tie goes to the simpler.
+    return max(scored, key=lambda pair: pair[0])[1], reason
+
+
+def _is_revised(selected: SelectedJob, entry: AlgorithmEntry) -> bool:
+    manifest = selected.study.manifest
     has_new_revision = entry.revision is not None and manifest.algorithms[entry.name].revision != entry.revision
     return has_new_revision or manifest.pipeline_revision != PIPELINE_REVISION
 
 
-def _test_predictions(choice: SelectedJob, table: TypedTable, classes: Sequence[str]) -> tuple[Array, Array]:
-    saved = load_predictions(choice.study.folder, choice.dataset, choice.key, classes, held_out=False)
-    return table.source_rows.searchsorted(saved.rows[:MOST_ROWS_COMPARED]), saved.predicted[:MOST_ROWS_COMPARED]
+def _test_predictions(selected: SelectedJob, table: TypedTable, classes: Sequence[str]) -> tuple[Array, Array]:
+    saved = load_predictions(selected.study.folder, selected.dataset, selected.key, classes, held_out=False)
+    return table.source_rows.searchsorted(saved.rows[:MAX_ROWS_COMPARED]), saved.predicted[:MAX_ROWS_COMPARED]
 
 
-def _mismatch(choice: SelectedJob, entry: AlgorithmEntry) -> str:
-    if not choice.study.manifest.algorithms[choice.algorithm].has_same_code(planning.algorithm_facts(entry)):
+def _mismatch_message(selected: SelectedJob, entry: AlgorithmEntry) -> str:
+    if not selected.study.manifest.algorithms[selected.algorithm].has_same_code(planning.algorithm_facts(entry)):
         cause = "Its code or parameters have changed since the study"
-    elif choice.record.machine != machine_type():
-        cause = f"The study ran on {choice.record.machine}, whose arithmetic may differ"
+    elif selected.record.machine != machine_type():
+        cause = f"The study ran on {selected.record.machine}, whose arithmetic may differ"
     else:
         cause = "A library may have changed since the study, or the algorithm ignores its seed"
     return (
-        f"Refitted, {choice.algorithm} does not give the test predictions that the study saved, so it is not the "
+        f"Refitted, {selected.algorithm} does not give the test predictions that the study saved, so it is not the "
         f"study's model. {cause}. Run the study again into another folder."
     )

@@ -20,7 +20,7 @@ FOLDS = 3
 
 
 def derive_ensembles(store: Store, manifest: StudyManifest, folder: Path) -> None:
-    """For each full variant and each tier in which two or more algorithms have out-of-fold predictions."""
+    """Add the ensembles of each tier in which two or more algorithms have out-of-fold predictions for a variant."""
     tiers: dict[tuple[str, int, str], list[PlannedJob]] = defaultdict(list)
     for each in store.planned():
         if each.record and each.record.held_out_seconds is not None:
@@ -28,39 +28,36 @@ def derive_ensembles(store: Store, manifest: StudyManifest, folder: Path) -> Non
     for (dataset, split, tier), members in tiers.items():
         members.sort(key=lambda member: member.algorithm)
         data, settings = manifest.datasets[dataset], manifest.settings
-        made_of = "+".join(f"{member.key}@{member.record and member.record.seconds}" for member in members)
+        first = job_of(manifest, dataset, members[0].algorithm, split=split)
+        fingerprint = "+".join(f"{member.key}@{member.record and member.record.seconds}" for member in members)
         for kind in settings.ensemble if len(members) > 1 else ():
-            name = f"{kind}:{tier}"
-            job = replace(
-                job_of(manifest, dataset, members[0].algorithm, split=split), algorithm=name, fingerprint=made_of
-            )
+            job = replace(first, algorithm=f"{kind}:{tier}", fingerprint=fingerprint)
             if not (store.record_of(job) and has_predictions(folder, job)):
-                record, predictions = _derive(kind, members, data.classes, folder)
+                record, predictions = _fit_ensemble(kind, members, data.classes, folder)
                 save_predictions(folder, job, data.classes, predictions)
                 store.add(job, record)
-            store.include(job)
+            store.add_to_plan(job)
 
 
-def _derive(
+def _fit_ensemble(
     kind: str, members: list[PlannedJob], classes: Sequence[str], folder: Path
 ) -> tuple[JobRecord, Predictions]:
     from tierbench.algorithms.training.ensembles import fit_combiner
 
     records = [member.record for member in members if member.record]
-    are_chances = [record.probabilities for record in records]
-    held_out, test = (_stacked(members, classes, folder, held_out) for held_out in (True, False))
+    are_probabilities = [record.probabilities for record in records]
+    held_out, test = (_stack_predictions(members, classes, folder, held_out) for held_out in (True, False))
     metric = metric_for(len(classes))
 
     start = time.perf_counter()
-    ensemble = fit_combiner(kind, held_out.predicted, held_out.actual, len(classes), are_chances)
+    ensemble = fit_combiner(kind, held_out.predicted, held_out.actual, len(classes), are_probabilities)
     # The weights were learned on these rows, so their cv_score needs folds of its own.
-    parts, scores = np.argsort(held_out.actual, kind="stable").argsort() % FOLDS, []
-    for inside in (parts == part for part in range(FOLDS)):
-        if all(len(np.unique(held_out.actual[rows])) > 1 for rows in (inside, ~inside)):
-            fitted = fit_combiner(
-                kind, held_out.predicted[~inside], held_out.actual[~inside], len(classes), are_chances
-            )
-            scores.append(metric.measure(held_out.actual[inside], fitted.combine(held_out.predicted[inside])))
+    folds, scores = np.argsort(held_out.actual, kind="stable").argsort() % FOLDS, []
+    features, target = held_out.predicted, held_out.actual
+    for in_fold in (folds == fold for fold in range(FOLDS)):
+        if all(len(np.unique(target[rows])) > 1 for rows in (in_fold, ~in_fold)):
+            fitted = fit_combiner(kind, features[~in_fold], target[~in_fold], len(classes), are_probabilities)
+            scores.append(metric.measure(target[in_fold], fitted.combine(features[in_fold])))
     seconds = time.perf_counter() - start + sum(record.held_out_seconds or 0 for record in records)
 
     def total(name: str) -> float:
@@ -90,7 +87,7 @@ def _derive(
     return record, replace(test, predicted=predicted)
 
 
-def _stacked(members: list[PlannedJob], classes: Sequence[str], folder: Path, held_out: bool) -> Predictions:
-    """The members share their rows, so only their predictions differ."""
+def _stack_predictions(members: list[PlannedJob], classes: Sequence[str], folder: Path, held_out: bool) -> Predictions:
+    """Return the members' predictions, stacked along a last axis. All members have the same rows."""
     loaded = [load_predictions(folder, member.dataset, member.key, classes, held_out) for member in members]
     return replace(loaded[0], predicted=np.stack([each.predicted for each in loaded], axis=-1))

@@ -19,7 +19,7 @@ from tierbench.study.jobs import JobStatus
 ROWS = 600
 TIME_LIMIT = 120
 # The signal is so plain that a stump or a straight line passes with room to spare.
-LEAST_SKILL = 0.2
+MIN_SKILL = 0.2
 
 
 @dataclass(frozen=True)
@@ -31,22 +31,22 @@ class CheckResult:
 
 
 def check_plugin(path: Path) -> Iterator[CheckResult]:
-    """Run the file's algorithms as a study would, on every task, with gaps, rare levels and a rare class."""
+    """Run the file's algorithms as a study would, on every task, with missing values, rare levels and a rare class."""
     path = path.expanduser().resolve()
     names = [entry.name for entry in load_registry([path]).ordered() if entry.origin == str(path)]
     if not names:
         raise TierbenchError(f"{path} registers no algorithm. It should call tierbench.register().")
-    tables = _tables()
-    # The second run meets the jobs in another order, which shows what one leaves behind for the next.
+    tables = _make_tables()
+    # The second run has the jobs in another order, which shows whether one job affects the next.
     first, second = (_run(order, path, names) for order in (tables, dict(reversed(tables.items()))))
     for name in names:
-        ours, again = first.loc[name], second.loc[name]
+        jobs, rerun = first.loc[name], second.loc[name]
         for task in tables:
-            yield CheckResult(name, task, *_judge(ours.loc[task]))
-        if (ours["status"] == JobStatus.SKIPPED).all():
+            yield CheckResult(name, task, *_verdict(jobs.loc[task]))
+        if (jobs["status"] == JobStatus.SKIPPED).all():
             yield CheckResult(name, "applies", "failed", "It skipped every task.")
-        elif (ours["status"] == JobStatus.OK).any():
-            same = ours[["score", "cv_score"]].equals(again.loc[ours.index, ["score", "cv_score"]])
+        elif (jobs["status"] == JobStatus.OK).any():
+            same = jobs[["score", "cv_score"]].equals(rerun.loc[jobs.index, ["score", "cv_score"]])
             detail = "" if same else "A second run gave other scores. Take all randomness from context.seed."
             yield CheckResult(name, "repeatable", "ok" if same else "failed", detail)
 
@@ -58,16 +58,16 @@ def _run(tables: dict[str, pd.DataFrame], path: Path, names: list[str]) -> pd.Da
         return study.results.set_index(["algorithm", "dataset"])
 
 
-def _judge(job: pd.Series) -> tuple[str, str]:
+def _verdict(job: pd.Series) -> tuple[str, str]:
     if job["status"] != JobStatus.OK:
         return "skipped" if job["status"] == JobStatus.SKIPPED else "failed", job["error"]
     score = f"{METRICS[job['metric']].label} {job['score']:.3f}"
-    if METRICS[job["metric"]].skill(job["score"]) < LEAST_SKILL:
+    if METRICS[job["metric"]].skill(job["score"]) < MIN_SKILL:
         return "failed", f"{score}: it did not find a plain signal. Are its scores in the order of the classes?"
     return "ok", score
 
 
-def _tables() -> dict[str, pd.DataFrame]:
+def _make_tables() -> dict[str, pd.DataFrame]:
     random = np.random.default_rng(0)
     signal = random.normal(size=ROWS)
     features = pd.DataFrame(

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from tierbench.analysis.api import Analysis
+from tierbench.analysis.report.terminal import leaderboard, summary
+from tierbench.datasets.prepare import Dataset
 from tierbench.datasets.sampling.variants import Axis
 from tierbench.study.folder import LOG, RESULTS
 from tierbench.study.jobs import Job, JobRecord
@@ -19,12 +21,7 @@ from tierbench.study.study import Study
 from tierbench.utils.formatting import count
 from tierbench.utils.terminal import SECONDS_BETWEEN_LOG_LINES, Terminal
 
-if TYPE_CHECKING:
-    from tierbench.analysis.api import Analysis
-    from tierbench.datasets.prepare import Dataset
-
-MOST_FAILURES_SHOWN = 10
-
+MAX_FAILURES_SHOWN = 10
 # A job's fixed costs, in rows.
 OVERHEAD_ROWS = 1000
 
@@ -34,9 +31,9 @@ class RunDisplay(Terminal):
 
     _bar: Progress | None = None
 
-    def introduce(self, data: "Dataset") -> None:
+    def show_dataset(self, data: Dataset) -> None:
         self.say(f"{data.card.name}: {data.rows:,} rows, {data.n_features:,} features, {data.task}")
-        # A built-in card has settled what the notes would ask about. They are still in the report.
+        # A built-in card has already answered what the notes ask. They are still in the report.
         for note in () if data.card.suites else data.notes:
             self.say(f"  {note.text}")
 
@@ -44,8 +41,8 @@ class RunDisplay(Terminal):
     def running(
         self, jobs: Sequence[Job], manifest: StudyManifest, workers: int
     ) -> Iterator[Callable[[Job, JobRecord], None]]:
-        """Show progress. Call the result as each job ends."""
-        forecast = RemainingTime(jobs, {name: facts.rows for name, facts in manifest.datasets.items()})
+        """Show a progress bar, and yield the function to call as each job ends."""
+        remaining = RemainingTime(jobs, {name: facts.rows for name, facts in manifest.datasets.items()})
         columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
         live = self.messages.is_terminal or self.messages.is_jupyter
         bar = Progress(
@@ -61,10 +58,10 @@ class RunDisplay(Terminal):
 
         def advance(job: Job, record: JobRecord) -> None:
             nonlocal logged, failures
-            forecast.finish(job, record.seconds or 0)
-            left = f"about {timedelta(seconds=round(forecast.seconds_left() / workers))} left"
+            remaining.finish(job, record.seconds or 0)
+            left = f"about {timedelta(seconds=round(remaining.seconds_left() / workers))} left"
             bar.update(task, advance=1, description=left)
-            if record.status.is_failure and (failures := failures + 1) <= MOST_FAILURES_SHOWN:
+            if record.status.is_failure and (failures := failures + 1) <= MAX_FAILURES_SHOWN:
                 self.say(f"{job}: {record.status}. {record.error}")
             if not live and time.monotonic() - logged > SECONDS_BETWEEN_LOG_LINES:
                 self.say(f"{bar.tasks[0].completed:,.0f} of {len(jobs):,} jobs, {left}")
@@ -78,14 +75,10 @@ class RunDisplay(Terminal):
         finally:
             self._bar = None
 
-    def leaderboard(self, study: Study) -> None:
-        from tierbench.analysis.report.terminal import leaderboard
-
+    def show_leaderboard(self, study: Study) -> None:
         self.show(leaderboard(study.results))
 
-    def conclude(self, study: Study, analysis: "Analysis", report: Path) -> None:
-        from tierbench.analysis.report.terminal import summary
-
+    def show_summary(self, study: Study, analysis: Analysis, report: Path) -> None:
         self.show(summary(analysis))
         self.say(f"Jobs:    {study.describe_status()}")
         if study.failures:
@@ -103,7 +96,7 @@ class RunDisplay(Terminal):
 
 
 class RemainingTime:
-    """Learns each algorithm's seconds a row from the jobs that have ended."""
+    """An estimate of the time left, from each algorithm's seconds per row in the jobs that have ended."""
 
     def __init__(self, jobs: Sequence[Job], rows: Mapping[str, int]) -> None:
         self._rows = rows
@@ -121,10 +114,10 @@ class RemainingTime:
             self._seconds[scope] += round(1000 * seconds) + 1
 
     def seconds_left(self) -> float:
-        """Summed over the jobs still to run. At least one job must have ended."""
-        return sum(size * self._pace(pair) for pair, size in self._left.items())
+        """Return the total seconds of the jobs still to run. At least one job must have ended."""
+        return sum(size * self._seconds_per_row(pair) for pair, size in self._left.items())
 
-    def _pace(self, pair: tuple[str, str]) -> float:
+    def _seconds_per_row(self, pair: tuple[str, str]) -> float:
         scope = next(scope for scope in (pair, pair[0], None) if self._work[scope])
         return self._seconds[scope] / self._work[scope] / 1000
 

@@ -5,22 +5,20 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-import tomli_w
-
 from tierbench.datasets.errors import UnavailableError
 from tierbench.datasets.prepare import Dataset, prepare
 from tierbench.datasets.sampling.variants import Axis
 from tierbench.datasets.storage.cache import using_cache
 from tierbench.errors import TierbenchError
 from tierbench.execution.dask.connect import connect
-from tierbench.execution.limits import ResourceBudget, most_workers
+from tierbench.execution.limits import ResourceBudget, max_workers
 from tierbench.execution.local import Executor, LocalExecutor
 from tierbench.execution.plugin_transport import pickled
 from tierbench.runner.ensembles import derive_ensembles
 from tierbench.runner.progress import RunDisplay
 from tierbench.study import planning
 from tierbench.study.command import StudyRequest
-from tierbench.study.folder import LOG, SETTINGS, STORE, claim, has_store, study_output
+from tierbench.study.folder import LOG, SETTINGS, STORE, has_store, lock_folder, study_output
 from tierbench.study.jobs import Job, JobRecord, JobResult, JobStatus
 from tierbench.study.manifest import StudyManifest
 from tierbench.study.predictions import save_predictions
@@ -32,30 +30,25 @@ from tierbench.utils.machine import machine_type, physical_cores, usable_memory
 
 
 def run_study(request: StudyRequest, display: RunDisplay) -> Study:
-    with _ran(request, display) as study:
+    """Run the jobs that a study still lacks, and write its results and report."""
+    with run_jobs(request, display) as study:
         study.save_results()
         analysis = study.analyze()
-        display.conclude(study, analysis, analysis.write(study.folder))
+        display.show_summary(study, analysis, analysis.write(study.folder))
     return study
 
 
-def run_jobs(request: StudyRequest, display: RunDisplay) -> Study:
-    """A study without its report."""
-    with _ran(request, display) as study:
-        return study
-
-
 @contextmanager
-def _ran(request: StudyRequest, display: RunDisplay) -> Iterator[Study]:
-    """The study once its jobs have ended, while its folder is still held."""
+def run_jobs(request: StudyRequest, display: RunDisplay) -> Iterator[Study]:
+    """Run the jobs that a study still lacks, and yield the study while its folder is still locked."""
     settings, registry, folder = request.settings, request.registry, request.folder
     entries = {name: pickled(registry.entries[name]) for name in settings.algorithms}
     with using_cache(), ExitStack() as stack:
         manifest = planning.manifest_of(settings, prepare_datasets(settings, display), registry)
-        executor, machine = _executor(request, manifest, display, stack)
+        executor, machine = _open_executor(request, manifest, display, stack)
         if not has_store(folder):
             executor.check(entries)  # A broken installation leaves no folder behind.
-        stack.enter_context(claim(folder))
+        stack.enter_context(lock_folder(folder))
         earlier = study_in(folder)
         plan = plan_resume(request, earlier, manifest)
         if earlier:
@@ -63,7 +56,7 @@ def _ran(request: StudyRequest, display: RunDisplay) -> Iterator[Study]:
             executor.check({job.algorithm: entries[job.algorithm] for batch in plan.left for job in batch})
         store = stack.enter_context(open_store(folder / STORE))
         manifest = save_plan(store, plan)
-        study_output(folder).write({SETTINGS: tomli_w.dumps(manifest.settings.to_toml()).encode()})
+        study_output(folder).write({SETTINGS: manifest.settings.to_bytes()})
         try:
             _execute(executor, plan.left, entries, store, manifest, folder, display)
         except (KeyboardInterrupt, TierbenchError):
@@ -73,28 +66,8 @@ def _ran(request: StudyRequest, display: RunDisplay) -> Iterator[Study]:
         yield Study(folder)
 
 
-def _executor(
-    request: StudyRequest, manifest: StudyManifest, display: RunDisplay, stack: ExitStack
-) -> tuple[Executor, str]:
-    """With the type of machine that it runs jobs on."""
-    log = request.folder / LOG
-    if request.cluster.scheduler:
-        client = stack.enter_context(connect(request.cluster))
-        from tierbench.execution.dask.executor import DaskExecutor
-        from tierbench.execution.dask.slots import DaskSlots
-
-        slots = DaskSlots(client, request.options.jobs, request.options.mix_machines)
-        slots.require_all()
-        return DaskExecutor(slots, manifest, request.registry, log, display.say), slots.machine
-    cores = physical_cores()
-    if (wanted := request.options.jobs or cores) > cores:
-        display.say(f"This machine has {cores} physical cores. More jobs at a time would slow each other's clocks.")
-    workers = min(wanted, cores, most_workers(usable_memory()))
-    executor = LocalExecutor(ResourceBudget(manifest, request.registry, workers, usable_memory()), log)
-    return stack.enter_context(closing(executor)), machine_type()
-
-
 def prepare_datasets(settings: Settings, display: RunDisplay) -> list[Dataset]:
+    """Read the datasets that the settings ask for. Of several, one that is unavailable is left out."""
     datasets = []
     cards = settings.wanted_cards
     for card in cards:
@@ -107,11 +80,32 @@ def prepare_datasets(settings: Settings, display: RunDisplay) -> list[Dataset]:
             display.say(f"Leaving out {card.name}. {error}")
             continue
         if settings.wants(dataset.task, dataset.size):
-            display.introduce(dataset)
+            display.show_dataset(dataset)
             datasets.append(dataset)
     if not datasets:
         raise TierbenchError(f"No dataset is {' and '.join(settings.only) or 'available'}.")
     return datasets
+
+
+def _open_executor(
+    request: StudyRequest, manifest: StudyManifest, display: RunDisplay, stack: ExitStack
+) -> tuple[Executor, str]:
+    """Return the local or Dask executor, and the type of machine that it runs jobs on."""
+    log = request.folder / LOG
+    if request.cluster.scheduler:
+        client = stack.enter_context(connect(request.cluster))
+        from tierbench.execution.dask.executor import DaskExecutor
+        from tierbench.execution.dask.slots import DaskSlots
+
+        slots = DaskSlots(client, request.options.jobs, request.options.mix_machines)
+        slots.require_all()
+        return DaskExecutor(slots, manifest, request.registry, log, display.say), slots.machine
+    cores = physical_cores()
+    if (wanted := request.options.jobs or cores) > cores:
+        display.say(f"This machine has {cores} physical cores. More jobs at a time would slow each other down.")
+    workers = min(wanted, cores, max_workers(usable_memory()))
+    executor = LocalExecutor(ResourceBudget(manifest, request.registry, workers, usable_memory()), log)
+    return stack.enter_context(closing(executor)), machine_type()
 
 
 def _execute(
@@ -126,34 +120,34 @@ def _execute(
     jobs = [job for batch in batches for job in batch]
     full_left = sum(job.variant.axis is Axis.FULL for job in jobs)
 
-    def conclude_full_variants() -> None:
+    def finish_full_variants() -> None:
         derive_ensembles(store, manifest, folder)
-        display.leaderboard(Study(folder))
+        display.show_leaderboard(Study(folder))
 
     if not full_left:
-        conclude_full_variants()
+        finish_full_variants()
     with (
         display.running(jobs, manifest, executor.workers) as advance,
         closing(executor.run(batches, entries)) as finished,
     ):
-        for job, outcome in finished:
-            outcome = _keeping_result(store.record_of(job), outcome)
-            if error := outcome.record.held_out_error:
+        for job, result in finished:
+            result = _keep_earlier_record(store.record_of(job), result)
+            if error := result.record.held_out_error:
                 display.say(f"{job} is left out of the ensembles, as its out-of-fold predictions failed. {error}")
             # The record comes second, so that a job which has one has its predictions too.
             classes = manifest.datasets[job.dataset].classes
-            if outcome.predictions:
-                save_predictions(folder, job, classes, outcome.predictions)
-            if outcome.held_out:
-                save_predictions(folder, job, classes, outcome.held_out, held_out=True)
-            store.add(job, outcome.record)
-            advance(job, outcome.record)
+            if result.predictions:
+                save_predictions(folder, job, classes, result.predictions)
+            if result.held_out:
+                save_predictions(folder, job, classes, result.held_out, held_out=True)
+            store.add(job, result.record)
+            advance(job, result.record)
             if job.variant.axis is Axis.FULL and not (full_left := full_left - 1):
-                conclude_full_variants()
+                finish_full_variants()
 
 
-def _keeping_result(earlier: JobRecord | None, outcome: JobResult) -> JobResult:
-    """A job that runs again only for its predictions keeps its score and its time, even if it now passes a limit."""
-    if earlier and earlier.status is JobStatus.OK and outcome.record.score in (None, earlier.score):
-        return replace(outcome, record=earlier).with_held_out(outcome)
-    return outcome
+def _keep_earlier_record(earlier: JobRecord | None, result: JobResult) -> JobResult:
+    """Keep the score and time of a job that ran again only for its predictions, even if it now passed a limit."""
+    if earlier and earlier.status is JobStatus.OK and result.record.score in (None, earlier.score):
+        return replace(result, record=earlier).with_held_out(result)
+    return result

@@ -6,15 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import tomli_w
-
 from tierbench.algorithms.registry import Registry, load_registry
 from tierbench.datasets.cards import SIZES, Card
 from tierbench.datasets.sources import lookup
 from tierbench.errors import TierbenchError
 from tierbench.study.settings import TASKS, ClusterOptions, FolderOptions, Settings, StudyOptions
-from tierbench.utils.formatting import first_line, unknown_name
-from tierbench.utils.options import as_list, as_names
+from tierbench.utils.formatting import first_line
+from tierbench.utils.options import as_list, as_names, check_name
 
 DEFAULT_SUITE = "quick"
 
@@ -37,10 +35,8 @@ class StudyRequest:
 def parse_request(data: Sequence[Any], keywords: Mapping[str, Any]) -> StudyRequest:
     """Return the request for the arguments of `tierbench.run`. A keyword that is no option overrides a card field."""
     rest, named = dict(keywords), list(_flatten(data))
-    options, cluster = (
-        FolderOptions.validate(FolderOptions.take(rest)),
-        ClusterOptions.validate(ClusterOptions.take(rest)),
-    )
+    options = FolderOptions.validate(FolderOptions.take(rest))
+    cluster = ClusterOptions.validate(ClusterOptions.take(rest))
     if not cluster.scheduler and cluster != ClusterOptions():
         raise TierbenchError("Certificates are for a cluster, so they need --scheduler.")
     given, study_file = StudyOptions.take(rest), Path(options.study).expanduser() if options.study else None
@@ -49,7 +45,7 @@ def parse_request(data: Sequence[Any], keywords: Mapping[str, Any]) -> StudyRequ
 
     listed = [*named, *(_listed_card(entry, base) for entry in as_list(fields.get("datasets", ())))]
     suite = fields.pop("suite", None if listed else DEFAULT_SUITE)
-    cards = _distinct(lookup.find_card(each, **rest) for each in [*listed, *(lookup.suite(suite) if suite else ())])
+    cards = _unique_cards(lookup.find_card(each, **rest) for each in [*listed, *(lookup.suite(suite) if suite else ())])
     name = study_file.stem if study_file else suite or "+".join(card.name for card in cards)
     settings = Settings.validate({"name": name} | fields | {"datasets": cards}, "setting")
     # A file's limits may name datasets that the command has left out.
@@ -57,9 +53,9 @@ def parse_request(data: Sequence[Any], keywords: Mapping[str, Any]) -> StudyRequ
 
     registry = load_registry(map(Path, settings.plugins))
     for algorithm, tier in settings.algorithm_tiers.items():
-        entry = registry.entries[_known("algorithm", algorithm, registry.entries)]
-        registry.entries[algorithm] = replace(entry, tier=_known("tier", tier, registry.tiers))
-    settings = settings.with_values(tiers=(), algorithms=_select(registry, settings.tiers, settings.algorithms))
+        entry = registry.entries[check_name("algorithm", algorithm, registry.entries)]
+        registry.entries[algorithm] = replace(entry, tier=check_name("tier", tier, registry.tiers))
+    settings = settings.with_values(tiers=(), algorithms=_select_algorithms(registry, settings))
     return StudyRequest(settings, frozenset(fields), registry, options, cluster)
 
 
@@ -80,15 +76,15 @@ def _override(fields: dict[str, Any], base: Path, given: Mapping[str, Any], has_
 
 def _check(settings: Settings, given: Mapping[str, Any], limits_must_match: bool) -> None:
     for name in settings.only:
-        _known("task or size", name, TASKS + SIZES)
+        check_name("task or size", name, TASKS + SIZES)
     for name in settings.repeat_limits if limits_must_match else ():
-        _known("dataset", name, [card.name for card in settings.datasets])
+        check_name("dataset", name, [card.name for card in settings.datasets])
     if "trials" in given and settings.tuner == "grid":
         raise TierbenchError("The grid tries every candidate, so --trials needs another --tuner.")
     if "variance" in given and settings.features != "pca":
         raise TierbenchError("--variance needs --features pca.")
     # A path that study.toml cannot hold must stop the command before it writes anything.
-    tomli_w.dumps(settings.to_toml()).encode()
+    settings.to_bytes()
 
 
 def _read_study_file(path: Path) -> dict[str, Any]:
@@ -112,9 +108,10 @@ def _listed_card(entry: object, base: Path) -> Card | str | Path:
     return base / str(entry) if (base / str(entry)).exists() else str(entry)
 
 
-def _select(registry: Registry, tiers: Sequence[str], algorithms: Sequence[str]) -> tuple[str, ...]:
-    tiers = [_known("tier", tier, ["all", *registry.tiers]) for tier in tiers or ([] if algorithms else ["all"])]
-    algorithms = [_known("algorithm", name, registry.entries) for name in algorithms]
+def _select_algorithms(registry: Registry, settings: Settings) -> tuple[str, ...]:
+    named = settings.tiers or ([] if settings.algorithms else ["all"])
+    tiers = [check_name("tier", tier, ["all", *registry.tiers]) for tier in named]
+    algorithms = [check_name("algorithm", name, registry.entries) for name in settings.algorithms]
     chosen = [
         each.name
         for each in registry.ordered()
@@ -125,16 +122,10 @@ def _select(registry: Registry, tiers: Sequence[str], algorithms: Sequence[str])
     return tuple(chosen)
 
 
-def _distinct(found: Iterable[Card]) -> list[Card]:
-    """Each card once, with a number after a name that is taken, as when two files are both train.csv."""
+def _unique_cards(cards: Iterable[Card]) -> list[Card]:
+    """Return each card once, with a number after a name that is taken, as when two files are both train.csv."""
     named: dict[str, Card] = {}
-    for card in found:
+    for card in cards:
         names = (card.name, *(f"{card.name}_{number}" for number in range(2, len(named) + 2)))
         named[next(name for name in names if named.get(name, card) == card)] = card
     return [replace(card, name=name) for name, card in named.items()]
-
-
-def _known(what: str, name: str, valid: Iterable[str]) -> str:
-    if name not in valid:
-        raise TierbenchError(unknown_name(what, name, valid))
-    return name

@@ -1,4 +1,4 @@
-"""What the analysis is told about a study, beyond its results."""
+"""What the analysis needs to know about a study, beyond its results."""
 
 import os
 import shlex
@@ -14,19 +14,19 @@ from tierbench.study.jobs import JobRecord, JobStatus, PlannedJob
 from tierbench.study.manifest import DatasetFacts, StudyManifest
 from tierbench.study.settings import VerdictOptions
 
-# These name the study, say what it holds, or steer only its analysis.
-_NO_CHOICE = ("name", "datasets", "algorithms", "plugins", "repeats", "repeat_limits", *vars(VerdictOptions()))
+# These name the study, say what it holds, or affect only its analysis.
+_NOT_COMPARED = ("name", "datasets", "algorithms", "plugins", "repeats", "repeat_limits", *vars(VerdictOptions()))
 
 
-def study_context(folder: Path, manifest: StudyManifest, full: Sequence[PlannedJob]) -> StudyContext:
-    """`full` are the jobs of the full variant."""
+def study_context(folder: Path, manifest: StudyManifest, full_jobs: Sequence[PlannedJob]) -> StudyContext:
+    """Return the study's description for its report. `full_jobs` are the jobs of the full variant."""
     settings = manifest.settings
-    members = [job for job in full if not ensemble_tier(job.algorithm)]
+    members = [job for job in full_jobs if not ensemble_tier(job.algorithm)]
     records = [(job, job.record) for job in members if job.record and job.record.status is JobStatus.OK]
     splits = {(job.dataset, job.split) for job in members}
     ready = {name for name, _ in splits - {(job.dataset, job.split) for job in members if job.record is None}}
     edges = ((job.dataset, job.algorithm, name) for job, record in records for name in record.edges)
-    place = Path(folder.name) if folder.is_absolute() else folder
+    shown_folder = Path(folder.name) if folder.is_absolute() else folder
     return StudyContext(
         name=settings.name,
         datasets=tuple(_dataset_info(card, manifest.datasets[card.name]) for card in settings.datasets),
@@ -39,17 +39,17 @@ def study_context(folder: Path, manifest: StudyManifest, full: Sequence[PlannedJ
         seed=settings.seed,
         edges=tuple(dict.fromkeys(edges)),
         versions=manifest.versions,
-        command=shlex.join(["bench", "run", "--study", str(place / SETTINGS), "--out", "rerun"]),
+        command=shlex.join(["bench", "run", "--study", str(shown_folder / SETTINGS), "--out", "rerun"]),
         unfinished=tuple(name for name in manifest.datasets if name not in ready),
         settings=settings.to_toml() | vars(manifest.method),
     )
 
 
-def choices(manifest: StudyManifest) -> dict[str, Any]:
-    """All that can move a score or a time, besides the data and the machine."""
+def compared_settings(manifest: StudyManifest) -> dict[str, Any]:
+    """Return all that can change a score or a time, besides the data and the machine."""
     settings = vars(manifest.settings) | vars(manifest.method)
     return {
-        **{name: _worded(value) for name, value in settings.items() if name not in _NO_CHOICE},
+        **{name: _format_setting(value) for name, value in settings.items() if name not in _NOT_COMPARED},
         **{
             f"the code of {name}": f"revision {facts.revision}" if facts.revision else facts.fingerprint[:7]
             for name, facts in manifest.algorithms.items()
@@ -59,16 +59,8 @@ def choices(manifest: StudyManifest) -> dict[str, Any]:
     }
 
 
-def _worded(value: Any) -> Any:
-    if isinstance(value, dict):
-        value = tuple(f"{name} {each}" for name, each in value.items())
-    if isinstance(value, tuple):
-        return ", ".join(map(str, value)) or "none"
-    return "none" if value is None else value
-
-
-def labels(folders: Sequence[Path]) -> list[str]:
-    """For each of these different folders, the shortest end of its path that tells it from the others."""
+def folder_labels(folders: Sequence[Path]) -> list[str]:
+    """Return, for each of these different folders, the shortest end of its path that the others do not share."""
     paths = [folder.resolve().parts for folder in folders]
     ends = [
         next(path[-n:] for n in range(1, len(path) + 1) if [other[-n:] for other in paths].count(path[-n:]) == 1)
@@ -77,11 +69,19 @@ def labels(folders: Sequence[Path]) -> list[str]:
     return [os.fsencode(Path(*end)).decode(errors="replace") for end in ends]
 
 
+def _format_setting(value: Any) -> Any:
+    if isinstance(value, dict):
+        value = tuple(f"{name} {each}" for name, each in value.items())
+    if isinstance(value, tuple):
+        return ", ".join(map(str, value)) or "none"
+    return "none" if value is None else value
+
+
 def _dataset_info(card: Card, facts: DatasetFacts) -> DatasetInfo:
-    # A report is made to be sent on, so it does not show where a file lies.
+    # A report is made to be shared, so it does not show a file's folder.
     source = Path(card.source)
     has_copies = any(note.kind is NoteKind.COPIES for note in facts.notes)
-    ties = {"time": card.time_column, "groups": card.group_column, "copies": has_copies}
+    dependences = {"time": card.time_column, "groups": card.group_column, "copies": has_copies}
     return DatasetInfo(
         name=card.name,
         source=source.name if source.is_absolute() else card.source.partition("?")[0],
@@ -92,10 +92,10 @@ def _dataset_info(card: Card, facts: DatasetFacts) -> DatasetInfo:
         rows=facts.rows,
         notes=tuple(note.text for note in facts.notes if note.kind is not NoteKind.CAUTION),
         cautions=tuple(note.text for note in facts.notes if note.kind is NoteKind.CAUTION),
-        dependence=next((kind for kind, present in ties.items() if present), None),
+        dependence=next((kind for kind, present in dependences.items() if present), None),
     )
 
 
 def _algorithm_info(name: str, tier: str, records: list[JobRecord]) -> AlgorithmInfo:
-    busiest = max(records, key=lambda record: record.candidates, default=JobRecord(JobStatus.SKIPPED))
-    return AlgorithmInfo(name, tier, busiest.pipeline, busiest.settings, busiest.candidates)
+    most_tuned = max(records, key=lambda record: record.candidates, default=JobRecord(JobStatus.SKIPPED))
+    return AlgorithmInfo(name, tier, most_tuned.pipeline, most_tuned.settings, most_tuned.candidates)

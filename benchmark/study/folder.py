@@ -19,10 +19,10 @@ def study_output(folder: Path) -> OutputFolder:
 
 
 def has_store(folder: Path) -> bool:
-    """A store is empty only until its run has planned, and before that the run writes nothing else."""
+    """Return whether the folder has a store with content. A run fills its store before it writes any other file."""
     if not (store := folder / STORE).is_file():
         return False
-    has_other_files = bool(_present(folder))
+    has_other_files = bool(_study_files_in(folder))
     if (is_empty := not store.stat().st_size) and has_other_files:
         raise damaged_store(store, "it is empty")
     return not is_empty
@@ -35,19 +35,15 @@ def damaged_store(path: Path, cause: str) -> TierbenchError:
     )
 
 
-def _present(folder: Path) -> list[str]:
-    return [name for name in STUDY_FILES if os.path.lexists(folder / name)]
-
-
 @contextmanager
-def claim(folder: Path) -> Iterator[None]:
-    """Hold a study folder for one run, if all that a run writes can be written. The lock ends with the process."""
+def lock_folder(folder: Path) -> Iterator[None]:
+    """Lock a study folder for one run, if all that a run writes can be written. The lock ends with the process."""
     from filelock import FileLock, Timeout
 
     from tierbench.analysis.report.tables import TABLE_NAMES
 
     is_new, output = not has_store(folder), study_output(folder)
-    if is_new and (taken := _present(folder)):
+    if is_new and (taken := _study_files_in(folder)):
         raise TierbenchError(f"{folder} is not a study folder, and its {taken[0]} would be lost. Choose another --out.")
     output.check([STORE, LOCK, *STUDY_FILES, "report.html", *(f"tables/{name}.csv" for name in TABLE_NAMES)])
     if is_new:
@@ -58,3 +54,7 @@ def claim(folder: Path) -> Iterator[None]:
         raise TierbenchError(f"Another run is using {folder}. Wait for it, or choose another --out.") from None
     with lock:
         yield
+
+
+def _study_files_in(folder: Path) -> list[str]:
+    return [name for name in STUDY_FILES if os.path.lexists(folder / name)]

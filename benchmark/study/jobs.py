@@ -1,4 +1,4 @@
-"""A job, and what becomes of it."""
+"""A job, its status and its result."""
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -30,7 +30,7 @@ class Job:
 
     @property
     def key(self) -> str:
-        """Equal keys give equal scores."""
+        """A hash of all that decides the job's score, so equal keys give equal scores."""
         data = (self.pipeline_revision, self.content_hash, self.split, self.variant, self.seed)
         parts = (*data, *self.method.key_parts(), self.algorithm, self.fingerprint)
         return sha256("/".join(map(str, parts)).encode()).hexdigest()[:32]
@@ -101,7 +101,7 @@ class JobResult:
     held_out: Predictions | None = None
 
     def with_held_out(self, other: "JobResult") -> "JobResult":
-        """Return this outcome with the out-of-fold predictions of another run of the job, or with why it has none."""
+        """Return this result with the out-of-fold predictions of another run of the job, or with why it has none."""
         seconds, error = other.record.held_out_seconds, other.record.held_out_error or other.record.error
         record = replace(self.record, held_out_seconds=seconds, held_out_error=error)
         return replace(self, record=record, held_out=other.held_out)
@@ -111,7 +111,7 @@ class JobResult:
 class InterimResult:
     """The result of a job whose worker goes on to make out-of-fold predictions."""
 
-    outcome: JobResult
+    result: JobResult
 
 
 @dataclass(frozen=True)

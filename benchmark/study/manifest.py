@@ -12,7 +12,7 @@ from tierbench.study.settings import Settings
 
 @dataclass(frozen=True)
 class DatasetFacts:
-    """`width` is about the most columns that encoding gives."""
+    """What a study records about a dataset. `width` is about the most columns that encoding gives."""
 
     content_hash: str
     task: str
@@ -26,7 +26,7 @@ class DatasetFacts:
 
 @dataclass(frozen=True)
 class AlgorithmFacts:
-    """The `fingerprint` is part of each job's key. Only a built-in algorithm has a `revision`."""
+    """What a study records about an algorithm. `fingerprint` is in each job's key. A plugin has no `revision`."""
 
     fingerprint: str
     tier: str
@@ -34,14 +34,14 @@ class AlgorithmFacts:
 
     def has_same_code(self, current: "AlgorithmFacts") -> bool:
         # A study that began in format 1 keeps its keys, so there a revision has another fingerprint than it has now.
-        return (
-            self.fingerprint == current.fingerprint if current.revision is None else self.revision == current.revision
-        )
+        if current.revision is None:
+            return self.fingerprint == current.fingerprint
+        return self.revision == current.revision
 
 
 @dataclass(frozen=True)
 class StudyManifest:
-    """What the study is now."""
+    """A study's current settings, datasets and algorithms, and the library versions that it has run with."""
 
     settings: Settings
     tiers: list[str]

@@ -1,4 +1,4 @@
-"""Bringing the outline of an older study up to today's format. This happens in memory, and a run then stores it."""
+"""Converting an older study's manifest to the current format. This happens in memory, and a run then stores it."""
 
 import re
 from typing import Any
@@ -20,7 +20,7 @@ REVISION_1 = {
     "gradient_boosting": "7756188844b72b8b918bb350b3e237f5",
     "deep_mlp": "ac5713a0a50413fac04a73ff9f692ee3",
 }
-# Format 1 kept only the text of a note. These begin the notes that are no cautions.
+# Format 1 kept only the text of a note. These begin the notes that are not cautions.
 NOTE_KINDS_1 = {
     "copies": r"Duplicate rows.*Copies stay on one side",
     "split": r"Duplicate rows|Each of the|The test rows are",
@@ -30,7 +30,7 @@ NOTE_KINDS_1 = {
 
 
 def migrate(manifest: dict[str, Any], version: int) -> dict[str, Any]:
-    """Return the stored JSON of an outline of format `version` as today's format has it."""
+    """Return the stored JSON of a manifest of format `version`, converted to the current format."""
     for step in (_from_format_1,)[version - 1 :]:
         manifest = step(manifest)
     return manifest

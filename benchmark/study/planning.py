@@ -8,7 +8,7 @@ from tierbench.algorithms.scale import width_of
 from tierbench.datasets.prepare import Dataset
 from tierbench.datasets.sampling.variants import Axis, Variant, rounds
 from tierbench.datasets.storage.typed_table import open_table
-from tierbench.study.jobs import Job
+from tierbench.study.jobs import Job, PlannedJob
 from tierbench.study.manifest import AlgorithmFacts, DatasetFacts, StudyManifest
 from tierbench.study.settings import Settings
 from tierbench.utils.machine import library_versions
@@ -21,7 +21,7 @@ def manifest_of(settings: Settings, datasets: Sequence[Dataset], registry: Regis
     return StudyManifest(
         settings=settings.with_values(only=(), datasets=tuple(data.card for data in datasets)),
         tiers=registry.tiers,
-        datasets={data.card.name: _facts(data) for data in datasets},
+        datasets={data.card.name: _dataset_facts(data) for data in datasets},
         algorithms={entry.name: algorithm_facts(entry) for entry in entries},
         versions=library_versions(),
         pipeline_revision=PIPELINE_REVISION,
@@ -33,9 +33,10 @@ def algorithm_facts(entry: AlgorithmEntry) -> AlgorithmFacts:
 
 
 def batches_of(manifest: StudyManifest) -> list[list[Job]]:
-    """Every dataset's full variant on every split, then each repeat in turn, so that a study stopped early is balanced.
+    """Return the study's jobs in batches, in an order that leaves a study balanced if it is stopped early.
 
-    A batch begins with the highest tier, whose long jobs should not be left for last.
+    Every dataset's full variant on every split comes first, then each repeat in turn. A batch begins with the highest
+    tier, whose long jobs should not be left for last.
     """
     settings = manifest.settings
     return [
@@ -48,30 +49,25 @@ def batches_of(manifest: StudyManifest) -> list[list[Job]]:
         for split in range(settings.splits)
         for card in settings.datasets
         if repeats <= settings.repeat_limits.get(card.name, repeats)
-        # The latest rows are the same however often they are asked for.
+        # A split by time always has the same test rows, so one is enough.
         if not (split and card.time_column)
     ]
 
 
 def job_of(manifest: StudyManifest, dataset: str, algorithm: str, variant: Variant = FULL, split: int = 0) -> Job:
-    """The job with the outline's data, code and settings."""
-    data, code, settings = manifest.datasets[dataset], manifest.algorithms[algorithm].fingerprint, manifest.settings
-    holds_out = bool(settings.ensemble) and variant.axis is Axis.FULL
-    return Job(
-        dataset,
-        algorithm,
-        variant,
-        data.content_hash,
-        code,
-        settings.seed,
-        split,
-        manifest.method,
-        holds_out,
-        manifest.pipeline_revision,
-    )
+    """Return the job with the manifest's data, code and settings."""
+    content_hash, fingerprint = manifest.datasets[dataset].content_hash, manifest.algorithms[algorithm].fingerprint
+    seed, method, revision = manifest.settings.seed, manifest.method, manifest.pipeline_revision
+    holds_out = bool(manifest.settings.ensemble) and variant.axis is Axis.FULL
+    return Job(dataset, algorithm, variant, content_hash, fingerprint, seed, split, method, holds_out, revision)
 
 
-def _facts(data: Dataset) -> DatasetFacts:
+def current_job(job: PlannedJob | Job, manifest: StudyManifest) -> Job:
+    """Return the job as it would run under this manifest."""
+    return job_of(manifest, job.dataset, job.algorithm, job.variant, job.split)
+
+
+def _dataset_facts(data: Dataset) -> DatasetFacts:
     width = width_of(open_table(data.content_hash).features)
     return DatasetFacts(
         data.content_hash, data.task, data.size, data.rows, [*data.classes], [*data.notes], data.n_features, width

@@ -1,4 +1,4 @@
-"""The full variants' test predictions, a Parquet file a job, and out-of-fold ones where an ensemble needs them."""
+"""The full variants' test predictions, in one Parquet file per job, and out-of-fold ones for ensembles."""
 
 from collections.abc import Sequence
 from hashlib import sha256
@@ -27,15 +27,15 @@ def save_predictions(
     groups = {} if predictions.groups is None else {"group": predictions.groups}
     table = pa.table({**names, "row": predictions.rows, "actual": actual, **scores, **groups})
     pq.write_table(table, content := pa.BufferOutputStream(), write_page_checksum=True)
-    study_output(folder).write({_name(job.dataset, job.key, held_out): content.getvalue().to_pybytes()})
+    study_output(folder).write({_file_name(job.dataset, job.key, held_out): content.getvalue().to_pybytes()})
 
 
 def has_predictions(folder: Path, job: Job, held_out: bool = False) -> bool:
-    return (folder / _name(job.dataset, job.key, held_out)).exists()
+    return (folder / _file_name(job.dataset, job.key, held_out)).exists()
 
 
 def read_predictions(folder: Path, dataset: str, key: str, held_out: bool = False) -> pa.Table:
-    content = pa.py_buffer((path := folder / _name(dataset, key, held_out)).read_bytes())
+    content = pa.py_buffer((path := folder / _file_name(dataset, key, held_out)).read_bytes())
     try:
         return pq.ParquetFile(content, page_checksum_verification=True).read()
     except (pa.ArrowException, OSError, ValueError) as error:
@@ -43,12 +43,13 @@ def read_predictions(folder: Path, dataset: str, key: str, held_out: bool = Fals
 
 
 def load_predictions(folder: Path, dataset: str, key: str, classes: Sequence[str], held_out: bool) -> Predictions:
-    """As they were before they were saved."""
+    """Return a job's predictions as they were before they were saved."""
     table = read_predictions(folder, dataset, key, held_out)
-    actual = pc.index_in(table["actual"], pa.array(classes)) if len(classes) > 2 else table["actual"]
-    predicted = (
-        np.column_stack(table.select(class_columns(classes)).columns) if len(classes) > 2 else table["prediction"]
-    )
+    if len(classes) > 2:
+        actual = pc.index_in(table["actual"], pa.array(classes))
+        predicted = np.column_stack(table.select(class_columns(classes)).columns)
+    else:
+        actual, predicted = table["actual"], table["prediction"]
     groups = table["group"].to_numpy() if "group" in table.column_names else None
     return Predictions(table["row"].to_numpy(), actual.to_numpy(), np.asarray(predicted), groups)
 
@@ -57,6 +58,6 @@ def class_columns(classes: Sequence[str]) -> list[str]:
     return [f"prediction_{label}" for label in classes] if len(classes) > 2 else []
 
 
-def _name(dataset: str, key: str, held_out: bool) -> str:
-    # A dataset's name is the user's text, and no safe file name.
+def _file_name(dataset: str, key: str, held_out: bool) -> str:
+    # A dataset's name is the user's text, and not a safe file name.
     return f"{PREDICTIONS}/{sha256(dataset.encode()).hexdigest()[:8]}-{key}{'-held-out' * held_out}.parquet"

@@ -9,7 +9,7 @@ from tierbench.errors import TierbenchError
 from tierbench.study.command import StudyRequest
 from tierbench.study.jobs import Job, JobRecord, JobStatus, PlannedJob
 from tierbench.study.manifest import StudyManifest
-from tierbench.study.planning import batches_of, job_of
+from tierbench.study.planning import batches_of, current_job
 from tierbench.study.predictions import has_predictions
 from tierbench.study.settings import Settings, VerdictOptions
 from tierbench.study.store import Store
@@ -20,7 +20,7 @@ from tierbench.utils.options import as_names
 
 @dataclass(frozen=True)
 class ResumePlan:
-    """What a command makes of a study.
+    """The jobs that a command adds to a study, and what becomes of the earlier results.
 
     `jobs` are the command's own, and `left` those of them still to run, in batches. `kept` are the earlier results that
     still hold, and `outdated` those that do not.
@@ -42,13 +42,13 @@ def plan_resume(request: StudyRequest, earlier: Study | None, asked: StudyManife
     planned = [job for job in earlier.jobs if job.algorithm in old.algorithms]
     if request.options.study and _in_any_order(asked.settings) == _in_any_order(old.settings):
         # A study that several commands have built up may lack some combinations of its own settings.
-        places = {_place(job) for job in planned}
-        batches = [[job for job in batch if _place(job) in places] for batch in batches]
+        cells = {_design_cell(job) for job in planned}
+        batches = [[job for job in batch if _design_cell(job) in cells] for batch in batches]
     ended = [job for job in planned if job.record]
     merged, stored = _merge(old, asked, request.given), earlier.all_records()
     # An upgrade outdates nothing in a study that has nothing left to run.
-    as_it_ran = _plan(request, _without_upgrade(old, merged), batches, ended, stored)
-    return _plan(request, merged, batches, ended, stored) if as_it_ran.left or request.options.replace else as_it_ran
+    unchanged = _plan(request, _without_upgrade(old, merged), batches, ended, stored)
+    return _plan(request, merged, batches, ended, stored) if unchanged.left or request.options.replace else unchanged
 
 
 def check_resume(request: StudyRequest, earlier: Study, plan: ResumePlan, machine: str) -> None:
@@ -57,7 +57,7 @@ def check_resume(request: StudyRequest, earlier: Study, plan: ResumePlan, machin
     if lost and not request.options.replace:
         raise TierbenchError(
             f"{request.folder} has results of {lost:,} of its jobs made with "
-            f"{_difference(earlier.manifest, plan.manifest)}. "
+            f"{_describe_change(earlier.manifest, plan.manifest)}. "
             "Choose another --out, or add --replace to set them aside and run those jobs again."
         )
     machines = {job.record.machine or "" for job in plan.kept if job.record}
@@ -69,12 +69,12 @@ def check_resume(request: StudyRequest, earlier: Study, plan: ResumePlan, machin
 
 
 def save_plan(store: Store, plan: ResumePlan) -> StudyManifest:
-    """Make the study the command's jobs and the earlier results that still hold, and return its outline.
+    """Store the command's jobs and the earlier results that still hold as the study's plan, and return its manifest.
 
-    Earlier jobs that never ran are dropped, or they would hold up the verdict for good. Ensembles are derived anew.
+    Earlier jobs that never ran are dropped, or they would delay the verdict for ever. Ensembles are derived again.
     """
     jobs = [*(current_job(job, plan.manifest) for job in plan.kept), *plan.jobs]
-    manifest = _narrow(plan.manifest, jobs)
+    manifest = _drop_unused(plan.manifest, jobs)
     store.replan(manifest, jobs)
     return manifest
 
@@ -112,12 +112,12 @@ def _in_any_order(settings: Settings) -> Settings:
     return settings.with_values(algorithms=sorted(settings.algorithms))
 
 
-def _place(job: PlannedJob | Job) -> tuple[object, ...]:
+def _design_cell(job: PlannedJob | Job) -> tuple[object, ...]:
     return job.dataset, job.algorithm, job.variant, job.split
 
 
 def _without_upgrade(old: StudyManifest, merged: StudyManifest) -> StudyManifest:
-    """Return the merged outline with the revisions and the versions that the study ran with."""
+    """Return the merged manifest with the revisions and the versions that the study ran with."""
     built_in = {
         name: facts
         for name, facts in old.algorithms.items()
@@ -128,19 +128,15 @@ def _without_upgrade(old: StudyManifest, merged: StudyManifest) -> StudyManifest
     )
 
 
-def current_job(job: PlannedJob | Job, manifest: StudyManifest) -> Job:
-    return job_of(manifest, job.dataset, job.algorithm, job.variant, job.split)
-
-
 def _merge(old: StudyManifest, new: StudyManifest, given: Collection[str]) -> StudyManifest:
     tiers = list(new.tiers)
-    for place, tier in enumerate(old.tiers):
+    for index, tier in enumerate(old.tiers):
         if tier not in tiers:
-            tiers.insert(tiers.index(old.tiers[place - 1]) + 1 if place else 0, tier)
+            tiers.insert(tiers.index(old.tiers[index - 1]) + 1 if index else 0, tier)
     algorithms = old.algorithms | new.algorithms
-    for name, was in old.algorithms.items():
-        if was.has_same_code(algorithms[name]):
-            algorithms[name] = replace(algorithms[name], fingerprint=was.fingerprint)
+    for name, earlier in old.algorithms.items():
+        if earlier.has_same_code(algorithms[name]):
+            algorithms[name] = replace(algorithms[name], fingerprint=earlier.fingerprint)
     algorithms = dict(sorted(algorithms.items(), key=lambda item: tiers.index(item[1].tier)))
     was_moved = {name: tier for name, tier in old.settings.algorithm_tiers.items() if name not in new.algorithms}
     settings = new.settings.with_values(
@@ -157,19 +153,19 @@ def _merge(old: StudyManifest, new: StudyManifest, given: Collection[str]) -> St
     return StudyManifest(settings, tiers, old.datasets | new.datasets, algorithms, versions, new.pipeline_revision)
 
 
-def _narrow(manifest: StudyManifest, jobs: Sequence[Job]) -> StudyManifest:
-    """The outline without whatever has no job."""
+def _drop_unused(manifest: StudyManifest, jobs: Sequence[Job]) -> StudyManifest:
+    """Return the manifest without the datasets, algorithms and repeats that have no job."""
     used_datasets, used_algorithms = {job.dataset for job in jobs}, {job.algorithm for job in jobs}
     datasets = {name: facts for name, facts in manifest.datasets.items() if name in used_datasets}
     algorithms = {name: facts for name, facts in manifest.algorithms.items() if name in used_algorithms}
     repeats = dict.fromkeys(datasets, 0)
     for job in jobs:
         repeats[job.dataset] = max(repeats[job.dataset], job.variant.repeat + (job.variant.axis is not Axis.FULL))
-    most = max(repeats.values())
+    max_repeats = max(repeats.values())
     settings = manifest.settings
     settings = settings.with_values(
-        repeats=most,
-        repeat_limits={name: count for name, count in repeats.items() if count < most},
+        repeats=max_repeats,
+        repeat_limits={name: count for name, count in repeats.items() if count < max_repeats},
         fractions=tuple(sorted({job.variant.fraction for job in jobs} - {1})) or settings.fractions,
         splits=max(job.split for job in jobs) + 1,
         algorithms=tuple(algorithms),
@@ -179,16 +175,20 @@ def _narrow(manifest: StudyManifest, jobs: Sequence[Job]) -> StudyManifest:
     return replace(manifest, settings=settings, datasets=datasets, algorithms=algorithms)
 
 
-def _difference(old: StudyManifest, new: StudyManifest) -> str:
+def _describe_change(old: StudyManifest, new: StudyManifest) -> str:
     if old.settings.seed != new.settings.seed:
         return f"seed {old.settings.seed}"
-    if changed := [f"{name} {was}" for name, was in vars(old.method).items() if was != getattr(new.method, name)]:
+    if changed := [
+        f"{name} {before}" for name, before in vars(old.method).items() if before != getattr(new.method, name)
+    ]:
         return ", ".join(changed).replace("features None", "all features")
-    if names := [name for name, was in old.datasets.items() if was.content_hash != new.datasets[name].content_hash]:
+    if names := [
+        name for name, before in old.datasets.items() if before.content_hash != new.datasets[name].content_hash
+    ]:
         return f"other data or reading options for {quoted_list(names)}"
     if old.pipeline_revision != new.pipeline_revision:
         return "another revision of the splits, preprocessing or tuning that all algorithms share"
-    changed = [name for name, was in old.algorithms.items() if not was.has_same_code(new.algorithms[name])]
+    changed = [name for name, before in old.algorithms.items() if not before.has_same_code(new.algorithms[name])]
     causes = {
         "another revision of": [name for name in changed if new.algorithms[name].revision is not None],
         "other code or parameters for": [name for name in changed if new.algorithms[name].revision is None],

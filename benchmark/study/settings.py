@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
+import tomli_w
+
 from tierbench.algorithms.method import EnsembleName, TrainingMethod
 from tierbench.datasets.cards import SIZE_BOUNDS, SIZES, Card, ReadingOptions, Task
 from tierbench.utils.options import Names, Options, Parsed, Paths, as_list, as_names, option
 
 TASKS = get_args(Task)
-SMALLEST_MEMORY_LIMIT = 10**6
-LONGEST_FOLDER_NAME = 60
+MIN_MEMORY_LIMIT = 10**6
+MAX_FOLDER_NAME_LENGTH = 60
 
 
 def _bytes(size: Any) -> int:
@@ -21,7 +23,7 @@ def _bytes(size: Any) -> int:
 
 
 def _memory_limit(size: Any) -> int | None:
-    if size is not None and (size := _bytes(size)) < SMALLEST_MEMORY_LIMIT:
+    if size is not None and (size := _bytes(size)) < MIN_MEMORY_LIMIT:
         raise ValueError("give at least 1MB, with a unit, as in 4GB")
     return None if size is None else int(size)
 
@@ -34,9 +36,8 @@ def _size_bounds(bounds: Any) -> list[int]:
 
 def _fractions(given: Any) -> list[float]:
     fractions = as_list(given)
-    if not fractions or not all(
-        isinstance(each, float) and 0 < each < 1 and each == round(each, 2) for each in fractions
-    ):
+    are_valid = [isinstance(each, float) and 0 < each < 1 and each == round(each, 2) for each in fractions]
+    if not fractions or not all(are_valid):
         raise ValueError("give shares from 0.01 to 0.99, with at most two decimals")
     return sorted(set(fractions))
 
@@ -61,7 +62,7 @@ class PluginOptions(Options):
 
 
 class VerdictOptions(Options):
-    """The options that steer only the analysis. A study keeps its own until a command changes them."""
+    """The options that affect only the analysis. A study keeps its own until a command changes them."""
 
     margin: float = option(default=0.01, metavar="GAIN", help="The least gain in Gini or R² that matters.", ge=0, lt=1)
     tier_score: Literal["best", "mean"] = option(
@@ -112,7 +113,7 @@ class Settings(StudyOptions):
 
     @property
     def folder_name(self) -> str:
-        return re.sub(r"[^\w+ -]+", "_", self.name)[:LONGEST_FOLDER_NAME] or "study"
+        return re.sub(r"[^\w+ -]+", "_", self.name)[:MAX_FOLDER_NAME_LENGTH] or "study"
 
     def wants(self, task: str | None, size: str | None) -> bool:
         """Return whether `only` admits a dataset. What is not yet known of it is None."""
@@ -131,6 +132,10 @@ class Settings(StudyOptions):
         """Return the tables of study.toml."""
         tables = {"name": self.name} | vars(self) | {"datasets": [card.to_toml() for card in self.datasets]}
         return {name: value for name, value in tables.items() if value is not None and name not in ("tiers", "only")}
+
+    def to_bytes(self) -> bytes:
+        """Return the content of study.toml."""
+        return tomli_w.dumps(self.to_toml()).encode()
 
 
 class FolderOptions(Options):

@@ -16,7 +16,7 @@ from tierbench.study.manifest import StudyManifest
 
 FORMAT_VERSION = 2
 # SQLite's names for trouble with the disk or its permissions. Any other error means that the file is damaged.
-DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM", "SQLITE_BUSY")
+DISK_ERRORS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM", "SQLITE_BUSY")
 
 # Records are only ever added. The plan says which belong to the study now, and a job's last record is its result.
 SCHEMA = f"""
@@ -33,8 +33,8 @@ CREATE INDEX records_by_job ON records (dataset, key);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
-PLAN = "INSERT OR REPLACE INTO plan VALUES (?, ?, ?, ?, ?, ?, ?)"
-PLANNED = """
+INSERT_PLAN = "INSERT OR REPLACE INTO plan VALUES (?, ?, ?, ?, ?, ?, ?)"
+SELECT_PLAN = """
 SELECT dataset, algorithm, axis, fraction, repeat, split, key,
     (SELECT json FROM records WHERE records.dataset = plan.dataset AND records.key = plan.key ORDER BY id DESC LIMIT 1)
 FROM plan
@@ -43,7 +43,7 @@ FROM plan
 
 @contextmanager
 def _decoding() -> Iterator[None]:
-    """SQLite does not look inside a cell, so damage there shows only when it is read."""
+    """Report a value that cannot be decoded as a damaged database. SQLite's own checks do not look inside a cell."""
     try:
         yield
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
@@ -63,10 +63,8 @@ class Store:
     @_decoding()
     def planned(self) -> list[PlannedJob]:
         return [
-            PlannedJob(
-                dataset, algorithm, Variant(Axis(axis), fraction, repeat), split, key, record and _record(record)
-            )
-            for dataset, algorithm, axis, fraction, repeat, split, key, record in self._connection.execute(PLANNED)
+            PlannedJob(dataset, algorithm, Variant(Axis(axis), fraction, repeat), split, key, text and _record(text))
+            for dataset, algorithm, axis, fraction, repeat, split, key, text in self._connection.execute(SELECT_PLAN)
         ]
 
     @_decoding()
@@ -76,17 +74,17 @@ class Store:
         return {(dataset, key): _record(text) for dataset, key, text in rows}
 
     def replan(self, manifest: StudyManifest, jobs: Iterable[Job]) -> None:
-        """Replace the outline and the plan. A store of an older format takes on today's in the same transaction."""
-        with self._connection as change:
-            change.execute("DELETE FROM outline")
-            change.execute("DELETE FROM plan")
-            change.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            change.execute("INSERT INTO outline VALUES (?)", [manifest.to_json()])
-            change.executemany(PLAN, map(_plan_row, jobs))
+        """Replace the manifest and the plan. A store of an older format is upgraded in the same transaction."""
+        with self._connection as transaction:
+            transaction.execute("DELETE FROM outline")
+            transaction.execute("DELETE FROM plan")
+            transaction.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            transaction.execute("INSERT INTO outline VALUES (?)", [manifest.to_json()])
+            transaction.executemany(INSERT_PLAN, map(_plan_row, jobs))
 
-    def include(self, job: Job) -> None:
-        with self._connection as change:
-            change.execute(PLAN, _plan_row(job))
+    def add_to_plan(self, job: Job) -> None:
+        with self._connection as transaction:
+            transaction.execute(INSERT_PLAN, _plan_row(job))
 
     @_decoding()
     def record_of(self, job: Job) -> JobRecord | None:
@@ -96,31 +94,31 @@ class Store:
 
     def add(self, job: Job, record: JobRecord) -> None:
         row = (job.dataset, job.key, json.dumps(asdict(job)), json.dumps(asdict(record)))
-        with self._connection as change:
-            change.execute("INSERT INTO records (dataset, key, job, json) VALUES (?, ?, ?, ?)", row)
+        with self._connection as transaction:
+            transaction.execute("INSERT INTO records (dataset, key, job, json) VALUES (?, ?, ?, ?)", row)
 
 
 @contextmanager
 def open_store(path: Path) -> Iterator[Store]:
     try:
         with closing(sqlite3.connect(path, timeout=60)) as connection:
-            _make_or_check(connection, path)
+            _create_or_check(connection, path)
             yield Store(connection)
     except sqlite3.DatabaseError as error:
-        if getattr(error, "sqlite_errorname", "").startswith(DISK_FAULTS):
+        if getattr(error, "sqlite_errorname", "").startswith(DISK_ERRORS):
             raise TierbenchError(f"{path} cannot be used: {error}. {RETRY}") from error
         raise damaged_store(path, str(error)) from error
 
 
-def _make_or_check(connection: sqlite3.Connection, path: Path) -> None:
-    def ask(pragma: str) -> Any:
+def _create_or_check(connection: sqlite3.Connection, path: Path) -> None:
+    def read_pragma(pragma: str) -> Any:
         return connection.execute(f"PRAGMA {pragma}").fetchone()[0]
 
-    if not ask("page_count"):
+    if not read_pragma("page_count"):
         connection.executescript(SCHEMA)
-    elif (version := ask("user_version")) > FORMAT_VERSION:
+    elif (version := read_pragma("user_version")) > FORMAT_VERSION:
         raise TierbenchError(f"{path} has format {version}, and this tierbench reads {FORMAT_VERSION}. Upgrade it.")
-    elif not version or ask("integrity_check(1)") != "ok":
+    elif not version or read_pragma("integrity_check(1)") != "ok":
         # A broken index would otherwise hide records, and their jobs would look as if they had not run.
         raise sqlite3.DatabaseError("it fails SQLite's checks")
 

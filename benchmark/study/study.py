@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, TextIO
 from tierbench.analysis.inputs.context import StudyContext, ensemble_tier
 from tierbench.datasets.sampling.variants import Axis
 from tierbench.errors import TierbenchError, user_errors
-from tierbench.study.context import choices, labels, study_context
+from tierbench.study.context import compared_settings, folder_labels, study_context
 from tierbench.study.folder import RESULTS, STORE, has_store, study_output
 from tierbench.study.jobs import JobRecord, JobStatus, PlannedJob
 from tierbench.study.store import open_store
 from tierbench.utils.csv_safety import write_csv
-from tierbench.utils.formatting import unknown_name
+from tierbench.utils.options import check_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,18 +53,14 @@ class Study:
         if manifest is None:
             raise NoStudyError(f"There is no study in {folder}.")
         self.manifest = manifest
-        places = [
-            {name: place for place, name in enumerate(names)} for names in (manifest.datasets, manifest.algorithms)
-        ]
-        axes = list(Axis)
-        self.jobs = sorted(
-            jobs,
-            key=lambda job: (
-                *(places[0][job.dataset], job.split, job.variant.repeat),
-                *(axes.index(job.variant.axis), job.variant.fraction),
-                *(places[1].get(job.algorithm, len(places[1])), job.algorithm),
-            ),
-        )
+        datasets, algorithms, axes = list(manifest.datasets), list(manifest.algorithms), list(Axis)
+
+        def order(job: PlannedJob) -> tuple[object, ...]:
+            variant = job.variant.repeat, axes.index(job.variant.axis), job.variant.fraction
+            rank = algorithms.index(job.algorithm) if job.algorithm in algorithms else len(algorithms)
+            return datasets.index(job.dataset), job.split, variant, rank, job.algorithm
+
+        self.jobs = sorted(jobs, key=order)
 
     def __repr__(self) -> str:
         return f"<Study {str(self.folder)!r}: {', '.join(f'{count} {name}' for name, count in self.status.items())}>"
@@ -88,35 +84,50 @@ class Study:
         return table.astype(dict.fromkeys(MEASURES, float) | dict.fromkeys(COUNTS, "Int64"))
 
     def predictions(self, dataset: str | None = None, algorithm: str | None = None) -> "pd.DataFrame":
-        """The full variants' predictions for the test rows: all of them, or one dataset's or algorithm's."""
+        """Return the full variants' predictions for the test rows.
+
+        Args:
+            dataset: Keep only this dataset's.
+            algorithm: Keep only this algorithm's.
+        """
         import pandas as pd
 
-        for what, name, valid in (
-            ("dataset", dataset, self.manifest.datasets),
-            ("algorithm", algorithm, dict.fromkeys(job.algorithm for job in self.jobs)),
-        ):
-            if name is not None and name not in valid:
-                raise TierbenchError(unknown_name(what, name, valid))
-        jobs = [job for job in self._predicted if dataset in (None, job.dataset) and algorithm in (None, job.algorithm)]
+        if dataset is not None:
+            check_name("dataset", dataset, self.manifest.datasets)
+        if algorithm is not None:
+            check_name("algorithm", algorithm, dict.fromkeys(job.algorithm for job in self.jobs))
+        jobs = [job for job in self._ok_jobs if dataset in (None, job.dataset) and algorithm in (None, job.algorithm)]
         with user_errors():
-            parts = [self._read(job).to_pandas() for job in jobs]
+            parts = [self._read_predictions(job).to_pandas() for job in jobs]
         table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=self._prediction_columns)
         return table[[name for name in self._prediction_columns if name in table]]
 
     def analyze(
         self, *, tier_score: str | None = None, margin: float | None = None, top: str | float = "10%"
     ) -> "Analysis":
-        """The statistical analysis, by default with the study's own settings. `top` is k, as a count or a share."""
+        """Return the statistical analysis of the study.
+
+        Args:
+            tier_score: "best" or "mean". By default, the study's own.
+            margin: The least gain in Gini or R² that matters. By default, the study's own.
+            top: The k of the measures at the top k test rows: a number, or a share such as "5%".
+        """
         from tierbench.analysis.api import analyze
 
         with user_errors():
-            rules = self._rules(tier_score, margin)
-            return analyze(self.results, predictions=self._saved(), context=self._context, top=top, **rules)
+            options, loader = self._verdict_options(tier_score, margin), self._prediction_loader()
+            return analyze(self.results, predictions=loader, context=self._context, top=top, **options)
 
     def compare(
         self, *others: "Study", tier_score: str | None = None, margin: float | None = None
     ) -> "StudyComparison":
-        """What each of the other studies changes against this one, on the data and test rows that they share."""
+        """Compare other studies with this one, on the data and test rows that they share.
+
+        Args:
+            *others: The studies to compare with this one.
+            tier_score: "best" or "mean". By default, this study's.
+            margin: The least gain in Gini or R² that matters. By default, this study's.
+        """
         from tierbench.analysis.gains.pairing import ComparedStudy
         from tierbench.analysis.gains.studies import compare_sides
 
@@ -127,15 +138,15 @@ class Study:
             ComparedStudy(
                 label,
                 study.results,
-                study._saved(),
+                study._prediction_loader(),
                 {name: facts.content_hash for name, facts in study.manifest.datasets.items()},
-                choices(study.manifest),
+                compared_settings(study.manifest),
                 study._context.datasets,
             )
-            for study, label in zip(studies, labels([study.folder for study in studies]), strict=True)
+            for study, label in zip(studies, folder_labels([study.folder for study in studies]), strict=True)
         ]
         with user_errors():
-            return compare_sides(sides, **self._rules(tier_score, margin))
+            return compare_sides(sides, **self._verdict_options(tier_score, margin))
 
     def describe_status(self) -> str:
         """Return the count of jobs in each status, as in "12 ok, 3 pending"."""
@@ -157,24 +168,24 @@ class Study:
 
     def export_predictions(self, stream: TextIO) -> None:
         def rows() -> Iterator[tuple[Any, ...]]:
-            for job in self._predicted:
-                for batch in self._read(job).to_batches(50_000):
+            for job in self._ok_jobs:
+                for batch in self._read_predictions(job).to_batches(50_000):
                     columns, blank = batch.to_pydict(), [None] * len(batch)
                     yield from zip(*(columns.get(name, blank) for name in self._prediction_columns), strict=True)
 
         write_csv(stream, self._prediction_columns, rows())
 
     @cached_property
-    def _full(self) -> list[PlannedJob]:
+    def _full_jobs(self) -> list[PlannedJob]:
         return [job for job in self.jobs if job.variant.axis is Axis.FULL]
 
     @cached_property
-    def _predicted(self) -> list[PlannedJob]:
-        return [job for job in self._full if job.record and job.record.status is JobStatus.OK]
+    def _ok_jobs(self) -> list[PlannedJob]:
+        return [job for job in self._full_jobs if job.record and job.record.status is JobStatus.OK]
 
     @cached_property
     def _context(self) -> StudyContext:
-        return study_context(self.folder, self.manifest, self._full)
+        return study_context(self.folder, self.manifest, self._full_jobs)
 
     @cached_property
     def _record_columns(self) -> list[str]:
@@ -194,7 +205,7 @@ class Study:
         split = ["split"] if any(job.split for job in self.jobs) else []
         return [*COMMON_COLUMNS[:2], *split, *COMMON_COLUMNS[2:], *dict.fromkeys(scores)]
 
-    def _read(self, job: PlannedJob) -> "pa.Table":
+    def _read_predictions(self, job: PlannedJob) -> "pa.Table":
         import pyarrow as pa
 
         from tierbench.study.predictions import read_predictions
@@ -202,23 +213,23 @@ class Study:
         table = read_predictions(self.folder, job.dataset, job.key)
         return table.append_column("split", pa.repeat(job.split, len(table)))
 
-    def _saved(self) -> "PredictionLoader":
+    def _prediction_loader(self) -> "PredictionLoader":
         from tierbench.analysis.inputs.predictions import SavedPredictions
 
-        jobs = {(job.dataset, job.algorithm, job.split): job for job in self._predicted}
+        jobs = {(job.dataset, job.algorithm, job.split): job for job in self._ok_jobs}
 
         def load(dataset: str, algorithm: str, split: int) -> SavedPredictions | None:
             job = jobs[dataset, algorithm, split]
             try:
-                frame = self._read(job).drop_columns(["dataset", "algorithm"]).to_pandas()
+                frame = self._read_predictions(job).drop_columns(["dataset", "algorithm"]).to_pandas()
             except FileNotFoundError:
-                # A study may be passed on without its predictions, which hold the targets.
+                # A study may be shared without its predictions, which hold the targets.
                 return None
             return SavedPredictions.from_frame(frame, probabilities=bool(job.record and job.record.probabilities))
 
         return load
 
-    def _rules(self, tier_score: str | None, margin: float | None) -> dict[str, Any]:
+    def _verdict_options(self, tier_score: str | None, margin: float | None) -> dict[str, Any]:
         own = self.manifest.settings
         return {"tier_score": tier_score or own.tier_score, "margin": own.margin if margin is None else margin}
 

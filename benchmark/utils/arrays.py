@@ -6,9 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-
 Rows = NDArray[np.intp]
-
 Mask = NDArray[np.bool_]
-
 Floats = NDArray[np.float64]

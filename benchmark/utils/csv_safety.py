@@ -51,7 +51,7 @@ def _cell(value: object) -> object:
 
 
 class _UnixLines:
-    """Ends rows with a line feed. Told to do that itself, Python 3.11's writer leaves a carriage return unquoted."""
+    """A stream that ends rows with a line feed. With `lineterminator`, Python 3.11 leaves carriage returns unquoted."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream

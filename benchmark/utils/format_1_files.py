@@ -30,7 +30,7 @@ _PAGES = {
     "tex": r"\\documentclass.*\n.*\n\\usepackage\{array,booktabs,graphicx,iftex,longtable,parskip\}\n",
 }
 #: How each file begins.
-_BEGINNINGS = {
+_PREFIXES = {
     **{f"{name.replace('*', prefix)}.csv": text for name, text in _HEADERS.items() for prefix in ("", "richness_")},
     **{f"{name}.{kind}": text for kind, text in _PAGES.items() for name in ("report", "comparison", "explanation")},
 }
@@ -42,8 +42,8 @@ def format_1_files(folder: Path) -> list[str]:
     study = folder.parent.parent if folder.parent.name == "explanations" else folder
     if not (study / "study.sqlite").is_file():
         return []
-    texts = {name: path.read_text("utf-8", "replace") for name in _BEGINNINGS if (path := folder / name).is_file()}
-    found = [name for name, text in texts.items() if re.match(_BEGINNINGS[name], text)]
-    shown = {figure for name in found for figure in _FIGURE.findall(texts[name])}
+    texts = {name: path.read_text("utf-8", "replace") for name in _PREFIXES if (path := folder / name).is_file()}
+    written = [name for name, text in texts.items() if re.match(_PREFIXES[name], text)]
+    shown = {figure for name in written for figure in _FIGURE.findall(texts[name])}
     figures = (f"figures/{figure}.{kind}" for figure in shown for kind in ("svg", "pdf"))
-    return [*found, *(name for name in figures if (folder / name).is_file())]
+    return [*written, *(name for name in figures if (folder / name).is_file())]

@@ -4,17 +4,11 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    pass
 
 BLANK = "–"
-
+MAX_NAMES_LISTED = 12
 # Control characters drive terminals and break XML; the others reverse the text that follows them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-
-MOST_NAMES_LISTED = 12
 
 
 def printable(text: str) -> str:
@@ -22,7 +16,7 @@ def printable(text: str) -> str:
 
 
 def shortened(text: str, length: int) -> str:
-    """Cut from the middle, since similar names tend to differ at their ends."""
+    """Cut text to `length` in the middle, since similar names tend to differ at their ends."""
     if len(text) <= length:
         return text
     tail = length // 3
@@ -45,7 +39,7 @@ def number(value: float | None, decimals: int = 3, *, signed: bool = False) -> s
 
 
 def rounded(value: float, digits: int = 3) -> str:
-    """To so many significant digits, without an exponent."""
+    """Format a number with so many significant digits, without an exponent."""
     if value == 0 or not math.isfinite(value):
         return number(value, 0)
     decimals = digits - 1 - math.floor(math.log10(abs(value)))
@@ -53,7 +47,7 @@ def rounded(value: float, digits: int = 3) -> str:
 
 
 def duration(seconds: float, *, short: bool = False) -> str:
-    """In the unit that reads best."""
+    """Format a time in seconds, minutes or hours, whichever reads best."""
     if seconds < 100:
         amount, unit, symbol = seconds, "second", "s"
     elif seconds < 6000:
@@ -66,19 +60,19 @@ def duration(seconds: float, *, short: bool = False) -> str:
 
 
 def quoted_list(names: Iterable[str]) -> str:
-    """Names in quotes, cut short when there are many."""
+    """Return the names in quotes, cut short when there are many."""
     quoted = [repr(name) for name in names]
-    more = f" and {len(quoted) - MOST_NAMES_LISTED} more" if len(quoted) > MOST_NAMES_LISTED else ""
-    return ", ".join(quoted[:MOST_NAMES_LISTED]) + more
+    more = f" and {len(quoted) - MAX_NAMES_LISTED} more" if len(quoted) > MAX_NAMES_LISTED else ""
+    return ", ".join(quoted[:MAX_NAMES_LISTED]) + more
 
 
 def first_line(error: BaseException) -> str:
-    """What a library had to say, fit for a one-line message."""
+    """Return the first line of an error's message, for use in a one-line message."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
 
 
 def unknown_name(what: str, name: str, valid: Iterable[str]) -> str:
-    """A message for a name that does not exist, with the nearest one that does."""
+    """Return a message for a name that does not exist, with the nearest one that does."""
     by_folded = {candidate.casefold(): candidate for candidate in valid}
     if nearest := get_close_matches(name.casefold(), by_folded, n=1):
         return f"There is no {what} {name!r}. Did you mean {by_folded[nearest[0]]!r}?"
@@ -90,5 +84,6 @@ def format_bytes(size: int) -> str:
 
 
 def aligned(facts: Mapping[str, str]) -> str:
+    """Return a "name: value" line for each fact, with the values in one column."""
     width = max(map(len, facts)) + 2
     return "\n".join(printable(f"{name}:".ljust(width) + fact) for name, fact in facts.items())

@@ -42,9 +42,8 @@ def option(*, default: T, help: str, metavar: str = "", alias: str = "", flag: s
         bounds: Pydantic's constraints, such as `ge` and `le`.
     """
     value: dict[str, Any] = {"default_factory": default.copy} if isinstance(default, dict) else {"default": default}
-    return cast(
-        T, field(**value, metadata={"help": help, "metavar": metavar, "keyword": alias, "flag": flag, **bounds})
-    )
+    metadata = {"help": help, "metavar": metavar, "keyword": alias, "flag": flag, **bounds}
+    return cast(T, field(**value, metadata=metadata))
 
 
 def keyword_of(declared: Field[Any]) -> str:
@@ -53,7 +52,7 @@ def keyword_of(declared: Field[Any]) -> str:
 
 @dataclass(frozen=True)
 class Parsed:
-    """Marks a type whose values pass through `parse`, and are then validated as `result`."""
+    """An annotation for a type whose values pass through `parse`, and are then validated as `result`."""
 
     parse: Callable[[Any], Any]
     result: Any
@@ -73,6 +72,13 @@ def as_list(value: Any) -> list[Any]:
 def as_names(value: Any) -> tuple[str, ...]:
     """Return one name or several as text, each once."""
     return tuple(dict.fromkeys(map(str, as_list(value))))
+
+
+def check_name(what: str, name: str, valid: Iterable[str]) -> str:
+    """Return `name` if it is one of the `valid` names. Otherwise raise an error that suggests the nearest."""
+    if name not in valid:
+        raise TierbenchError(unknown_name(what, name, valid))
+    return name
 
 
 Names = Annotated[Sequence[str], Parsed(as_names, tuple[str, ...])]
@@ -131,13 +137,6 @@ class Options:
         raise error(f"{name.replace('_', ' ').capitalize()}{of} {problem}.")
 
 
-@cache
-def _validator(options: type) -> Callable[[Any], Any]:
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(options).validate_python
-
-
 class TakesOptions(Protocol[P, R]):
     """What editors and type checkers see of a function with `keywords_from`: its data, and then the options."""
 
@@ -166,3 +165,10 @@ def keywords_from(options: Callable[P, Options]) -> Callable[[Callable[..., T]],
         return function
 
     return decorate
+
+
+@cache
+def _validator(options: type) -> Callable[[Any], Any]:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(options).validate_python

@@ -89,7 +89,7 @@ class OutputFolder:
     def _read_index(self) -> Index:
         if not (path := self.path / INDEX).is_file():
             return {name: [_hash(self.path / name)] for name in format_1_files(self.path)}
-        with suppress(ValueError, TypeError, AttributeError, RecursionError):  # A damaged index vouches for no file.
+        with suppress(ValueError, TypeError, AttributeError, RecursionError):  # A damaged index counts as empty.
             return {name: list(hashes) for name, hashes in json.loads(path.read_bytes()).items()}
         return {}
 
@@ -112,7 +112,7 @@ class OutputFolder:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a scratch path whose file then takes the place of `path`, so that `path` is always whole."""
+    """Yield a scratch path whose file then replaces `path`, so that `path` is never half written."""
     draft = path.with_name(f".draft-{uuid4().hex}")
     try:
         yield draft

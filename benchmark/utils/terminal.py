@@ -13,7 +13,7 @@ SECONDS_BETWEEN_LOG_LINES = 30
 
 
 class Terminal:
-    """Prints for a command, or prints nothing if it is `quiet`."""
+    """A command's output. It prints nothing if it is `quiet`."""
 
     def __init__(self, quiet: bool = False) -> None:
         # Names come from users' files, so nothing printed is read as markup.

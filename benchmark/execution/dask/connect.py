@@ -35,7 +35,7 @@ def connect(cluster: ClusterOptions) -> Iterator[Any]:
             yield client
 
 
-def _security(cluster: ClusterOptions, make: Any) -> Any:
+def _security(cluster: ClusterOptions, security_class: Any) -> Any:
     files = {"tls_ca_file": cluster.tls_ca_file, "tls_client_cert": cluster.tls_cert, "tls_client_key": cluster.tls_key}
     given = {name: str(Path(path).expanduser()) for name, path in files.items() if path}
     is_tls = str(cluster.scheduler).startswith("tls://")
@@ -44,7 +44,7 @@ def _security(cluster: ClusterOptions, make: Any) -> Any:
     if given and not is_tls:
         raise TierbenchError("With certificates, the scheduler's address must begin with tls://.")
     # What is not given may be in Dask's own configuration.
-    security = make(**given)
+    security = security_class(**given)
     if is_tls and not (security.tls_ca_file and security.tls_client_cert):
         raise TierbenchError("A tls:// address needs --tls-ca-file, --tls-cert and --tls-key.")
     return security

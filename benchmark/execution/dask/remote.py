@@ -1,4 +1,4 @@
-"""What runs inside a Dask worker: it takes in files, and keeps the same slots as a local run."""
+"""What runs inside a Dask worker: it receives files, and runs jobs in the same slots as a local run."""
 
 import asyncio
 import shutil
@@ -19,7 +19,7 @@ from distributed import Status, get_worker
 from tierbench.algorithms.method import TrainingMethod
 from tierbench.datasets.storage.cache import cache_folder, require_space, table_path
 from tierbench.execution.limits import JobLimits
-from tierbench.execution.local import SECONDS_BETWEEN_LOOKS
+from tierbench.execution.local import POLL_SECONDS
 from tierbench.execution.slot import WorkerSlot
 from tierbench.execution.worker import ImportCheck, JobRequest
 from tierbench.study.jobs import Job, JobResult
@@ -50,6 +50,10 @@ class _Workspace:
     def module_path(self) -> list[str]:
         return [str(self.folder / "modules")]
 
+    def close(self) -> None:
+        self.slot.close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
 
 _idle: dict[str, _Workspace] = {}
 
@@ -62,9 +66,9 @@ def has_table(content_hash: str) -> bool:
     return table_path(content_hash).exists()
 
 
-def receive_table(content_hash: str, seat: str, offset: int, chunk: bytes, size: int) -> None:
-    """The table appears in the worker's cache with its last chunk."""
-    partial = _arriving(seat)
+def receive_table(content_hash: str, slot_name: str, offset: int, chunk: bytes, size: int) -> None:
+    """Write one chunk of a table. The table appears in the worker's cache with its last chunk."""
+    partial = _partial_table(slot_name)
     if not offset:
         require_space(size, "The dataset")
     with partial.open("r+b" if offset else "wb") as file:
@@ -75,81 +79,77 @@ def receive_table(content_hash: str, seat: str, offset: int, chunk: bytes, size:
 
 
 async def check_imports(
-    seats: dict[str, str],
+    slot_names: dict[str, str],
     entries: dict[str, bytes],
     modules: dict[str, bytes],
     method: TrainingMethod,
     dask_worker: Any,
 ) -> None:
-    """Import the algorithms in one of this worker's slots. `seats` names one for each worker's address."""
+    """Import the algorithms in one of this worker's slots. `slot_names` has one for each worker's address."""
 
     def check() -> None:
-        with _seated(seats[dask_worker.address], modules) as place:
+        with _open_workspace(slot_names[dask_worker.address], modules) as workspace:
             for name, entry in entries.items():
-                place.slot.check(ImportCheck(name, entry, place.module_path, method))
+                workspace.slot.check(ImportCheck(name, entry, workspace.module_path, method))
 
     await asyncio.to_thread(check)  # The worker's event loop must go on answering the scheduler.
 
 
 def run_in_slot(
-    seat: str, job: Job, entry: bytes, modules: dict[str, bytes], limits: JobLimits
+    slot_name: str, job: Job, entry: bytes, modules: dict[str, bytes], limits: JobLimits
 ) -> tuple[JobResult, bytes]:
-    """The outcome, and what the job wrote to its log."""
-    with _seated(seat, modules) as place:
-        (log := place.folder / "log").write_bytes(b"")
-        place.slot.start(JobRequest(job, entry, place.module_path, log), limits)
-        return _awaited(place.slot), log.read_bytes()
+    """Run a job, and return its result and what it wrote to its log."""
+    with _open_workspace(slot_name, modules) as workspace:
+        (log := workspace.folder / "log").write_bytes(b"")
+        workspace.slot.start(JobRequest(job, entry, workspace.module_path, log), limits)
+        return _wait_for_result(workspace.slot), log.read_bytes()
+
+
+def release(slot_names: list[str]) -> None:
+    """Close idle slots, and delete any table that they were still receiving."""
+    for name in slot_names:
+        _partial_table(name).unlink(missing_ok=True)
+        if workspace := _idle.pop(name, None):
+            workspace.close()
 
 
 @contextmanager
-def _seated(seat: str, modules: dict[str, bytes]) -> Iterator[_Workspace]:
-    place = _idle.pop(seat, None) or _Workspace()
-    if place.expiry:
-        place.expiry.cancel()
+def _open_workspace(slot_name: str, modules: dict[str, bytes]) -> Iterator[_Workspace]:
+    workspace = _idle.pop(slot_name, None) or _Workspace()
+    if workspace.expiry:
+        workspace.expiry.cancel()
     try:
         for name, content in modules.items():
-            if not (path := place.folder / "modules" / name).exists():
+            if not (path := workspace.folder / "modules" / name).exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
-        yield place
+        yield workspace
     except BaseException:
-        _close(place)
+        workspace.close()
         raise
-    place.expiry = Timer(SECONDS_IDLE, release, [[seat]])
-    place.expiry.daemon = True
-    _idle[seat] = place
-    place.expiry.start()
+    workspace.expiry = Timer(SECONDS_IDLE, release, [[slot_name]])
+    workspace.expiry.daemon = True
+    _idle[slot_name] = workspace
+    workspace.expiry.start()
 
 
-def release(seats: list[str]) -> None:
-    for seat in seats:
-        _arriving(seat).unlink(missing_ok=True)
-        if place := _idle.pop(seat, None):
-            _close(place)
-
-
-def _awaited(slot: WorkerSlot) -> JobResult:
+def _wait_for_result(slot: WorkerSlot) -> JobResult:
     # Dask cannot stop a task. It only marks it, when its client cancels it or is gone.
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
-    while (outcome := slot.poll()) is None:
+    while (result := slot.poll()) is None:
         if task.state == "cancelled" or worker.status in (Status.closing, Status.closed):
             raise InterruptedError("The job is no longer wanted")
         assert slot.worker
-        slot.worker.connection.poll(SECONDS_BETWEEN_LOOKS)
-    if outcome.record.status.is_failure:
-        # When a machine goes down, the job may die just before its Dask worker. That is no failure of the job's.
+        slot.worker.connection.poll(POLL_SECONDS)
+    if result.record.status.is_failure:
+        # When a machine goes down, the job may die just before its Dask worker. That is not the job's failure.
         time.sleep(1)
-    return outcome
+    return result
 
 
-def _close(place: _Workspace) -> None:
-    place.slot.close()
-    shutil.rmtree(place.folder, ignore_errors=True)
-
-
-def _arriving(seat: str) -> Path:
-    return cache_folder() / f".arriving-{seat}"
+def _partial_table(slot_name: str) -> Path:
+    return cache_folder() / f".arriving-{slot_name}"
 
 
 @cache

@@ -12,68 +12,64 @@ from tierbench.model.prediction.drift import words
 from tierbench.utils.arrays import Array
 
 RAISES, LOWERS = "#d55e00", "#0072b2"
-MOST_BARS, MOST_LEVELS, MOST_CLASSES = 15, 10, 4
+MAX_BARS, MAX_LEVELS, MAX_CLASSES = 15, 10, 4
 LONG_TAIL = 30
 EFFECT = "Change in the prediction"
+Series = list[tuple[Array, dict[str, object]]]
 
 
-def importance_chart(found: ExplanationData) -> Figure:
-    shown = pd.concat([found.single[:MOST_BARS], found.importance[len(found.single) :]])
+def importance_chart(data: ExplanationData) -> Figure:
+    shown = pd.concat([data.column_importance[:MAX_BARS], data.importance[len(data.column_importance) :]])
     figure, axes = _bars([label(name) for name in shown["column"]])
-    bars = axes.barh(range(len(shown)), shown["importance"], color=np.where(shown.index < MOST_BARS, LOWERS, MUTED))
+    bars = axes.barh(range(len(shown)), shown["importance"], color=np.where(shown.index < MAX_BARS, LOWERS, MUTED))
     axes.bar_label(bars, [f"{share:.0%}" for share in shown["share"]], padding=3, color=MUTED)
     axes.margins(x=0.12)
     axes.set_xlabel("Importance")
     return figure
 
 
-def reasons_chart(found: ExplanationData) -> Figure:
-    """A waterfall, from the base to the prediction."""
-    row_contributions = found.row_contributions
-    names = [
-        f"{label(each.column, 18)} = {label(each.value, 16)}".removesuffix(" = ")
-        for each in row_contributions.itertuples()
-    ]
-    figure, axes = _bars(names)
-    effects, base = row_contributions["shap"].to_numpy(), row_contributions["base"].iloc[0]
+def reasons_chart(data: ExplanationData) -> Figure:
+    """Draw a waterfall of one row's contributions, from the base to the prediction."""
+    contributions = data.row_contributions
+    names = [f"{label(each.column, 18)} = {label(each.value, 16)}" for each in contributions.itertuples()]
+    figure, axes = _bars([name.removesuffix(" = ") for name in names])
+    effects, base = contributions["shap"].to_numpy(), contributions["base"].iloc[0]
     ends = base + effects.cumsum()
     axes.use_sticky_edges = False
-    axes.barh(range(len(row_contributions)), effects, left=ends - effects, color=np.where(effects > 0, RAISES, LOWERS))
-    for place, (effect, end) in enumerate(zip(effects, ends, strict=True)):
-        text, right = found.amount(effect, signed=True), max(end, end - effect)
-        axes.annotate(text, (right, place), (3, 0), textcoords="offset points", va="center", color=MUTED)
+    axes.barh(range(len(effects)), effects, left=ends - effects, color=np.where(effects > 0, RAISES, LOWERS))
+    for index, (effect, end) in enumerate(zip(effects, ends, strict=True)):
+        text, right = data.format_value(effect, signed=True), max(end, end - effect)
+        axes.annotate(text, (right, index), (3, 0), textcoords="offset points", va="center", color=MUTED)
     axes.axvline(base, color=MUTED, linewidth=0.8, linestyle=":", zorder=0)
     low, high = axes.get_xlim()
     axes.set_xlim(low, high + (high - low) / 5)
     axes.locator_params(axis="x", nbins=4)
-    axes.set_xlabel(f"From {found.amount(base)} to {found.amount(ends[-1])}")
+    axes.set_xlabel(f"From {data.format_value(base)} to {data.format_value(ends[-1])}")
     return figure
 
 
-def dependence_chart(found: ExplanationData, column: str) -> Figure:
-    """A dot for each row. Of many classes, those that the column moves most are shown."""
-    cells = found.cells[column]
-    effects = found.values.loc[found.values["column"] == column, "shap"].to_numpy().reshape(len(cells), -1)
-    shown = np.sort(np.argsort(-np.abs(effects).sum(axis=0))[:MOST_CLASSES])
-    names = [found.classes[output] for output in shown] if effects.shape[1] > 1 else [""]
+def dependence_chart(data: ExplanationData, column: str) -> Figure:
+    """Draw a column's effect against its value, with a dot for each row. Of many classes, show the most affected."""
+    cells = data.cells[column]
+    effects = data.values.loc[data.values["column"] == column, "shap"].to_numpy().reshape(len(cells), -1)
+    shown = np.sort(np.argsort(-np.abs(effects).sum(axis=0))[:MAX_CLASSES])
+    names = [data.classes[output] for output in shown] if effects.shape[1] > 1 else [""]
     figure, palette = new_figure(3.1), Palette(names)
-    draw = _along_a_scale if cells.dtype.kind in "fM" else _by_level
+    draw = _plot_numeric if cells.dtype.kind in "fM" else _plot_levels
     draw(figure, cells, [(effects[:, at], palette.style(name)) for at, name in zip(shown, names, strict=True)])
     if len(names) > 1:
         palette.add_legend(figure, names)
     return figure
 
 
-Series = list[tuple[Array, dict[str, object]]]
-
-
-def _along_a_scale(figure: Figure, cells: pd.Series, series: Series) -> None:
-    gaps = cells.isna().to_numpy()
-    panels = figure.subplots(1, 1 + gaps.any(), sharey=True, squeeze=False, width_ratios=[7, 1][: 1 + gaps.any()])[0]
+def _plot_numeric(figure: Figure, cells: pd.Series, series: Series) -> None:
+    is_missing = cells.isna().to_numpy()
+    n_panels = 1 + is_missing.any()
+    panels = figure.subplots(1, n_panels, sharey=True, squeeze=False, width_ratios=[7, 1][:n_panels])[0]
     for effects, style in series:
-        _dots(panels[0], cells[~gaps].to_numpy(), effects[~gaps], style)
-        if gaps.any():
-            _dots(panels[1], _jitter(gaps.sum()), effects[gaps], style)
+        _dots(panels[0], cells[~is_missing].to_numpy(), effects[~is_missing], style)
+        if is_missing.any():
+            _dots(panels[1], _jitter(is_missing.sum()), effects[is_missing], style)
             panels[1].set(xticks=[0], xticklabels=["missing"], xlim=(-0.5, 0.5))
     if cells.dtype.kind == "M":
         panels[0].xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
@@ -87,13 +83,13 @@ def _along_a_scale(figure: Figure, cells: pd.Series, series: Series) -> None:
     panels[0].set(xlabel=label(str(cells.name), 50), ylabel=EFFECT)
 
 
-def _by_level(figure: Figure, cells: pd.Series, series: Series) -> None:
-    """A line for each of the levels, or of the words in a text, that do most, in the order of their effects."""
+def _plot_levels(figure: Figure, cells: pd.Series, series: Series) -> None:
+    """Draw a line of dots for each of the strongest levels, or words of a text, in the order of their effects."""
     is_text = not isinstance(cells.dtype, pd.CategoricalDtype)
     labels = words(cells.fillna("")) if is_text else cells.astype(object).map(describe_cell)
     strongest = max((effects for effects, _ in series), key=np.std)
     by_level = pd.Series(strongest[labels.index] - strongest.mean()).groupby(labels.to_numpy()).agg(["size", "mean"])
-    ranked = by_level.loc[(by_level["size"] * by_level["mean"] ** 2).nlargest(MOST_LEVELS).index]
+    ranked = by_level.loc[(by_level["size"] * by_level["mean"] ** 2).nlargest(MAX_LEVELS).index]
     levels = ranked.sort_values("mean", ascending=False).index
     labels = labels[labels.isin(levels)]
     names = [label(f"has “{level}”" if is_text else level, 28) for level in levels]

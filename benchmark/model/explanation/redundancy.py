@@ -1,4 +1,4 @@
-"""Pairs of columns that say the same thing, between which a model divides its credit as it happens to."""
+"""Pairs of columns that say the same thing, between which a model divides its credit arbitrarily."""
 
 from collections.abc import Sequence
 
@@ -9,13 +9,13 @@ import pyarrow as pa
 from tierbench.utils.arrays import Array
 
 ROWS = 2000
-LEAST_STRENGTH = 0.9
-MOST_LEVELS = 30
-FEWEST_ROWS_A_LEVEL = 5
+MIN_STRENGTH = 0.9
+MAX_LEVELS = 30
+MIN_ROWS_PER_LEVEL = 5
 
 
 def redundant_pairs(sample: pa.Table, leading: Sequence[str]) -> pd.DataFrame:
-    """Each of the `leading` columns with any column that nearly follows from it, or from which it does.
+    """Pair each of the `leading` columns with any column that nearly follows from it, or from which it does.
 
     The strength is Spearman's correlation for two numbers, Cramér's V for two categories and the correlation ratio for
     one of each. All are the overlap of the spaces that the two columns span, here less what chance would give.
@@ -30,21 +30,21 @@ def redundant_pairs(sample: pa.Table, leading: Sequence[str]) -> pd.DataFrame:
         chance = np.maximum(sizes, own) / (len(sample) - 1)
         strength = np.sqrt(((overlap / np.minimum(sizes, own) - chance) / (1 - chance)).clip(0, 1))
         done.add(name)
-        close = np.flatnonzero(strength >= LEAST_STRENGTH)
+        close = np.flatnonzero(strength >= MIN_STRENGTH)
         pairs += [(name, names[other], round(float(strength[other]), 4)) for other in close if names[other] not in done]
     return pd.DataFrame(pairs, columns=["column", "other", "strength"])
 
 
 def _basis(column: pd.Series) -> Array:
-    """Orthonormal, centred vectors: a number's ranks, or a label's commonest levels."""
+    """Return orthonormal, centred vectors for a column: a number's ranks, or a label's commonest levels."""
     if column.dtype.kind in "fM":
         ranks = column.rank()
         vectors = ranks.fillna(ranks.mean()).fillna(0).to_numpy()[:, None]
     else:
         codes = column.factorize(use_na_sentinel=False)[0]
         counts = np.bincount(codes)
-        commonest = np.argsort(-counts, kind="stable")[: min(MOST_LEVELS, len(counts) - 1)]
-        vectors = codes[:, None] == commonest[counts[commonest] >= FEWEST_ROWS_A_LEVEL]
+        commonest = np.argsort(-counts, kind="stable")[: min(MAX_LEVELS, len(counts) - 1)]
+        vectors = codes[:, None] == commonest[counts[commonest] >= MIN_ROWS_PER_LEVEL]
     centred = vectors - vectors.mean(axis=0)
     basis: Array = np.linalg.qr(centred[:, centred.any(axis=0)]).Q.astype(np.float32)
     return basis

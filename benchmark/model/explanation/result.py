@@ -9,7 +9,7 @@ import pandas as pd
 from tierbench.utils.arrays import Array, Rows
 from tierbench.utils.formatting import count, listing, number, shortened
 
-MOST_NAMED = 3
+MAX_NAMED = 3
 LEADING_SHARE = 0.7
 UNUSED_SHARE = 0.002
 REASONS_SHOWN = 10
@@ -19,8 +19,8 @@ REASONS_SHOWN = 10
 class ShapValues:
     """SHAP `values` by row, column and output, which with `base` add up to `predicted`.
 
-    The first of the table's `rows` is the one that is told in full, and the rest are a sample of the test rows. If
-    there are `others` than `columns`, they share one last value.
+    The first of the table's `rows` is the one that is explained in full, and the rest are a sample of the test rows.
+    `others` counts the columns that are not in `columns`, which share one last value.
     """
 
     rows: Rows
@@ -35,7 +35,7 @@ class ShapValues:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ExplanationData:
-    """`values` are of a sample of the test rows, whose features are `cells`, and `reasons` of one row."""
+    """An explanation's tables. `values` are for a sample of test rows, with features `cells`; `reasons` for one row."""
 
     dataset: str
     algorithm: str
@@ -54,41 +54,45 @@ class ExplanationData:
     notes: tuple[str, ...]
 
     @cached_property
-    def single(self) -> pd.DataFrame:
+    def column_importance(self) -> pd.DataFrame:
         """`importance` without the line that the minor columns of a wide table share."""
         return self.importance[: self.cells.shape[1]]
 
     @property
-    def used(self) -> list[str]:
-        return list(self.single.query(f"share >= {UNUSED_SHARE}")["column"])
+    def used_columns(self) -> list[str]:
+        return list(self.column_importance.query(f"share >= {UNUSED_SHARE}")["column"])
 
     @property
     def headline(self) -> str:
-        if not self.used:
-            return "No single column moves the predictions."
-        wanted = 1 + int((self.single["share"].cumsum() < LEADING_SHARE).sum())
-        leading = [shortened(name, 40) for name in self.used[: min(wanted, MOST_NAMED)]]
+        if not self.used_columns:
+            return "No column_importance column moves the predictions."
+        wanted = 1 + int((self.column_importance["share"].cumsum() < LEADING_SHARE).sum())
+        leading = [shortened(name, 40) for name in self.used_columns[: min(wanted, MAX_NAMED)]]
         return f"The model relies most on {listing(leading)}."
 
     @property
-    def scale(self) -> str:
+    def scale_note(self) -> str:
         summed = ", summed over the classes" if len(self.classes) > 2 else ""
         return f"Importance is the mean change that a column makes to {self.quantity}{summed}."
 
     @property
-    def redundancy(self) -> str:
+    def redundancy_note(self) -> str:
         if self.redundant.empty:
-            among = f" of the {len(self.single)} strongest" if len(self.single) < len(self.importance) else ""
+            among = (
+                f" of the {len(self.column_importance)} strongest"
+                if len(self.column_importance) < len(self.importance)
+                else ""
+            )
             return f"No column{among} repeats another."
-        pairs = [f"{pair.column} and {pair.other}" for pair in self.redundant[:MOST_NAMED].itertuples()]
+        pairs = [f"{pair.column} and {pair.other}" for pair in self.redundant[:MAX_NAMED].itertuples()]
         more = f"; and {count(rest, 'more pair')}" if (rest := len(self.redundant) - len(pairs)) else ""
         return f"These say nearly the same, so the model may credit either: {'; '.join(pairs)}{more}."
 
     @property
-    def disuse(self) -> str:
-        unused = list(self.single["column"][len(self.used) :])
-        if len(unused) > 2 * MOST_NAMED:
-            unused[MOST_NAMED:] = [f"{len(unused) - MOST_NAMED} more"]
+    def unused_note(self) -> str:
+        unused = list(self.column_importance["column"][len(self.used_columns) :])
+        if len(unused) > 2 * MAX_NAMED:
+            unused[MAX_NAMED:] = [f"{len(unused) - MAX_NAMED} more"]
         return f"The model makes next to no use of {listing(unused)}." if unused else ""
 
     @cached_property
@@ -97,7 +101,7 @@ class ExplanationData:
         reasons = self.reasons
         if "class" in reasons:
             reasons = reasons[reasons["class"] == reasons["class"][reasons["prediction"].idxmax()]]
-        is_single = reasons["column"].isin(self.single["column"])
+        is_single = reasons["column"].isin(self.column_importance["column"])
         shown = reasons[is_single][:REASONS_SHOWN]
         shown = shown.assign(value=[describe_cell(value) for value in shown["value"]])
         if (rest := reasons.drop(shown.index)).empty:
@@ -105,17 +109,17 @@ class ExplanationData:
         return pd.concat([shown, rest[:1].assign(column="all other columns", value="", shap=rest["shap"].sum())])
 
     @property
-    def story(self) -> str:
+    def row_summary(self) -> str:
         first = self.row_contributions.iloc[0]
         quantity = f"the probability that {self.target} is {first['class']}" if "class" in first else self.quantity
         seen = ", which the model was fitted on" if self.is_training_row else ""
         return (
-            f"For row {first['row']}{seen}, {quantity} is {self.amount(first['prediction'])}: "
-            f"a base of {self.amount(first['base'])}, plus what each column adds."
+            f"For row {first['row']}{seen}, {quantity} is {self.format_value(first['prediction'])}: "
+            f"a base of {self.format_value(first['base'])}, plus what each column adds."
         )
 
-    def amount(self, value: float, signed: bool = False) -> str:
-        """With three digits for the strongest column, and as many decimals for everything else."""
+    def format_value(self, value: float, signed: bool = False) -> str:
+        """Format a value with the decimals that give the strongest column's importance three digits."""
         largest = self.importance["importance"].max()
         decimals = 3 if self.classes or not largest else max(2 - floor(log10(largest)), 0)
         return number(value, decimals, signed=signed)

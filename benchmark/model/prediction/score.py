@@ -21,7 +21,7 @@ from tierbench.datasets.storage.cache import scratch_folder
 from tierbench.datasets.table.new_rows import identifiers, read_new_rows
 from tierbench.errors import TierbenchError
 from tierbench.model.options import PredictOptions
-from tierbench.model.prediction.drift import Drift, Reservoir, find_drift
+from tierbench.model.prediction.drift import Reservoir, find_drift
 from tierbench.model.select import SelectedModel, open_model
 from tierbench.study.folder import STORE, STUDY_FILES
 from tierbench.study.study import Study
@@ -32,43 +32,45 @@ from tierbench.utils.terminal import Terminal
 
 ROW = "row"
 FEW_ROWS = 30
-MOST_DRIFT_TOLD = 20
-# Such as base64 gives. With no bracket, bar or space, it can neither call a function nor open a link.
+MAX_DRIFT_SHOWN = 20
+# An identifier such as base64 gives. With no bracket, bar or space, it can neither call a function nor open a link.
 SIGNED_CODE = re.compile(r"[-+][\w+/=.-]*")
 
 
 def predict_frame(study: Study | str | Path, new: str | Path | pd.DataFrame, options: PredictOptions) -> pd.DataFrame:
-    with open_model(study, options) as winner:
-        scorer = BatchScorer(winner, new, options)
+    with open_model(study, options) as selected:
+        scorer = BatchScorer(selected, new, options)
         frame = scorer.frame()
-        frame.attrs = scorer.conclude(Terminal(options.quiet))
+        frame.attrs = scorer.summarize(Terminal(options.quiet))
     return frame.set_axis(new.index) if isinstance(new, pd.DataFrame) else frame
 
 
 def predict_csv(study: Path, new: str, out: Path | TextIO, options: PredictOptions) -> None:
     """Score new rows into a file or a stream, with only one batch in memory at a time."""
     terminal = Terminal()
-    with open_model(study, options) as winner:
-        scorer = BatchScorer(winner, new, options)
-        inputs = [*scorer.inputs, Path(new).expanduser(), Path(winner.data.card.source)]
-        inputs += [winner.choice.study.folder / name for name in (STORE, *STUDY_FILES, "report.html")]
-        with submission(out, inputs) as stream, terminal.messages.status("Scoring the rows"):
+    with open_model(study, options) as selected:
+        scorer = BatchScorer(selected, new, options)
+        inputs = [*scorer.inputs, Path(new).expanduser(), Path(selected.data.card.source)]
+        inputs += [selected.job.study.folder / name for name in (STORE, *STUDY_FILES, "report.html")]
+        with _open_output(out, inputs) as stream, terminal.messages.status("Scoring the rows"):
             scorer.write(stream)
-        scorer.conclude(terminal)
+        scorer.summarize(terminal)
 
 
 class BatchScorer:
-    """One pass over the new rows, by `frame` or `write`, and then `conclude`."""
+    """One pass over the new rows: call `frame` or `write`, and then `summarize`."""
 
-    def __init__(self, winner: SelectedModel, source: str | Path | pd.DataFrame, options: PredictOptions) -> None:
-        new = read_new_rows(source, winner.schema, options.id, FileOptions.take(dict(vars(options))))
-        self._winner, self._new = winner, new
-        self._parser = NewRowParser(winner.data.card, winner.schema, winner.table.features, new.card, new.delimiter)
+    def __init__(self, selected: SelectedModel, source: str | Path | pd.DataFrame, options: PredictOptions) -> None:
+        new = read_new_rows(source, selected.schema, options.id, FileOptions.take(dict(vars(options))))
+        self._selected, self._new = selected, new
+        self._parser = NewRowParser(
+            selected.data.card, selected.schema, selected.table.features, new.card, new.delimiter
+        )
         self._sample = Reservoir(len(new.features))
         self.inputs = new.files
         self.rows = self._defused = self._blank = 0
         name = new.identifier or ROW
-        self._header = [f"{name}_" if name in winner.outputs else name, *winner.outputs]
+        self._header = [f"{name}_" if name in selected.outputs else name, *selected.outputs]
 
     def frame(self) -> pd.DataFrame:
         parts = [pd.concat([ids.to_pandas(), pd.DataFrame(scores)], axis=1) for ids, scores in self._batches()]
@@ -80,10 +82,12 @@ class BatchScorer:
         )
         write_csv(stream, self._header, chain.from_iterable(batches))
 
-    def conclude(self, terminal: Terminal) -> dict[str, Any]:
+    def summarize(self, terminal: Terminal) -> dict[str, Any]:
         """Say what was scored and what has drifted, and return the notes and the drift."""
-        notes, drift = [*self._winner.notes, *self._notes()], {each.column: each.change for each in self._drift()}
-        for line in (str(self._winner.choice), *notes, *self._summary(drift)):
+        training = self._selected.model.call("tierbench.model.refit:training_sample", self._sample.size)
+        drifted = find_drift(training.select(list(self._new.features)), self._sample.rows)
+        notes, drift = [*self._selected.notes, *self._notes()], {each.column: each.change for each in drifted}
+        for line in (str(self._selected.job), *notes, *self._summary(drift)):
             terminal.say(line)
         return {"notes": notes, "drift": drift}
 
@@ -97,20 +101,16 @@ class BatchScorer:
             notes.append(f"Put an apostrophe before {count(self._defused, 'identifier')} that a spreadsheet would run.")
         return notes
 
-    def _drift(self) -> list[Drift]:
-        training = self._winner.model.call("tierbench.model.refit:training_sample", self._sample.size)
-        return find_drift(training.select(list(self._new.features)), self._sample.rows)
-
     def _summary(self, drift: dict[str, str]) -> Iterator[str]:
-        yield f"Scored {count(self.rows, 'row')} with {self._winner.quantity}."
+        yield f"Scored {count(self.rows, 'row')} with {self._selected.quantity}."
         if not drift:
             few = ", though so few rows would show only a great change" if self.rows < FEW_ROWS else ""
             yield f"No column has drifted from the training data{few}."
             return
         yield f"{count(len(drift), 'column')} drifted from the training data, so the predictions may be less good:"
         names = list(drift)
-        yield from (f"  {name}: {drift[name]}" for name in names[:MOST_DRIFT_TOLD])
-        if rest := names[MOST_DRIFT_TOLD:]:
+        yield from (f"  {name}: {drift[name]}" for name in names[:MAX_DRIFT_SHOWN])
+        if rest := names[MAX_DRIFT_SHOWN:]:
             yield f"  And also: {', '.join(rest)}"
 
     def _batches(self) -> Iterator[tuple[pa.ChunkedArray, Any]]:
@@ -118,7 +118,7 @@ class BatchScorer:
             features = self._parser.parse(self._new.select_features(batch))
             self._sample.add(features)
             self._blank += reduce(pc.and_, map(pc.is_null, features.columns)).to_numpy().sum()
-            scores = self._winner.model.call("tierbench.model.refit:predict", features).reshape(len(batch), -1)
+            scores = self._selected.model.call("tierbench.model.refit:predict", features).reshape(len(batch), -1)
             if self._new.identifier:
                 yield identifiers(batch[self._new.identifier]), scores
             else:
@@ -135,7 +135,8 @@ class BatchScorer:
 
 
 @contextmanager
-def submission(out: Path | TextIO, inputs: Iterable[Path]) -> Iterator[TextIO]:
+def _open_output(out: Path | TextIO, inputs: Iterable[Path]) -> Iterator[TextIO]:
+    """Yield a stream whose content reaches `out` only if all of it is written. No input may be overwritten."""
     if isinstance(out, Path):
         out = out.expanduser()
         if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
