@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tierbench.analysis.inputs.context import DEFAULT_FORMAT
 from tierbench.errors import TierbenchError, user_errors
 from tierbench.model.options import ExplainOptions, PredictOptions
 from tierbench.study.settings import PlanOptions, RunOptions
@@ -76,7 +77,7 @@ def analyze(
     tier_score: str | None = None,
     margin: float | None = None,
     top: str | float | None = None,
-    format: str = "html",
+    format: str = DEFAULT_FORMAT,
 ) -> "Analysis":
     """Analyse a study or a table of results.
 

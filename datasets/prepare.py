@@ -83,6 +83,16 @@ def inspect_card(card: Card, seed: int = 0, progress: Progress | None = None) ->
     return Inspection(parsed.rows, task, _size_class(card, parsed.text_bytes), parsed.columns, notes)
 
 
+def cached_datasets(content_hash: str) -> list[Dataset]:
+    """Return every dataset in the cache that has this table, without reading any source."""
+    datasets = []
+    for path in sorted((cache_folder() / "prepared").glob("*.json")) if table_path(content_hash).exists() else ():
+        with suppress(ValidationError):
+            if content_hash.encode() in (record := path.read_bytes()):
+                datasets.append(_dataset_adapter().validate_json(record))
+    return datasets
+
+
 def _load_or_build(card: Card, seed: int, size_bounds: tuple[int, int]) -> Dataset:
     files = card_files(card)
     record = cache_folder() / "prepared" / f"{_cache_key(card, files, seed, size_bounds)}.json"

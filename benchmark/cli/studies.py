@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from tierbench import api
+from tierbench.analysis.inputs.context import DEFAULT_FORMAT, DEFAULT_TOP
 from tierbench.cli.options import Folder, Format, with_options
 from tierbench.study.folder import RESULTS, study_output
 from tierbench.study.settings import VerdictOptions
@@ -39,8 +40,10 @@ def status(folder: Folder) -> None:
 @with_options(VerdictOptions)
 def report(
     folder: Folder,
-    top: Annotated[str, Option(metavar="K", help="The top k test rows: a number, or a share such as 5%.")] = "10%",
-    format: Format = "html",
+    top: Annotated[
+        str, Option(metavar="K", help="The top k test rows: a number, or a share such as 5%.")
+    ] = DEFAULT_TOP,
+    format: Format = DEFAULT_FORMAT,
     **options: Any,
 ) -> None:
     """Analyse a study, finished or not, and write its tables and report."""
@@ -55,7 +58,7 @@ def report(
 def analyze(
     table: Annotated[Path, Argument(metavar="TABLE.csv", help="A results.csv, or a table of tiers.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where to write the tables and the report.")],
-    format: Format = "html",
+    format: Format = DEFAULT_FORMAT,
     **options: Any,
 ) -> None:
     """Analyse a table of results from anywhere."""
@@ -77,7 +80,7 @@ def export(
 def compare(
     folders: Annotated[list[Path], Argument(metavar="DIR DIR...", help="Study folders. The first is the baseline.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="Also write a page and comparison.csv there.")] = None,
-    format: Format = "html",
+    format: Format = DEFAULT_FORMAT,
     **options: Any,
 ) -> None:
     """Set studies on the same data side by side: did a change help, and at what cost?"""

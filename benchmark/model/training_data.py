@@ -5,13 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
-from pydantic import TypeAdapter, ValidationError
 
 from tierbench.datasets.cards import SCHEMES, Card
 from tierbench.datasets.errors import DataError
-from tierbench.datasets.prepare import Dataset, prepare
+from tierbench.datasets.prepare import Dataset, cached_datasets, prepare
+from tierbench.datasets.sources.locate import download_folder
 from tierbench.datasets.sources.lookup import find_card
-from tierbench.datasets.storage.cache import cache_folder, table_path
 from tierbench.errors import TierbenchError
 from tierbench.study.study import Study
 
@@ -34,7 +33,7 @@ def find_training_data(study: Study, name: str, given: str | Path | pd.DataFrame
             return dataset, []
         raise TierbenchError(f"What --data names is not the table that {name} was studied on.")
 
-    cached = sorted(filter(is_wanted, _cached_datasets(wanted.content_hash)), key=lambda dataset: dataset.card != card)
+    cached = sorted(filter(is_wanted, cached_datasets(wanted.content_hash)), key=lambda dataset: dataset.card != card)
     # A card that is in the user's own cache is one that they have run themselves.
     is_trusted = bool(cached) and cached[0].card == card
     if is_trusted and card.source.startswith(SCHEMES):
@@ -64,7 +63,7 @@ def _reason_not_to_read(card: Card, is_trusted: bool) -> str | None:
     """Return why the card's source is not read, or None if it may be."""
     if card.query is not None and not is_trusted:
         return "The study's card has a query, which tierbench does not run unless you name the card"
-    if card.source.startswith(INSTALLED):
+    if card.source.startswith(INSTALLED) or (card.source.startswith(SCHEMES) and download_folder(card).exists()):
         return None
     if card.source.startswith(SCHEMES):
         address = card.source.partition("?")[0]
@@ -76,14 +75,3 @@ def _reason_not_to_read(card: Card, is_trusted: bool) -> str | None:
     if not is_trusted and not (path.is_file() and path.stat().st_size):
         return f"The training source {path} is not a plain file with content"
     return None
-
-
-def _cached_datasets(content_hash: str) -> list[Dataset]:
-    if not table_path(content_hash).exists():
-        return []
-    adapter, datasets = TypeAdapter(Dataset), []
-    for path in sorted((cache_folder() / "prepared").glob("*.json")):
-        with suppress(ValidationError):
-            if content_hash.encode() in (record := path.read_bytes()):
-                datasets.append(adapter.validate_json(record))
-    return datasets

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, get_args
 import tomli_w
 
 from tierbench.algorithms.method import EnsembleName, TrainingMethod
+from tierbench.analysis.inputs.context import DEFAULT_MARGIN, DEFAULT_TIER_SCORE
 from tierbench.datasets.cards import SIZE_BOUNDS, SIZES, Card, ReadingOptions, Task
 from tierbench.utils.options import Names, Options, Parsed, Paths, as_list, as_names, option
 
@@ -64,9 +65,11 @@ class PluginOptions(Options):
 class VerdictOptions(Options):
     """The options that affect only the analysis. A study keeps its own until a command changes them."""
 
-    margin: float = option(default=0.01, metavar="GAIN", help="The least gain in Gini or R² that matters.", ge=0, lt=1)
+    margin: float = option(
+        default=DEFAULT_MARGIN, metavar="GAIN", help="The least gain in Gini or R² that matters.", ge=0, lt=1
+    )
     tier_score: Literal["best", "mean"] = option(
-        default="best", help="Score a tier by its best algorithm, or the mean."
+        default=DEFAULT_TIER_SCORE, help="Score a tier by its best algorithm, or the mean."
     )
 
 

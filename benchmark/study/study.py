@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from tierbench.analysis.inputs.context import StudyContext, ensemble_tier
+from tierbench.analysis.inputs.context import DEFAULT_TOP, StudyContext, ensemble_tier
 from tierbench.datasets.sampling.variants import Axis
 from tierbench.errors import TierbenchError, user_errors
 from tierbench.study.context import compared_settings, folder_labels, study_context
@@ -102,7 +102,7 @@ class Study:
         return table[[name for name in self._prediction_columns if name in table]]
 
     def analyze(
-        self, *, tier_score: str | None = None, margin: float | None = None, top: str | float = "10%"
+        self, *, tier_score: str | None = None, margin: float | None = None, top: str | float = DEFAULT_TOP
     ) -> "Analysis":
         """Return the statistical analysis of the study.
 
@@ -127,8 +127,8 @@ class Study:
             tier_score: "best" or "mean". By default, this study's.
             margin: The least gain in Gini or R² that matters. By default, this study's.
         """
-        from tierbench.analysis.gains.studies import ComparedStudy
         from tierbench.analysis.api import compare_sides
+        from tierbench.analysis.gains.studies import ComparedStudy
 
         studies = [self, *others]
         if len({study.folder.resolve() for study in studies}) < max(2, len(studies)):

@@ -22,8 +22,8 @@ from scipy import stats
 
 import tierbench
 from tierbench.analysis.metrics import METRICS
-from tierbench.datasets import cards
 from tierbench.datasets.prepare import prepare
+from tierbench.datasets.sources import lookup
 from tierbench.datasets.storage.typed_table import open_table
 from tierbench.utils.machine import machine_type
 
@@ -107,7 +107,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--save", type=Path, help="write every job of both programs to this CSV")
     args = parser.parse_args()
-    chosen = [*map(cards.find_card, args.data), *(cards.suite(args.suite) if args.suite else ())]
+    chosen = [*map(lookup.find_card, args.data), *(lookup.suite(args.suite) if args.suite else ())]
     if not chosen:
         parser.error("name a dataset or a suite")
     options = [f"--repeats={args.repeats}", f"--jobs={args.jobs}", *(f"--algorithm={name}" for name in args.algorithm)]

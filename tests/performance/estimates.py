@@ -26,9 +26,10 @@ import typer
 from scipy.optimize import least_squares
 
 import tierbench
-from tierbench.cli.options import StudyOptions, grouped
+from tierbench.cli.options import Data, with_options
 from tierbench.estimating.timings import CURVES, PROBES, Curve
 from tierbench.study.planning import job_of
+from tierbench.study.settings import PlanOptions
 
 FITTED = (
     *("card_approval", "credit_scoring", "used_car_price", "computer_price", "cracker_brand", "lending_club_default"),
@@ -86,9 +87,9 @@ def planned(arguments):
     plans, app = [], typer.Typer()
 
     @app.command()
-    @grouped
-    def plan(study: StudyOptions):
-        plans.append(tierbench.plan(*study.data, **study.keywords(), quiet=True))
+    @with_options(PlanOptions)
+    def plan(data: Data = None, **options):
+        plans.append(tierbench.plan(data, **options, quiet=True))
 
     app(arguments, standalone_mode=False)
     return plans[0]

@@ -6,7 +6,7 @@ from typing import Any, get_args
 import pandas as pd
 
 import tierbench
-from tierbench.algorithms.builtin import ON_REQUEST
+from tierbench.algorithms.builtin import BUILT_IN
 from tierbench.algorithms.method import FeaturesName, TunerName, ValidationName
 
 TABLES = ("credit_scoring", "diamond_price")
@@ -29,4 +29,12 @@ if __name__ == "__main__":
     }
     ensembles = seconds(tier="statistical", ensemble=["average", "weighted", "stack"]).filter(like=":", axis=0)
     print("The statistical tier", pd.concat([pd.DataFrame(rows).T, ensembles]).round(2).to_string(), sep="\n")
-    print(seconds(algorithm=[name for tier in ON_REQUEST.values() for name in tier]).round(2).to_string())
+    print(
+        seconds(
+            algorithm=[
+                name for tier in (entry.name for entry in BUILT_IN if entry.on_request).values() for name in tier
+            ]
+        )
+        .round(2)
+        .to_string()
+    )

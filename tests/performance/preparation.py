@@ -29,7 +29,6 @@ def measure(side, path, target):
     import duckdb
 
     if side == "tierbench":
-        import tierbench.datasets.assemble  # noqa: F401
         from tierbench.datasets.prepare import prepare
 
     start, cpu_start = time.perf_counter(), time.process_time()
