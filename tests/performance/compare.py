@@ -22,6 +22,7 @@ from scipy import stats
 
 import tierbench
 from tierbench.analysis.metrics import METRICS
+from tierbench.datasets.cards import Card
 from tierbench.datasets.prepare import prepare
 from tierbench.datasets.sources import lookup
 from tierbench.datasets.storage.typed_table import open_table
@@ -48,7 +49,7 @@ def timed(command: list[object], cache: Path) -> Timed:
     return Timed(done.stdout, time.perf_counter() - start)
 
 
-def write_clean_csv(card: cards.Card, path: Path) -> list[str]:
+def write_clean_csv(card: Card, path: Path) -> list[str]:
     """Write the usable rows and columns, and return the options that make tierbench use them all."""
     dataset = prepare(card, seed=0)
     table = open_table(dataset.content_hash)
@@ -59,7 +60,7 @@ def write_clean_csv(card: cards.Card, path: Path) -> list[str]:
     return [f"--task={dataset.task}", *keep]
 
 
-def compare(card: cards.Card, options: list[str], folder: Path, cache: Path) -> tuple[pd.DataFrame, dict[str, float]]:
+def compare(card: Card, options: list[str], folder: Path, cache: Path) -> tuple[pd.DataFrame, dict[str, float]]:
     """Both programs' jobs, and their whole-process seconds."""
     csv, rows, out = folder / "table.csv", folder / "test_rows.txt", folder / "study"
     reading = write_clean_csv(card, csv)

@@ -64,7 +64,7 @@ def clocks() -> pd.DataFrame:
 
 
 def memory() -> pd.Series:
-    variants = [variant for variants in rounds(10) for variant in variants]
+    variants = [variant for variants in rounds(10, (0.2, 0.8)) for variant in variants]
     jobs = cycle((variant, name) for variant in variants for name in ENTRIES)
     megabytes = {}
     with closing(WorkerSlot()) as slot:

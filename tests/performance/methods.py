@@ -29,12 +29,4 @@ if __name__ == "__main__":
     }
     ensembles = seconds(tier="statistical", ensemble=["average", "weighted", "stack"]).filter(like=":", axis=0)
     print("The statistical tier", pd.concat([pd.DataFrame(rows).T, ensembles]).round(2).to_string(), sep="\n")
-    print(
-        seconds(
-            algorithm=[
-                name for tier in (entry.name for entry in BUILT_IN if entry.on_request).values() for name in tier
-            ]
-        )
-        .round(2)
-        .to_string()
-    )
+    print(seconds(algorithm=[entry.name for entry in BUILT_IN if entry.on_request]).round(2).to_string())
