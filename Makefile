@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
-.PHONY: run install test lint benchmark constraints
+.PHONY: run install test simulations lint benchmark constraints
 
 run: install
 	$(BIN)/bench run --tier all
@@ -9,8 +10,13 @@ run: install
 install: $(BIN)/uv
 	@$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
 
+# Where Python may not write bytecode, each process of the tests would otherwise compile tierbench again.
 test: install $(BIN)/aws
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	@$(BIN)/python -m compileall -q build
+	$(PYTEST) -m 'not simulation' $(ARGS)
+
+simulations: install
+	$(PYTEST) -m simulation $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -29,7 +35,7 @@ constraints: $(BIN)/uv
 # The AWS CLI needs older libraries than tierbench is pinned to, so it gets an environment of its own.
 $(BIN)/aws: | $(BIN)/uv
 	UV_TOOL_DIR=.venv/tools UV_TOOL_BIN_DIR=$(BIN) \
-		$(BIN)/uv tool install --quiet --python $(BIN)/python awscli==1.46.3
+		$(BIN)/uv tool install --quiet --compile-bytecode --python $(BIN)/python awscli==1.46.3
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

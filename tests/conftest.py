@@ -3,18 +3,30 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from textwrap import dedent
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
+import warm
 
 BENCH = str(Path(sys.executable).with_name("bench"))
 
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="Fail whatever would be skipped.")
+    parser.addoption("--fresh", action="store_true", help="Start every process as a new interpreter, never a fork.")
+
+
+def pytest_configure(config):
+    # xdist's workers inherit the server. On macOS, a process that has loaded the system's libraries cannot safely fork.
+    if sys.platform == "linux" and not config.getoption("--fresh") and not hasattr(config, "workerinput"):
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        os.environ[warm.ADDRESS] = stack.enter_context(warm.server())
 
 
 @pytest.hookimpl(wrapper=True)
@@ -53,27 +65,34 @@ def _isolated(tmp_path_factory):
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("AWS_ACCESS_KEY_ID", "dummy")
         patch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
+        patch.setattr(psutil, "Popen", warm.popen)
         yield
 
 
+@pytest.fixture(autouse=True)
+def _fresh_if_marked(request, monkeypatch):
+    if request.node.get_closest_marker("fresh"):
+        monkeypatch.delenv(warm.ADDRESS, raising=False)
+
+
 class Bench:
-    """The installed command, run in a folder of its own. A command is split at spaces."""
+    """The installed command, run in a folder of its own. A command is split at spaces.
+
+    It and its workers are forks (see warm.py), unless it is `fresh`, is `start`ed, or needs what a fork cannot give.
+    """
 
     def __init__(self, folder):
         self.folder = folder
         self.started = []
         self.prefix = []
 
-    def __call__(self, command, *more, status=0, env=None, **options):
-        done = subprocess.run(
-            [*self.prefix, BENCH, *command.split(), *map(str, more)],
-            cwd=self.folder,
-            env=os.environ | (env or {}),
-            capture_output=True,
-            text=True,
-            timeout=500,
-            **options,
-        )
+    def __call__(self, command, *more, status=0, env=None, fresh=False, **options):
+        command = [*self.prefix, BENCH, *command.split(), *map(str, more)]
+        place = {"cwd": self.folder, "env": os.environ | (env or {}), "timeout": 500}
+        if fresh or options or self.prefix or not warm.can_fork(place["env"]):
+            done = subprocess.run(command, **place, capture_output=True, text=True, **options)
+        else:
+            done = warm.run(command, **place)
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
         return done
