@@ -9,8 +9,8 @@ import pytest
 import tierbench
 from tierbench.study.store import FORMAT_VERSION
 
-FORMATS = Path(__file__).parent / "formats"
-REFERENCE = Path(__file__).parents[2] / "results" / "reference"
+FORMATS = Path(__file__).parents[2] / "study" / "formats"
+REFERENCE = Path(__file__).parents[3] / "results" / "reference"
 
 
 def assert_same_tables(made, kept):

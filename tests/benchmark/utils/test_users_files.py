@@ -9,7 +9,7 @@ import tierbench
 from tierbench import TierbenchError
 
 RUN = "run data.csv --target y --tier statistical --repeats 0 --out out"
-SUITE = Path(__file__).parents[2] / "results/reference/tables/tier_scores.csv"
+SUITE = Path(__file__).parents[3] / "results/reference/tables/tier_scores.csv"
 
 
 @pytest.fixture(scope="module")
