@@ -10,9 +10,9 @@ run: install
 install: $(BIN)/uv
 	@$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
 
-# Where Python may not write bytecode, each process of the tests would otherwise compile tierbench again.
+# Where Python may not write bytecode, each process of the tests would otherwise compile its modules again.
 test: install $(BIN)/aws
-	@$(BIN)/python -m compileall -q build
+	@$(BIN)/python -m compileall -qq build .venv/tools
 	$(PYTEST) -m 'not simulation' $(ARGS)
 
 simulations: install
@@ -35,7 +35,7 @@ constraints: $(BIN)/uv
 # The AWS CLI needs older libraries than tierbench is pinned to, so it gets an environment of its own.
 $(BIN)/aws: | $(BIN)/uv
 	UV_TOOL_DIR=.venv/tools UV_TOOL_BIN_DIR=$(BIN) \
-		$(BIN)/uv tool install --quiet --compile-bytecode --python $(BIN)/python awscli==1.46.3
+		$(BIN)/uv tool install --quiet --python $(BIN)/python awscli==1.46.3
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

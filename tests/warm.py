@@ -25,7 +25,14 @@ from socket import AF_UNIX, socket
 import psutil
 
 ADDRESS = "TIERBENCH_TEST_SERVER"
-LIBRARIES = ["distributed.cli.dask_worker", "matplotlib.backends.backend_svg", "sklearn.ensemble"]
+# These are imported only on use.
+LIBRARIES = [
+    "dask.cli",
+    "distributed.cli.dask_worker",
+    "filelock",
+    "matplotlib.backends.backend_svg",
+    "sklearn.ensemble",
+]
 NEW_PROCESS = psutil.Popen
 
 
@@ -56,15 +63,10 @@ class Fork(psutil.Process):
         return self.returncode
 
 
-def start(script, arguments, cwd, env, files):
-    """Start an installed command, such as `bench`, as a fork."""
-    return Fork(Path(script).read_text(), arguments, cwd, env, files)
-
-
 def run(command, cwd, env, timeout):
     """Run an installed command as a fork, and return what `subprocess.run` would."""
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
-        process = start(command[0], command[1:], cwd, env, {1: stdout.fileno(), 2: stderr.fileno()})
+        process = Fork(Path(command[0]).read_text(), command[1:], cwd, env, {1: stdout.fileno(), 2: stderr.fileno()})
         try:
             status = process.wait(timeout)
         finally:

@@ -23,7 +23,7 @@ TOLERANCE = 1e-4
 
 
 def measure(folder):
-    results = tierbench.run(TABLES, algorithm=list(BUILT_IN), repeats=0, out=folder, quiet=True).results
+    results = tierbench.run(TABLES, algorithm=list(BUILT_IN), repeats=0, jobs=1, out=folder, quiet=True).results
     revisions = results["algorithm"].map(lambda name: BUILT_IN[name][2])
     results = results.assign(revision=revisions, pipeline_revision=PIPELINE_REVISION)
     return results.set_index(KEY).sort_index()[REVISIONS + SCORES]
@@ -37,6 +37,7 @@ def unannounced_changes(measured, pinned):
     return pd.concat({"now": measured[SCORES], "pinned": pinned[SCORES]}, axis=1)[unannounced]
 
 
+@pytest.mark.xdist_group("nets")
 def test_scores_change_only_with_a_revision(tmp_path):
     measured, pinned = measure(tmp_path), pd.read_csv(PINNED, index_col=KEY)
     if len(changed := unannounced_changes(measured, pinned)):

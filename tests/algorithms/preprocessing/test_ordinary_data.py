@@ -7,7 +7,7 @@ import pytest
 import tierbench
 
 
-def test_awkward_columns_and_rare_classes_work_for_every_algorithm(tmp_path, customers):
+def awkward_tables(customers):
     random = np.random.default_rng(1)
     rare = customers("multiclass", 200).rename(columns={"age": "age [years] <new>"})
     rare.loc[:2, "y"] = "rare"
@@ -18,9 +18,41 @@ def test_awkward_columns_and_rare_classes_work_for_every_algorithm(tmp_path, cus
     # Each column is empty or constant in most 20% draws of the rows.
     sparse = pd.DataFrame({"gap": [1.0, 2.0, 3.0] + [np.nan] * 97, "flat": ["b"] * 3 + ["a"] * 97})
     sparse["y"] = random.normal(size=100)
+    return {"rare": rare, "sparse": sparse}
 
-    results = tierbench.run({"rare": rare, "sparse": sparse}, target="y", out=tmp_path, quiet=True).results
 
+def shuffled_tables(customers):
+    random = np.random.default_rng(2)
+    tables = {}
+    for task in ("binary", "regression"):
+        table = customers(task, 3000)
+        shops = [f"shop {number}" for number in random.integers(0, 1200, 3000)]
+        tables[f"shuffled_{task}"] = table.assign(y=random.permutation(table["y"].to_numpy()), shop=shops)
+    return tables
+
+
+def tables_with_other_test_rows(customers, folder):
+    table = customers("regression").assign(shop=[f"shop {row % 70}" for row in range(300)])
+    split = tierbench.run(table, target="y", algorithm="baseline", repeats=0, out=folder, quiet=True)
+    after, changed = table.copy(), split.predictions()["row"].unique()[::2]
+    after.loc[changed, ["age", "spend", "y"]] *= 1000
+    after.loc[changed, ["plan", "shop"]] = "a new level"
+    after.loc[changed, "visits"] = np.nan
+    return {"before": table, "after": after}
+
+
+@pytest.fixture(scope="module")
+def study(module_bench, customers):
+    """All nine algorithms on every table that needs them, so that the nets are compiled once."""
+    whole = shuffled_tables(customers) | tables_with_other_test_rows(customers, module_bench.folder / "split")
+    no_draws = module_bench.write("study.toml", "[repeat_limits]\n" + "".join(f"{name} = 0\n" for name in whole))
+    tables = awkward_tables(customers) | whole
+    return tierbench.run(tables, target="y", study=no_draws, jobs=1, out=module_bench.folder / "out", quiet=True)
+
+
+@pytest.mark.xdist_group("nets")
+def test_awkward_columns_and_rare_classes_work_for_every_algorithm(study):
+    results = study.results.query("dataset in ['rare', 'sparse']")
     assert len(results) == 90
     assert set(results["status"]) == {"ok"}, results["error"].dropna().tolist()
     assert results.query("dataset == 'rare' and axis == 'full'")["score"].min() > 0.6
@@ -37,16 +69,9 @@ def test_a_draw_with_one_class_is_skipped_and_one_with_a_lone_case_is_left_untun
     assert not study.failures
 
 
-def test_a_shuffled_target_gives_chance_even_beside_many_levels(tmp_path, customers):
-    random = np.random.default_rng(2)
-    tables = {}
-    for task in ("binary", "regression"):
-        table = customers(task, 3000)
-        shops = [f"shop {number}" for number in random.integers(0, 1200, 3000)]
-        tables[task] = table.assign(y=random.permutation(table["y"].to_numpy()), shop=shops)
-
-    results = tierbench.run(tables, target="y", repeats=0, out=tmp_path, quiet=True).results
-
+@pytest.mark.xdist_group("nets")
+def test_a_shuffled_target_gives_chance_even_beside_many_levels(study):
+    results = study.results.query("dataset in ['shuffled_binary', 'shuffled_regression']")
     assert set(results["n_features"]) == {6}
     # The standard error of AUC on 900 test rows is 0.02.
     for column in ("score", "cv_score"):
@@ -65,20 +90,14 @@ def test_a_column_of_18000_levels_is_used(tmp_path):
     assert (study.results["score"] < 0.85).sum() == 2
 
 
-def test_changing_test_rows_changes_no_fitted_model(tmp_path, customers):
-    table = customers("regression").assign(shop=[f"shop {row % 70}" for row in range(300)])
-    before = tierbench.run(table, target="y", repeats=0, out=tmp_path / "before", quiet=True)
-    test_rows = before.predictions()["row"].unique()
-    changed, untouched = test_rows[::2], test_rows[1::2]
-    table.loc[changed, ["age", "spend", "y"]] *= 1000
-    table.loc[changed, ["plan", "shop"]] = "a new level"
-    table.loc[changed, "visits"] = np.nan
-
-    after = tierbench.run(table, target="y", repeats=0, out=tmp_path / "after", quiet=True)
-
-    pd.testing.assert_frame_equal(after.results[["cv_score", "params"]], before.results[["cv_score", "params"]])
-    assert (after.results["score"] != before.results["score"]).all()
-    old, new = (study.predictions().query("row in @rows", local_dict={"rows": untouched}) for study in (before, after))
+@pytest.mark.xdist_group("nets")
+def test_changing_test_rows_changes_no_fitted_model(study):
+    before, after = (study.results.set_index(["dataset", "algorithm"]).loc[name] for name in ("before", "after"))
+    pd.testing.assert_frame_equal(after[["cv_score", "params"]], before[["cv_score", "params"]])
+    assert (after["score"] != before["score"]).all()
+    old, new = (study.predictions(dataset=name) for name in ("before", "after"))
+    untouched = old["row"].unique()[1::2]
+    old, new = (rows[rows["row"].isin(untouched)] for rows in (old, new))
     assert len(new) == 9 * 45
     assert list(new["prediction"]) == pytest.approx(list(old["prediction"]), rel=1e-6)
 

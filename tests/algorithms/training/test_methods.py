@@ -45,7 +45,7 @@ def noise(rows, columns, seed=0):
 
 def test_algorithms_on_request_run_only_when_named_and_do_every_task(bench, customers):
     tables = {task: customers(task, 500) for task in ("binary", "multiclass", "regression")}
-    results = study_of(bench.folder / "out", tables, algorithm=ON_REQUEST, jobs=2).results
+    results = study_of(bench.folder / "out", tables, algorithm=ON_REQUEST).results
     skill = np.where(results["metric"] == "auc", 2 * results["score"] - 1, 1 - results["score"])
     is_baseline = results["algorithm"] == "baseline"
     assert len(results) == 15

@@ -71,7 +71,7 @@ def test_a_reader_that_leaves_early_changes_no_exit_status(bench):
 
 def test_the_version_is_the_installed_one(bench):
     assert tierbench.__version__ == version("tierbench")
-    assert bench("--version").stdout == f"tierbench {tierbench.__version__}\n"
+    assert bench("--version", fresh=True).stdout == f"tierbench {tierbench.__version__}\n"
 
 
 @pytest.mark.parametrize("arguments", ["{}.csv", "{}/data.csv", "source --plugin {}.py", "source --missing {}"])

@@ -4,8 +4,8 @@ import logging
 import os
 import sys
 from contextlib import redirect_stderr, redirect_stdout
-from io import StringIO
 from itertools import count
+from tempfile import TemporaryFile
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -40,15 +40,17 @@ class Account:
 
     def __call__(self, command, *more, status=0, bucket=True):
         arguments = ["bench", "ec2", *command.split(), *map(str, more), *(["--bucket", self.bucket] * bucket)]
-        with (
-            patch.object(sys, "argv", arguments),
-            redirect_stdout(StringIO()) as stdout,
-            redirect_stderr(StringIO()) as stderr,
-            pytest.raises(SystemExit) as end,
-        ):
-            main()
-        assert end.value.code == status, stderr.getvalue()
-        return SimpleNamespace(stdout=stdout.getvalue(), stderr=stderr.getvalue())
+        with TemporaryFile("w+") as stdout, TemporaryFile("w+") as stderr:
+            with patch.object(sys, "argv", arguments), redirect_stdout(stdout), redirect_stderr(stderr):
+                with pytest.raises(SystemExit) as end:
+                    main()
+                sys.stdout.flush()
+                sys.stderr.flush()
+            stdout.seek(0)
+            stderr.seek(0)
+            said = SimpleNamespace(stdout=stdout.read(), stderr=stderr.read())
+        assert end.value.code == status, said.stderr
+        return said
 
     def launch(self, command, *more):
         return self(f"launch --yes {command}", *more).stdout.split("Run:")[1].split()[0]

@@ -25,8 +25,6 @@ from gating import GATED_ESTIMATOR
 import tierbench
 from tierbench.algorithms import registry as plugins
 
-pytestmark = pytest.mark.xdist_group("booting")
-
 HARMLESS = ("cat", "chmod", "date", "df", "mkdir", "sleep", "timeout")
 STUDY = "table.csv --target y --plugin gated.py --algorithm gated --algorithm naive_bayes --repeats 0 --jobs 1"
 # `gated` runs after `prompt`, and waits until the test opens its gate.
@@ -42,7 +40,7 @@ PACKAGED = """
 """
 REPACK = """
 import sys
-from tierbench.ec2.environment import environment_files
+from tierbench.ec2.install import environment_files
 
 sys.stdout.buffer.write(environment_files([])[{!r}])
 """
@@ -164,7 +162,7 @@ def wait_for(condition, instance):
     deadline = time.monotonic() + 300
     while not condition():
         assert time.monotonic() < deadline and instance.process.poll() is None
-        time.sleep(0.5)
+        time.sleep(0.2)
 
 
 def state_of(aws, name):
@@ -196,8 +194,8 @@ def test_a_killed_run_resumes_through_to_a_pulled_report(aws, boot, bench):
     assert "Running 2 jobs" in aws(f"logs {name}").stdout.partition("Attempt 2")[2]
     assert "has finished" in aws(f"resume {name} --yes", status=2).stderr
     assert os.access(second.root / "var/lib/cloud/scripts/per-boot/tierbench.sh", os.X_OK)
-    (installed,) = second.root.glob("opt/tierbench/venv/lib/*/site-packages/tierbench/runner.py")
-    assert installed.read_bytes() == Path(tierbench.__file__).with_name("runner.py").read_bytes()
+    (installed,) = second.root.glob("opt/tierbench/venv/lib/*/site-packages/tierbench/api.py")
+    assert installed.read_bytes() == Path(tierbench.__file__).with_name("api.py").read_bytes()
     # The instance's tierbench came from a wheel and has no source tree, yet it would ship the very same code.
     (wheel,) = second.root.glob("opt/tierbench/wheels/*")
     repack = REPACK.format(f"wheels/{wheel.name}")
@@ -273,7 +271,7 @@ def test_a_full_disk_terminates_and_leaves_its_log(aws, boot):
 
 def test_the_deadline_ends_whatever_is_running(aws, boot):
     name = aws.launch(f"{STUDY} --max-hours 1")
-    # bash counts its age from this, which leaves twenty seconds for a study that never ends.
-    assert boot(GATE="shut", SECONDS=str(57 * 60 - 20)).ended() == ["-h +60", "-h now"]
+    # bash counts its age from this, which leaves twelve seconds for a study that never ends.
+    assert boot(GATE="shut", SECONDS=str(57 * 60 - 12)).ended() == ["-h +60", "-h now"]
     assert state_of(aws, name) == "deadline"
     assert aws(f"logs {name}").stdout.endswith(": deadline\n")

@@ -4,7 +4,7 @@ import pytest
 
 import tierbench
 
-RUN = "run data.csv --target y --algorithm glm --repeats 0 --out out"
+RUN = "run data.csv --target y --algorithm glm --repeats 0 --jobs 1 --out out"
 LATE = """
     import tierbench
 
@@ -53,5 +53,7 @@ def test_a_study_is_left_as_it_was_and_needs_only_the_libraries_of_its_missing_j
 
 def test_an_import_that_fails_inside_a_job_leaves_it_pending(bench):
     bench.write("late.py", LATE)
-    assert "late needs no_such_library" in bench(f"{RUN} --plugin late.py --algorithm late", status=2).stderr
+    assert (
+        "late needs no_such_library" in bench(f"{RUN} --plugin late.py --algorithm late", status=2, fresh=True).stderr
+    )
     assert not tierbench.load(bench.folder / "out").failures

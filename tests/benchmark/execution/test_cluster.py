@@ -1,15 +1,17 @@
-"""A real Dask scheduler and two workers on loopback, each worker with a cache of its own."""
+"""A real Dask scheduler and two workers on loopback, each worker with a cache of its own.
+
+Dask's own processes are forks (see warm.py). The processes that they start for jobs are new interpreters.
+"""
 
 import json
 import os
-import subprocess
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 import pytest
+import warm
 from distributed import Client, Security
 from gating import GATED_ESTIMATOR
 
@@ -17,8 +19,15 @@ import tierbench
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
-DASK = str(Path(sys.executable).with_name("dask"))
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+# Left as they are, Dask's profiler and monitors keep an idle cluster busy.
+IDLE = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
+DASK = f"""
+import os, dask.cli
+os.environ.pop({warm.ADDRESS!r}, None)
+dask.config.set({IDLE})
+dask.cli.run_cli()
+"""
 STUDY = "run table.csv --target y --algorithm naive_bayes --algorithm glm"
 GATED = "run table.csv --target y --plugin gated.py --algorithm naive_bayes --algorithm gated --repeats 0 --out out"
 PLUGIN = f"""{GATED_ESTIMATOR}
@@ -35,7 +44,7 @@ GATE = """
 
 
 class Cluster:
-    def __init__(self, folder, tls=False):
+    def __init__(self, folder, workers=2, tls=False):
         self.folder, self.processes, self.options, self.security = folder, [], [], None
         if tls:
             made = Security.temporary()
@@ -47,7 +56,8 @@ class Cluster:
         wait_for(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
         self.arguments = " ".join(["--scheduler", self.address, *self.options])
-        self.add_workers(2)
+        if workers:
+            self.add_workers(workers)
 
     def add_workers(self, count, **variables):
         with self.client() as client:
@@ -68,8 +78,13 @@ class Cluster:
     def _start(self, *arguments, **variables):
         (home := self.folder / f"home{len(self.processes)}").mkdir()
         environment = os.environ | {"TIERBENCH_CACHE": str(home), "TMPDIR": str(home)} | variables
-        command = [DASK, *arguments, *LOOPBACK, *self.options]
-        self.processes.append(psutil.Popen(command, cwd=home, env=environment, stderr=subprocess.DEVNULL))
+        arguments = [*arguments, *LOOPBACK, *self.options]
+        with (home / "log").open("w") as log:
+            if warm.can_fork(environment):
+                process = warm.Fork(DASK, arguments, home, environment, {1: log.fileno(), 2: log.fileno()})
+            else:
+                process = psutil.Popen([sys.executable, "-c", DASK, *arguments], cwd=home, env=environment, stderr=log)
+        self.processes.append(process)
         return self.processes[-1]
 
 
@@ -88,8 +103,8 @@ def secure(tmp_path_factory):
 
 
 @pytest.fixture
-def cluster(tmp_path_factory):
-    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+def cluster(request, tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"), workers=getattr(request, "param", 2))
     yield cluster
     cluster.close()
 
@@ -191,13 +206,10 @@ def test_unlike_workers_are_refused(bench, cluster):
     bench(f"{STUDY} --repeats 0 --mix-machines {cluster.arguments}")
 
 
+@pytest.mark.parametrize("cluster", [0], indirect=True)
 def test_a_worker_with_a_broken_library_stops_the_run_before_there_is_a_folder(bench, cluster):
     broken = bench.write("site/xgboost/__init__.py", "raise OSError('no libomp')").parents[1]
     cluster.add_workers(1, PYTHONPATH=str(broken))
-    cluster.processes[1].kill()
-    cluster.processes[2].kill()
-    with cluster.client() as client:
-        wait_for(lambda: len(client.nthreads()) == 1)
     said = bench(f"{STUDY} --algorithm xgboost --out out {cluster.arguments}", status=2).stderr
     assert "On the worker at tcp://127.0.0.1" in said and "xgboost needs xgboost" in said
     assert not (bench.folder / "out").exists()

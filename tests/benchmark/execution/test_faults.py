@@ -110,7 +110,7 @@ def test_each_fault_is_recorded_with_its_cause_and_the_others_carry_on(bench):
         "delegates": ("out_of_memory", "memory limit of 300 MB"),
     }
     chosen = [f"--algorithm={name}" for name in expected]
-    bench(f"{RUN} --repeats 0 --time-limit 4 --memory-limit 300MB", *chosen, status=1)
+    bench(f"{RUN} --repeats 0 --time-limit 4 --memory-limit 300MB", *chosen, status=1, fresh=True)
 
     results = bench.results().set_index("algorithm")
     for name, (status, cause) in expected.items():
@@ -154,8 +154,10 @@ def test_a_stopped_run_resumes_to_the_same_scores(bench, stop, status):
     pd.testing.assert_frame_equal(bench.scores(), bench.scores("unbroken"), check_exact=True)
 
 
+@pytest.mark.simulation
+@pytest.mark.fresh
 def test_kills_at_random_moments_change_no_score_and_leave_no_process(bench, customers):
-    """`KILLS=20 STUDY="--tier all --repeats 4"` makes it a stress test."""
+    """`KILLS=20 STUDY="--tier all --repeats 4"` makes it longer."""
     kills, study = int(os.environ.get("KILLS", 4)), os.environ.get("STUDY", "--tier statistical --repeats 20")
     command = f"run data.csv --target y {study} --ensemble stack"
     started = time.monotonic()

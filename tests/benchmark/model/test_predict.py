@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.special import expit
 
 import tierbench
@@ -64,6 +65,7 @@ def test_columns_that_a_selection_left_out_are_not_needed(tmp_path, run, orders)
     assert np.allclose(scored["value"], saved["prediction"])
 
 
+@pytest.mark.xdist_group("nets")
 def test_keras_is_silent_and_leaves_the_caller_as_it_was(tmp_path, run, customers):
     run(tmp_path, customers("multiclass", 150), "y", "gru")
     script = """

@@ -47,7 +47,7 @@ def _files(bench, customers):
 def test_out_of_fold_fits_have_limits_of_their_own(bench):
     members = ["glm", "dawdles", "hangs", "raises", "hoards"]
     command = [f"{RUN} --ensemble average", *(f"--algorithm={name}" for name in members)]
-    said = bench(*command).stderr
+    said = bench(*command, fresh=True).stderr
     results = bench.results().set_index("algorithm")
     assert results["status"].to_dict() == dict.fromkeys([*members, "average:statistical"], "ok")
     assert results["params"]["average:statistical"] == '{"dawdles": 0.5, "glm": 0.5}'

@@ -21,14 +21,15 @@ COLUMNS = (
     "cpu_seconds warmup_seconds predict_seconds peak_mb n_train rows_used n_test n_features params machine error"
 )
 
-pytestmark = pytest.mark.xdist_group("whole_study")
+pytestmark = pytest.mark.xdist_group("nets")
 
 
 @pytest.fixture(scope="module")
 def run(module_bench, customers):
     for task in TASKS:
         module_bench.write(f"{task}.csv", customers(task))
-    return module_bench("run binary.csv multiclass.csv regression.csv --target y --tier all --jobs 2 --out out")
+    command = "run binary.csv multiclass.csv regression.csv --target y --tier all --jobs 1 --out out"
+    return module_bench(command, fresh=True)
 
 
 @pytest.fixture
@@ -90,10 +91,14 @@ def test_scores_equal_scikit_learns_on_the_exported_predictions(results, module_
 def test_scores_ignore_workers_order_and_file_names(run, module_bench):
     for task in TASKS:
         module_bench.write(f"other/{task} copy.csv", (module_bench.folder / f"{task}.csv").read_text())
-    module_bench("run --target y --jobs 1 --out again", *(f"other/{task} copy.csv" for task in reversed(TASKS)))
+    # The draws of one table stand for those of all three.
+    module_bench.write("again.toml", 'repeat_limits = { "multiclass copy" = 0, "regression copy" = 0 }')
+    files = (f"other/{task} copy.csv" for task in reversed(TASKS))
+    module_bench("run --study again.toml --target y --jobs 2 --out again", *files)
     again = module_bench.scores("again")
     again["dataset"] = again["dataset"].str.removesuffix(" copy")
-    pd.testing.assert_frame_equal(again, module_bench.scores(), check_exact=True)
+    first = module_bench.scores().query("axis == 'full' or dataset == 'binary'").reset_index(drop=True)
+    pd.testing.assert_frame_equal(again, first, check_exact=True)
 
 
 def test_compiling_is_off_the_clock(results):
@@ -118,7 +123,7 @@ def test_status_and_export_read_the_folder(run, module_bench):
 
 @pytest.mark.parametrize("command", ["--help", "status out", "run --study out/study.toml --out out"])
 def test_no_model_library_is_imported_without_a_job_to_run(run, module_bench, command):
-    trace = module_bench(command, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    trace = module_bench(command, env={"PYTHONPROFILEIMPORTTIME": "1"}, fresh=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in trace.splitlines()}
     assert "typer" in imported
     assert imported.isdisjoint({"sklearn", "xgboost", "keras", "tensorflow"})

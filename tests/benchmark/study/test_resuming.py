@@ -103,7 +103,7 @@ def test_changed_plugin_code_is_noticed_wherever_it_is(bench, before):
     write(5, 1)
     bench(command, env=environment)
     write(5, 1, "    # Only a comment.")
-    assert "No job is left" in bench(command, env=environment).stderr
+    assert "No job is left" in bench(command, env=environment, fresh=True).stderr
     for k, power in ((7, 1), (5, 2)):
         write(k, power)
         assert "other code or parameters for 'mine'" in bench(command, env=environment, status=2).stderr

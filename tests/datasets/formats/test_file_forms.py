@@ -290,7 +290,7 @@ def test_unchanged_content_is_not_read_again_but_any_change_is(load, shop, tmp_p
     shop.to_csv(path := tmp_path / "a.csv", index=False)
     first, stamp = load(path), path.stat()
     with monkeypatch.context() as patch:
-        patch.delattr(reading, "read")
+        patch.delattr(reading, "parse_table")
         assert load(path.read_bytes()).content_hash == first.content_hash
     path.write_bytes(path.read_bytes().replace(b"Lyon", b"Nice"))
     os.utime(path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))

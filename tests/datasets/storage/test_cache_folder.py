@@ -14,10 +14,11 @@ from tierbench.datasets.storage.cache import scratch_folder, using_cache
 
 STOPPED = """
 import os, sys
-from tierbench.datasets import cards, limits, prepare
+from tierbench.datasets import limits, prepare
+from tierbench.datasets.sources.lookup import find_card
 limits.BATCH_BYTES = 4096
 stop = lambda step, share: step == "saving" and os.kill(os.getpid(), int(sys.argv[2]))
-prepare.prepare(cards.find_card(sys.argv[1], target="y"), 0, progress=stop)
+prepare.prepare(find_card(sys.argv[1], target="y"), 0, progress=stop)
 """
 
 
