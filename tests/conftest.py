@@ -7,10 +7,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from textwrap import dedent
 
-import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import tables
 import warm
 
 BENCH = str(Path(sys.executable).with_name("bench"))
@@ -133,26 +133,10 @@ def module_bench(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def customers():
-    """Makes a table with gaps, a skewed number and categories, whose target `y` depends on several of them."""
+    return tables.customers
 
-    def make(task="binary", rows=300, seed=0):
-        random = np.random.default_rng(seed)
-        table = pd.DataFrame(
-            {
-                "age": random.normal(40, 10, rows).round(1),
-                "spend": random.lognormal(3, 1, rows).round(2),
-                "visits": np.where(random.random(rows) < 0.1, np.nan, random.poisson(4, rows)),
-                "plan": random.choice(["basic", "plus", "pro"], rows),
-                "region": random.choice(["north", "south", "east", "west", None], rows),
-            }
-        )
-        latent = (table["age"] - 40) / 8 + np.log(table["spend"] / 20) / 2 + (table["plan"] == "pro")
-        latent += random.normal(0, 0.6, rows)
-        targets = {
-            "binary": np.where(latent > 0.5, "yes", "no"),
-            "multiclass": np.array(["low", "mid", "top"])[np.digitize(latent, [-0.3, 1])],
-            "regression": (500 + 40 * latent).round(2),
-        }
-        return table.assign(y=targets[task])
 
-    return make
+@pytest.fixture(scope="session")
+def built_in_study(tmp_path_factory):
+    """Its tests belong in the xdist group "nets", whose worker has the compiled nets in its cache."""
+    return tables.run_built_ins(tmp_path_factory.mktemp("built_in"))

@@ -167,6 +167,7 @@ def test_stopping_early_does_not_flatter_the_cv_score(algorithm):
     assert np.mean(refits) - 0.02 < trial.skill <= np.mean(refits)
 
 
+@pytest.mark.xdist_group("graphs")
 @pytest.mark.parametrize("cell", ["GRU", "LSTM"])
 def test_the_compiled_graph_trains_like_keras(cell):
     import keras
@@ -184,7 +185,7 @@ def test_the_compiled_graph_trains_like_keras(cell):
     net.set_weights(graph.unpack(start.weights))
     stock = keras.Sequential([net, keras.layers.Lambda(lambda output: output[:, :3])])
     optimiser = keras.optimizers.AdamW(0.01, weight_decay=0.2, beta_2=0.99, epsilon=1e-8)
-    stock.compile(optimiser, keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+    stock.compile(optimiser, keras.losses.SparseCategoricalCrossentropy(from_logits=True), run_eagerly=True)
     stock.fit(x, y, batch_size=nets.BATCH, shuffle=False, verbose=0)
 
     before, after = (softmax(graph.predict(state.weights, x)[:, :3], axis=1) for state in (start, trained))
@@ -192,6 +193,7 @@ def test_the_compiled_graph_trains_like_keras(cell):
     np.testing.assert_allclose(after, softmax(stock(x), axis=1), atol=0.01)
 
 
+@pytest.mark.xdist_group("graphs")
 def test_a_long_training_averages_only_its_recent_weights():
     from tierbench.algorithms.advanced import net_training as nets
     from tierbench.algorithms.advanced.recurrent import build_net

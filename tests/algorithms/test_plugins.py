@@ -108,7 +108,7 @@ def test_the_api_runs_and_resumes_a_class_defined_on_the_spot(bench, customers, 
     assert second == first
 
 
-def test_a_plugin_file_does_not_outlast_its_study(bench, customers):
+def test_a_plugin_file_is_not_loaded_in_the_next_study(bench, customers):
     path = bench.write("extra.py", EXTRA_TREES)
     options = {"target": "y", "algorithm": "extra_trees", "repeats": 0, "out": bench.folder / "out", "quiet": True}
     assert tierbench.run(customers(), plugin=path, **options).status == {"ok": 1}
@@ -127,7 +127,7 @@ def test_the_examples_in_the_docs_pass_the_check(bench):
     ]
 
 
-def test_the_check_names_each_broken_promise(bench):
+def test_the_check_names_each_breach_of_the_contract(bench):
     bench.write("bad.py", BAD_PLUGINS)
     report = bench("check bad.py", status=1).stdout
     for finding in (

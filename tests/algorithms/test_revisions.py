@@ -4,17 +4,16 @@ The scores are those of the library versions in constraints.txt.
 After raising a revision, pin the new scores with `python tests/algorithms/test_revisions.py`.
 """
 
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pytest
 
-import tierbench
 from tierbench.algorithms.registry import BUILT_IN, PIPELINE_REVISION
 
 PINNED = Path(__file__).with_name("pinned_scores.csv")
-TABLES = [f"synthetic:rows=300,columns=6,task={task}" for task in ("binary", "multiclass", "regression")]
 KEY = ["algorithm", "dataset"]
 REVISIONS = ["revision", "pipeline_revision"]
 SCORES = ["score", "cv_score"]
@@ -22,8 +21,8 @@ SCORES = ["score", "cv_score"]
 TOLERANCE = 1e-4
 
 
-def measure(folder):
-    results = tierbench.run(TABLES, algorithm=list(BUILT_IN), repeats=0, jobs=1, out=folder, quiet=True).results
+def measure(study):
+    results = study.results
     revisions = results["algorithm"].map(lambda name: BUILT_IN[name][2])
     results = results.assign(revision=revisions, pipeline_revision=PIPELINE_REVISION)
     return results.set_index(KEY).sort_index()[REVISIONS + SCORES]
@@ -38,16 +37,19 @@ def unannounced_changes(measured, pinned):
 
 
 @pytest.mark.xdist_group("nets")
-def test_scores_change_only_with_a_revision(tmp_path):
-    measured, pinned = measure(tmp_path), pd.read_csv(PINNED, index_col=KEY)
+def test_scores_change_only_with_a_revision(built_in_study):
+    measured, pinned = measure(built_in_study), pd.read_csv(PINNED, index_col=KEY)
     if len(changed := unannounced_changes(measured, pinned)):
         pytest.fail(f"Raise the revision of these algorithms, or PIPELINE_REVISION:\n{changed}")
     assert measured[REVISIONS].to_dict() == pinned[REVISIONS].to_dict(), "pin the scores of the new revision"
 
 
 if __name__ == "__main__":
+    sys.path.append(str(Path(__file__).parents[1]))
+    from tables import run_built_ins
+
     with TemporaryDirectory() as folder:
-        measured = measure(folder)
+        measured = measure(run_built_ins(Path(folder)))
     if PINNED.exists() and len(changed := unannounced_changes(measured, pd.read_csv(PINNED, index_col=KEY))):
         raise SystemExit(f"Raise the revision of these algorithms first:\n{changed}")
     measured.round(6).to_csv(PINNED)

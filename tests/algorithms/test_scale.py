@@ -42,7 +42,18 @@ def run(bench, name, thresholds, tables, **options):
     return study
 
 
-@pytest.mark.parametrize("tier", ["statistical", "classical", "advanced"])
+@pytest.mark.xdist_group("nets")
+def test_each_scalable_form_learns_from_all_its_parts(bench, customers):
+    tables = {task: customers(task, 450).sort_values("y") for task in ("binary", "multiclass", "regression")}
+    results = run(bench, "out", "tuning_rows = 100", tables, tier=["classical", "advanced"], repeats=0, jobs=1).results
+    assert list(results["rows_used"]) == [315] * 21
+    assert set(results["tuned_on"]) == {100}
+    assert skills(results).min() > 0.5
+
+
+@pytest.mark.parametrize(
+    "tier", ["statistical", *(pytest.param(tier, marks=pytest.mark.simulation) for tier in ("classical", "advanced"))]
+)
 def test_each_scalable_form_agrees_with_its_form_in_memory(bench, customers, tier):
     # Sorted by the target, which is the worst order for a model that learns from one part after another.
     tables = {task: customers(task, ROWS).sort_values("y") for task in ("binary", "multiclass", "regression")}
@@ -71,7 +82,7 @@ def test_a_table_of_very_many_categories_keeps_its_signal(bench):
     assert results["score"].max() < 0.35
 
 
-def test_a_class_that_is_rarer_than_the_parts_is_no_trouble(bench, customers):
+def test_a_class_may_have_fewer_rows_than_there_are_parts(bench, customers):
     table = customers("multiclass", ROWS)
     table.loc[:3, "y"] = "rare"
     results = run(bench, "out", LOWERED, table, algorithm=["glm", "naive_bayes", "random_forest"], repeats=0).results
@@ -90,6 +101,7 @@ def test_a_cap_keeps_the_draws_in_proportion(bench, customers):
 
 
 @pytest.mark.parametrize(("expected", "overlap"), [(10**6, True), (10**13, False)])
+@pytest.mark.fresh
 def test_jobs_that_are_expected_to_be_big_take_turns(bench, customers, monkeypatch, expected, overlap):
     monkeypatch.setattr("tierbench.execution.limits.memory_needed", lambda job, data: expected)
     monkeypatch.setattr("tierbench.runner.runner.physical_cores", lambda: 2)

@@ -45,7 +45,8 @@ def test_a_net_is_first_judged_after_sixteen_batches(rows, batches):
     assert [len(next(steps)[1]) / 10 for _ in batches] == batches
 
 
-def test_a_new_lstm_answers_to_its_inputs_about_as_much_as_a_new_gru():
+@pytest.mark.xdist_group("graphs")
+def test_a_new_lstm_responds_to_its_inputs_about_as_much_as_a_new_gru():
     from tierbench.algorithms.advanced.net_training import compiled
     from tierbench.algorithms.advanced.recurrent import STEPS, build_net
 

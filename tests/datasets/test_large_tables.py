@@ -76,7 +76,7 @@ def both_ways(monkeypatch, tmp_path):
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
-def test_a_late_surprise_is_read_as_in_a_small_table(load, both_ways, usual, late, expected):
+def test_an_odd_cell_in_a_late_batch_is_read_as_in_a_small_table(load, both_ways, usual, late, expected):
     cells = list(usual)
     cells[LATE] = late
     text = pd.DataFrame({"x": cells, "y": np.arange(ROWS) % 2}).to_csv(index=False, sep=";")
@@ -84,7 +84,7 @@ def test_a_late_surprise_is_read_as_in_a_small_table(load, both_ways, usual, lat
     assert expected in found if isinstance(found, str) else found["x"][LATE].as_py() == expected
 
 
-def test_every_stray_is_counted(load, both_ways):
+def test_every_cell_that_is_no_number_is_counted(load, both_ways):
     cells = np.where(np.arange(ROWS) % 50 == 7, "refused", np.where(np.arange(ROWS) % 9, AMOUNTS, "-1.0"))
     frame = pd.DataFrame({"x": cells, "y": np.arange(ROWS) % 2})
     both_ways(lambda: load(frame, missing="-1"))
@@ -154,7 +154,7 @@ def test_a_late_broken_line_is_named_and_the_file_untouched(load, both_ways, led
     assert path.read_text() == text
 
 
-def test_progress_is_told(ledger, tmp_path, monkeypatch):
+def test_progress_is_reported_for_each_step(ledger, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "BATCH_BYTES", 1 << 16)
     ledger[:2000].to_csv(path := tmp_path / "ledger.csv", index=False)
     told = {}
@@ -183,7 +183,7 @@ def test_a_sample_keeps_every_class_and_its_share(size, expected):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, releasing a page is only advice")
-def test_pages_do_not_pile_up(monkeypatch):
+def test_mapped_pages_are_released_after_reading(monkeypatch):
     monkeypatch.setattr(limits, "BATCH_BYTES", 1 << 21)
     rows = np.arange(100_000)
     features = pa.table({f"x{each}": rows + 0.5 for each in range(100)})  # 80 MB

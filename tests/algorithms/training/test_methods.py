@@ -43,15 +43,16 @@ def noise(rows, columns, seed=0):
     return pd.DataFrame(random.normal(size=(rows, columns)), columns=[f"x{number}" for number in range(columns)])
 
 
-def test_algorithms_on_request_run_only_when_named_and_do_every_task(bench, customers):
-    tables = {task: customers(task, 500) for task in ("binary", "multiclass", "regression")}
-    results = study_of(bench.folder / "out", tables, algorithm=ON_REQUEST).results
+@pytest.mark.xdist_group("nets")
+def test_algorithms_on_request_run_only_when_named_and_do_every_task(bench, customers, built_in_study):
+    assert not built_in_study.failures
+    results = built_in_study.results.query("algorithm in @ON_REQUEST")
     skill = np.where(results["metric"] == "auc", 2 * results["score"] - 1, 1 - results["score"])
     is_baseline = results["algorithm"] == "baseline"
     assert len(results) == 15
     np.testing.assert_allclose(skill[is_baseline], 0, atol=0.03)
     assert skill[~is_baseline].min() > 0.55
-    default = study_of(bench.folder / "default", tables["binary"], tier="statistical")
+    default = study_of(bench.folder / "default", customers(), tier="statistical")
     assert list(default.results["algorithm"]) == ["glm", "naive_bayes"]
 
 

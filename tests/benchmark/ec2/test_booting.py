@@ -25,6 +25,8 @@ from gating import GATED_ESTIMATOR
 import tierbench
 from tierbench.algorithms import registry as plugins
 
+pytestmark = pytest.mark.xdist_group("ec2")
+
 HARMLESS = ("cat", "chmod", "date", "df", "mkdir", "sleep", "timeout")
 STUDY = "table.csv --target y --plugin gated.py --algorithm gated --algorithm naive_bayes --repeats 0 --jobs 1"
 # `gated` runs after `prompt`, and waits until the test opens its gate.
@@ -95,18 +97,21 @@ def metadata():
 
 
 class Instance:
-    def __init__(self, root, script, libraries, moto, metadata, variables, program):
+    def __init__(self, root, script, libraries, moto, metadata, variables, program, installs):
         self.root, programs = root, root / "bin"
         programs.mkdir(parents=True)
         for name in HARMLESS:
             (programs / name).symlink_to(program(name))
         packages = f"lib/python3.{sys.version_info.minor}/site-packages"
         path, aws = shlex.quote(os.environ["PATH"]), shlex.quote(program("aws"))
+        # Where installing is not the point, the instance has this machine's tierbench, and its pip does nothing.
+        ready = f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"
+        fill = f"echo {libraries} >all.pth" if installs else f"echo {shlex.quote(ready)} >all.pth && : >pip.py"
         for name, body in {
             "bin/shutdown": f'echo "$*" >>{root}/shutdowns',
             "bin/aws": f'PATH={path} exec {aws} --endpoint-url {moto} "$@"',
             "bin/dnf": f'{program("cp")} {root}/python {programs}/"$4"',
-            "python": f'{sys.executable} "$@" --without-pip && echo {libraries} >"$3"/{packages}/all.pth',
+            "python": f'{sys.executable} "$@" --without-pip && cd "$3"/{packages} && {fill}',
         }.items():
             (root / name).write_text(f"#!/bin/sh\n{body}\n")
             (root / name).chmod(0o755)
@@ -147,10 +152,11 @@ def boot(aws, bench, customers, libraries, moto, metadata, program, tmp_path_fac
     bench.write("gate.py", GATE)
     booted = []
 
-    def start(**variables):
+    def start(installs=False, **variables):
         script = user_data(aws)
         assert not re.search(r"PATH|sbin|/shutdown|systemctl|poweroff|halt|sudo", script)
-        booted.append(Instance(tmp_path_factory.mktemp("root"), script, libraries, moto, metadata, variables, program))
+        root = tmp_path_factory.mktemp("root")
+        booted.append(Instance(root, script, libraries, moto, metadata, variables, program, installs))
         return booted[-1]
 
     yield start
@@ -188,7 +194,7 @@ def test_a_killed_run_resumes_through_to_a_pulled_report(aws, boot, bench):
     assert state_of(aws, name) == "lost"
 
     aws(f"resume {name} --yes")
-    second = boot()
+    second = boot(installs=True)
     assert second.ended() == ["-h +60", "-h now"]
     assert state_of(aws, name) == "finished"
     assert "Running 2 jobs" in aws(f"logs {name}").stdout.partition("Attempt 2")[2]
@@ -212,7 +218,9 @@ def test_a_killed_run_resumes_through_to_a_pulled_report(aws, boot, bench):
     assert bench.scores("here").equals(bench.scores())
 
 
-def test_an_installed_plugin_and_data_that_only_this_machine_reaches_go_along(aws, boot, bench, customers, monkeypatch):
+def test_an_installed_plugin_and_data_that_only_this_machine_reaches_are_uploaded(
+    aws, boot, bench, customers, monkeypatch
+):
     bench.write("site/packaged/__init__.py", PACKAGED)
     bench.write("site/packaged-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: packaged\nVersion: 1\n")
     bench.write("site/packaged-1.dist-info/entry_points.txt", "[tierbench.algorithms]\npackaged = packaged\n")
@@ -228,7 +236,7 @@ def test_an_installed_plugin_and_data_that_only_this_machine_reaches_go_along(aw
         intranet.shutdown()
     aws.s3.delete_object(**stored)
 
-    boot().ended()
+    boot(installs=True).ended()
     assert state_of(aws, name) == "finished", aws(f"logs {name}").stdout
     aws(f"pull {name} --out out")
     ended = bench.results()[["dataset", "algorithm", "status"]].to_numpy().tolist()
@@ -256,7 +264,7 @@ def test_a_spot_notice_saves_what_has_finished(aws, boot, metadata):
 def test_a_failed_install_terminates_and_leaves_its_log(aws, boot):
     name = aws.launch(STUDY)
     aws.open(name)[0].write("payload/requirements.txt", b"./wheels/absent-1-py3-none-any.whl")
-    assert boot().ended()[-1] == "-h now"
+    assert boot(installs=True).ended()[-1] == "-h now"
     assert state_of(aws, name) == "failed"
     assert "No such file" in aws(f"logs {name}").stdout
     assert "no results yet" in aws(f"pull {name}", status=2).stderr
@@ -271,7 +279,7 @@ def test_a_full_disk_terminates_and_leaves_its_log(aws, boot):
 
 def test_the_deadline_ends_whatever_is_running(aws, boot):
     name = aws.launch(f"{STUDY} --max-hours 1")
-    # bash counts its age from this, which leaves twelve seconds for a study that never ends.
-    assert boot(GATE="shut", SECONDS=str(57 * 60 - 12)).ended() == ["-h +60", "-h now"]
+    # bash counts its age from this, which leaves ten seconds for a study that never ends.
+    assert boot(GATE="shut", SECONDS=str(57 * 60 - 10)).ended() == ["-h +60", "-h now"]
     assert state_of(aws, name) == "deadline"
     assert aws(f"logs {name}").stdout.endswith(": deadline\n")

@@ -15,7 +15,7 @@ import tierbench
 from tierbench.ec2 import instances
 from tierbench.ec2.aws import client
 
-pytestmark = pytest.mark.xdist_group("launching")
+pytestmark = pytest.mark.xdist_group("ec2")
 
 STUDY = "card_approval --algorithm naive_bayes --repeats 0"
 REGION = "eu-west-1"
@@ -32,7 +32,7 @@ def products(request):
     return {"PriceList": [json.dumps({"terms": {"OnDemand": {"offer": offer}}})]}
 
 
-def test_the_instance_is_closed_fair_and_ends_by_itself(aws):
+def test_the_instance_has_no_open_port_one_thread_a_core_and_a_deadline(aws):
     aws.stubs["GetProducts"] = products
     aws.launch(STUDY, "--instance-type", "m6i.2xlarge", "--max-hours", 2)
     (sent,), (instance,) = aws.calls("RunInstances"), aws.instances()
@@ -61,7 +61,7 @@ def test_user_data_holds_no_secret_and_none_of_the_users_text(aws, bench, custom
     assert not any(text in script for text in ("sales", "lost", "secret", "dummy"))
 
 
-def test_nothing_is_spent_on_a_dry_run_or_unasked(aws):
+def test_nothing_is_started_on_a_dry_run_or_without_consent(aws):
     aws.requests.clear()
     shown = aws(f"launch {STUDY} --instance-type m7a.xlarge --max-hours 10 --disk-gb 100 --dry-run").stdout
     # 10.1 hours of the instance, its address and its volume.

@@ -1,6 +1,6 @@
 """A real Dask scheduler and two workers on loopback, each worker with a cache of its own.
 
-Dask's own processes are forks (see warm.py). The processes that they start for jobs are new interpreters.
+Dask's own processes are forks (see warm.py). Its jobs get new interpreters, unless a cluster `forks_jobs`.
 """
 
 import json
@@ -22,12 +22,8 @@ pytestmark = pytest.mark.xdist_group("cluster")
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
 # Left as they are, Dask's profiler and monitors keep an idle cluster busy.
 IDLE = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
-DASK = f"""
-import os, dask.cli
-os.environ.pop({warm.ADDRESS!r}, None)
-dask.config.set({IDLE})
-dask.cli.run_cli()
-"""
+DASK = f"import dask.cli; dask.config.set({IDLE}); dask.cli.run_cli()"
+FRESH_JOBS = f"import os; os.environ.pop({warm.ADDRESS!r}, None)"
 STUDY = "run table.csv --target y --algorithm naive_bayes --algorithm glm"
 GATED = "run table.csv --target y --plugin gated.py --algorithm naive_bayes --algorithm gated --repeats 0 --out out"
 PLUGIN = f"""{GATED_ESTIMATOR}
@@ -44,7 +40,8 @@ GATE = """
 
 
 class Cluster:
-    def __init__(self, folder, workers=2, tls=False):
+    def __init__(self, folder, workers=2, tls=False, forks_jobs=False):
+        self.code = DASK if forks_jobs else f"{FRESH_JOBS}; {DASK}"
         self.folder, self.processes, self.options, self.security = folder, [], [], None
         if tls:
             made = Security.temporary()
@@ -81,9 +78,11 @@ class Cluster:
         arguments = [*arguments, *LOOPBACK, *self.options]
         with (home / "log").open("w") as log:
             if warm.can_fork(environment):
-                process = warm.Fork(DASK, arguments, home, environment, {1: log.fileno(), 2: log.fileno()})
+                process = warm.Fork(self.code, arguments, home, environment, {1: log.fileno(), 2: log.fileno()})
             else:
-                process = psutil.Popen([sys.executable, "-c", DASK, *arguments], cwd=home, env=environment, stderr=log)
+                process = psutil.Popen(
+                    [sys.executable, "-c", self.code, *arguments], cwd=home, env=environment, stderr=log
+                )
         self.processes.append(process)
         return self.processes[-1]
 
@@ -97,7 +96,7 @@ def wait_for(condition):
 
 @pytest.fixture(scope="module")
 def secure(tmp_path_factory):
-    cluster = Cluster(tmp_path_factory.mktemp("secure"), tls=True)
+    cluster = Cluster(tmp_path_factory.mktemp("secure"), tls=True, forks_jobs=True)
     yield cluster
     cluster.close()
 
@@ -149,8 +148,9 @@ def test_a_client_needs_a_certificate_that_the_cluster_trusts(bench, secure):
     assert "cannot be reached" in bench(command, status=2).stderr.splitlines()[-1]
 
 
-def test_a_job_ends_with_its_client(bench, secure):
-    run = bench.start(f"{GATED} {secure.arguments}")
+@pytest.mark.parametrize("cluster", [1], indirect=True)
+def test_a_job_ends_with_its_client(bench, cluster):
+    run = bench.start(f"{GATED} {cluster.arguments}")
     job = gated_job(bench)
     run.kill()
     wait_for(lambda: is_gone(job))

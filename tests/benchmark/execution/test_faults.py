@@ -183,7 +183,7 @@ def test_kills_at_random_moments_change_no_score_and_leave_no_process(bench, cus
     assert exported[0] == exported[1]
 
 
-def test_an_algorithm_that_was_given_up_does_not_hold_up_the_study(bench):
+def test_an_interrupted_algorithm_is_dropped_when_the_next_command_leaves_it_out(bench):
     parent = bench.start(f"{RUN} --algorithm hangs --algorithm xgboost --jobs 1")
     wait_for(lambda: noted_pids(bench))
     os.killpg(parent.pid, signal.SIGINT)

@@ -36,7 +36,7 @@ def test_a_few_separable_rows_do_not_give_certainty():
     assert calibrate(actual.astype(float), actual)[:2] == pytest.approx([1 / 12, 11 / 12], 0.01)
 
 
-def test_a_final_model_that_is_bolder_than_its_folds_is_scaled_back():
+def test_a_final_model_that_is_more_confident_than_its_folds_is_scaled_back():
     random = np.random.default_rng(0)
     odds = random.normal(-1, 1.5, 4000)
     actual = (random.random(4000) < expit(odds)).astype(int)

@@ -53,7 +53,7 @@ def test_a_great_change_shows_in_five_rows(table):
     assert drifted(table(300, 0), new.assign(weight=new["weight"] * 1000)) == {"weight"}
 
 
-def test_a_huge_file_shows_drift_at_its_end_and_no_trifles():
+def test_a_huge_file_shows_drift_at_its_end_but_not_a_tiny_shift():
     before, after = (
         pd.DataFrame(np.random.default_rng(rows).normal(size=(rows, 2)), columns=["late", "trifle"])
         for rows in (10_000, 400_000)

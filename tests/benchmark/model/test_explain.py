@@ -31,7 +31,7 @@ def test_a_planted_sum_is_recovered_for_the_users_own_columns(bench, order_study
     assert page.count("<svg") >= 5 and " src=" not in page
 
 
-def test_classes_sum_to_their_probabilities_and_twins_are_found(tmp_path, run, customers):
+def test_classes_sum_to_their_probabilities_and_redundant_columns_are_found(tmp_path, run, customers):
     table = customers("multiclass", 400).rename(columns={"age": "<script>=age"})
     table = table.assign(cents=table["spend"] * 100 + 0.5, tariff=table["plan"].str.len().astype(str) + "x")
     study = run(tmp_path, table, "y", "xgboost")

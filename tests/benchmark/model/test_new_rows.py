@@ -28,11 +28,11 @@ def read(tmp_path_factory, orders):
             (folder / "new.csv").write_text(source)
             source = folder / "new.csv"
         new = read_new_rows(source, training, None, reading)
-        typist = NewRowParser(new, training, open_table(training.content_hash).features)
+        parser = NewRowParser(new, training, open_table(training.content_hash).features)
         whole = pa.concat_tables(new.batches)
-        parts = [plain(typist.type(whole.slice(start, batch))) for start in range(0, len(whole), batch)]
+        parts = [plain(parser.type(whole.slice(start, batch))) for start in range(0, len(whole), batch)]
         ids = list(map(str, identifiers(whole[new.identifier]).to_pylist()))
-        return pa.concat_tables(parts).to_pandas().assign(order_id=ids), " ".join(typist.notes())
+        return pa.concat_tables(parts).to_pandas().assign(order_id=ids), " ".join(parser.notes())
 
     return read
 
@@ -87,7 +87,7 @@ def rows_ending_in(weight="9.5", plan="pro", placed="2024-03-04"):
         ({"placed": "2024-13-45"}, "'2024-13-45' in data row 10"),
     ],
 )
-def test_a_cell_that_says_something_else_stops_the_scoring(read, cell, message, batch):
+def test_a_malformed_cell_stops_the_scoring(read, cell, message, batch):
     with pytest.raises(TierbenchError, match=message):
         read(rows_ending_in(**cell), batch)
 
@@ -100,7 +100,7 @@ def test_words_and_new_levels_are_counted(read):
     assert read(rows_ending_in(weight="n/a"))[1] == read(rows_ending_in(weight="9..5"), missing=["9..5"])[1] == ""
 
 
-def test_failed_sums_are_counted(read, orders):
+def test_spreadsheet_errors_and_infinities_are_counted(read, orders):
     assert "such as '#DIV/0!' in data row 10" in read(rows_ending_in(weight="#DIV/0!"))[1]
     assert "'weight', 2 cells that held no number" in read(orders(3).assign(weight=[9, 1e999, -1e999]))[1]
 

@@ -88,17 +88,25 @@ def test_scores_equal_scikit_learns_on_the_exported_predictions(results, module_
         assert scores[task, algorithm] == pytest.approx(expected, abs=1e-9)
 
 
-def test_scores_ignore_workers_order_and_file_names(run, module_bench):
+def test_scores_ignore_workers_order_file_names_and_other_algorithms(results, built_in_study):
+    again = pd.read_csv(built_in_study.folder / "results.csv").query("algorithm in @ALGORITHMS")
+    again["dataset"] = again["dataset"].str.removeprefix("customers_")
+    first, second = (
+        each.set_index(["dataset", "algorithm"]).sort_index()[["status", "score", "cv_score", "params"]]
+        for each in (results.query("axis == 'full'"), again)
+    )
+    pd.testing.assert_frame_equal(second, first, check_exact=True)
+
+
+@pytest.mark.simulation
+def test_the_whole_study_gives_the_same_scores_again_on_every_draw(run, module_bench):
     for task in TASKS:
         module_bench.write(f"other/{task} copy.csv", (module_bench.folder / f"{task}.csv").read_text())
-    # The draws of one table stand for those of all three.
-    module_bench.write("again.toml", 'repeat_limits = { "multiclass copy" = 0, "regression copy" = 0 }')
     files = (f"other/{task} copy.csv" for task in reversed(TASKS))
-    module_bench("run --study again.toml --target y --jobs 2 --out again", *files)
+    module_bench("run --target y --jobs 2 --out again", *files, fresh=True)
     again = module_bench.scores("again")
     again["dataset"] = again["dataset"].str.removesuffix(" copy")
-    first = module_bench.scores().query("axis == 'full' or dataset == 'binary'").reset_index(drop=True)
-    pd.testing.assert_frame_equal(again, first, check_exact=True)
+    pd.testing.assert_frame_equal(again, module_bench.scores(), check_exact=True)
 
 
 def test_compiling_is_off_the_clock(results):

@@ -112,7 +112,7 @@ def test_an_unfinished_study_of_format_1_resumes_with_the_algorithms_that_are_un
     assert "No job is left" in bench(AGAIN).stderr
 
 
-def test_the_reports_in_a_folder_of_format_1_are_known_from_the_users_files(bench, released):
+def test_the_reports_in_a_folder_of_format_1_are_told_apart_from_the_users_files(bench, released):
     mine = [bench.write(f"out/{name}", "my own work") for name in ("tables/effects.csv", "figures/ranks.pdf")]
     shutil.copytree(bench.folder / "out", bench.folder / "copy")
     for format in ("latex", "markdown", "html"):

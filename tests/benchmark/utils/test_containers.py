@@ -125,7 +125,7 @@ CLUSTERS = {
 
 
 @pytest.mark.parametrize("name", CLUSTERS)
-def test_a_cluster_s_seats(enter, name):
+def test_dask_workers_share_their_hosts_cores_and_memory(enter, name):
     places, expected = CLUSTERS[name]
     berths = {}
     for number, place in enumerate(places):

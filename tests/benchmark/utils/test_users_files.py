@@ -85,7 +85,7 @@ def test_only_stale_files_that_are_as_tierbench_left_them_are_removed(analysis, 
     assert not (tmp_path / "tables/manova.csv").exists()
 
 
-def test_a_damaged_index_vouches_for_nothing_that_would_change(analysis, tmp_path):
+def test_with_a_damaged_index_no_file_is_overwritten_with_other_content(analysis, tmp_path):
     analysis.write(tmp_path)
     (tmp_path / ".tierbench.json").write_text("[" * 3000)
     with pytest.raises(TierbenchError, match="was not written by tierbench"):

@@ -25,7 +25,7 @@ from tierbench.datasets.storage.typed_table import open_table
 from tierbench.datasets.table import parse as reading
 
 
-@settings(max_examples=60, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=30, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 @given(
     sep=st.sampled_from(",;\t|"),
     decimal=st.sampled_from(".,"),

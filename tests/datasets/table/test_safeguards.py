@@ -94,7 +94,7 @@ def test_time_and_group_columns_are_suggested(load, shop):
     assert all(words in notes for words in ("'joined'", "--time-column", "'store_id'", "--group-column"))
 
 
-def test_coincidences_are_counted_but_not_grouped(load, random):
+def test_rows_that_are_equal_by_chance_are_counted_but_not_grouped(load, random):
     frame = pd.DataFrame(random.integers(0, 3, (300, 3)), columns=["a", "b", "y"])
     assert load.table(frame).copies is None
     assert any(f"Duplicate rows: {frame.duplicated().sum()}." in note for note in load(frame).notes)
