@@ -65,6 +65,8 @@ def _isolated(tmp_path_factory):
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("AWS_ACCESS_KEY_ID", "dummy")
         patch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
+        # The nets that are compiled in this process need be no faster than a worker's.
+        patch.setenv("XLA_FLAGS", "--xla_backend_optimization_level=1")
         patch.setattr(psutil, "Popen", warm.popen)
         yield
 
@@ -85,9 +87,10 @@ class Bench:
         self.folder = folder
         self.started = []
         self.prefix = []
+        self.script = BENCH
 
     def __call__(self, command, *more, status=0, env=None, fresh=False, **options):
-        command = [*self.prefix, BENCH, *command.split(), *map(str, more)]
+        command = [*self.prefix, self.script, *command.split(), *map(str, more)]
         place = {"cwd": self.folder, "env": os.environ | (env or {}), "timeout": 500}
         if fresh or options or self.prefix or not warm.can_fork(place["env"]):
             done = subprocess.run(command, **place, capture_output=True, text=True, **options)
@@ -100,7 +103,7 @@ class Bench:
     def start(self, command, env=None):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         place = {"cwd": self.folder, "env": os.environ | (env or {}), "process_group": 0}
-        self.started.append(subprocess.Popen([BENCH, *command.split()], **place, **pipes))
+        self.started.append(subprocess.Popen([self.script, *command.split()], **place, **pipes))
         return self.started[-1]
 
     def write(self, name, content):

@@ -1,6 +1,6 @@
 """A real Dask scheduler and two workers on loopback, each worker with a cache of its own.
 
-Dask's own processes are forks (see warm.py). Its jobs get new interpreters, unless a cluster `forks_jobs`.
+Dask's own processes are forks (see warm.py). Jobs get new interpreters, unless a cluster `forks_jobs`.
 """
 
 import json

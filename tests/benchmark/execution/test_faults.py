@@ -61,6 +61,7 @@ FAULTS = """
         tierbench.register(fault.__name__, tier="classical", algorithm=Faulty(fault))
 """
 RUN = "run data.csv --target y --plugin faults.py --out out"
+STOPPED = f"{RUN} --algorithm waits --algorithm xgboost --algorithm glm --jobs 1"
 
 
 @pytest.fixture(autouse=True)
@@ -136,22 +137,29 @@ def test_no_worker_outlives_a_killed_parent_even_in_native_code(bench):
     wait_for(lambda: not alive(family))
 
 
+@pytest.fixture(scope="module")
+def unbroken(module_bench, customers):
+    module_bench.write("data.csv", customers())
+    module_bench.write("faults.py", FAULTS)
+    module_bench(STOPPED)
+    return module_bench.scores()
+
+
+@pytest.mark.xdist_group("stopped")
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
-def test_a_stopped_run_resumes_to_the_same_scores(bench, stop, status):
-    command = f"{RUN} --algorithm waits --algorithm xgboost --algorithm glm --jobs 1"
+def test_a_stopped_run_resumes_to_the_same_scores(bench, unbroken, stop, status):
     hold = bench.write("hold", "")
-    parent = bench.start(command)
+    parent = bench.start(STOPPED)
     wait_for(lambda: noted_pids(bench))
-    assert "Another run is using out" in bench(command, status=2).stderr
+    assert "Another run is using out" in bench(STOPPED, status=2).stderr
     os.killpg(parent.pid, stop)
     assert "Traceback" not in parent.communicate()[1]
     assert parent.returncode == status
     assert "15 planned: 1 ok, 14 pending" in bench("status out").stdout
 
     hold.unlink()
-    assert "Running 14 jobs" in bench(command).stderr
-    bench(f"{command} --out unbroken")
-    pd.testing.assert_frame_equal(bench.scores(), bench.scores("unbroken"), check_exact=True)
+    assert "Running 14 jobs" in bench(STOPPED).stderr
+    pd.testing.assert_frame_equal(bench.scores(), unbroken, check_exact=True)
 
 
 @pytest.mark.simulation

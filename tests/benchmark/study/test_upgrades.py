@@ -2,8 +2,10 @@
 
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
+from textwrap import dedent
 
 import pandas as pd
 import pytest
@@ -23,6 +25,7 @@ REVISE_GLM = """
     from tierbench.algorithms.registry import PROCESS_REGISTRY as registry
     registry.entries["glm"] = replace(registry.entries["glm"], revision=registry.entries["glm"].revision + 1)
 """
+# Other modules copy this as they are imported, so it needs a new interpreter.
 REVISE_PIPELINE = "from tierbench.algorithms import registry; registry.PIPELINE_REVISION += 1"
 PLUGIN = """
     import tierbench
@@ -32,7 +35,10 @@ PLUGIN = """
 
 
 def upgrade(bench, code):
-    return {"PYTHONPATH": str(bench.write("upgrade/sitecustomize.py", code).parent)}
+    """Make the test's later commands those of another release."""
+    installed = Path(bench.script).read_text()
+    bench.script = bench.write("upgraded", f"#!{sys.executable}\n{dedent(code)}\n{installed}")
+    bench.script.chmod(0o755)
 
 
 def sql(bench, statement):
@@ -65,27 +71,30 @@ def released(bench):
     return bench.results()
 
 
-@pytest.mark.parametrize("code", [REVISE_GLM, REVISE_PIPELINE])
+@pytest.mark.parametrize(
+    "code", [REVISE_GLM, pytest.param(REVISE_PIPELINE, marks=pytest.mark.fresh)], ids=["algorithm", "pipeline"]
+)
 def test_a_finished_study_stays_finished_and_its_model_is_fitted_again(bench, before, made, code):
-    later = upgrade(bench, code)
-    assert "No job is left" in bench(AGAIN, env=later).stderr
+    upgrade(bench, code)
+    assert "No job is left" in bench(AGAIN).stderr
     pd.testing.assert_frame_equal(bench.results(), before)
-    scored = bench("predict out --algorithm glm", made / "data.csv", env=later)
+    scored = bench("predict out --algorithm glm", made / "data.csv")
     assert "revised glm since the study" in scored.stderr
     assert len(scored.stdout.splitlines()) == 101
 
 
 def test_an_unfinished_study_names_what_was_revised_and_replaces_only_that(bench, before):
     lose_record(bench, "naive_bayes")
-    later = upgrade(bench, REVISE_GLM)
-    assert "another revision of 'glm'. Choose" in bench(AGAIN, env=later, status=2).stderr
-    assert "Running 2 jobs" in bench(f"{AGAIN} --replace", env=later).stderr
+    upgrade(bench, REVISE_GLM)
+    assert "another revision of 'glm'. Choose" in bench(AGAIN, status=2).stderr
+    assert "Running 2 jobs" in bench(f"{AGAIN} --replace").stderr
     assert list(bench.results()["seconds"] == before["seconds"]) == [False, False, True]
 
 
+@pytest.mark.fresh
 def test_results_of_two_pipelines_never_mix(bench, before):
-    later = upgrade(bench, REVISE_PIPELINE)
-    assert "all algorithms share" in bench(f"{AGAIN} --algorithm knn", env=later, status=2).stderr
+    upgrade(bench, REVISE_PIPELINE)
+    assert "all algorithms share" in bench(f"{AGAIN} --algorithm knn", status=2).stderr
 
 
 def test_format_1_is_migrated_only_by_a_run(bench, released):
