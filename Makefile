@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
-.PHONY: run install test lint benchmark constraints
+.PHONY: run install test simulations lint benchmark constraints
 
 run: install
 	$(BIN)/bench run --tier all
@@ -9,8 +10,13 @@ run: install
 install: $(BIN)/uv
 	@$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
 
+# Where Python may not write bytecode, each process of the tests would otherwise compile its modules again.
 test: install $(BIN)/aws
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	@$(BIN)/python -m compileall -qq build .venv/tools
+	$(PYTEST) -m 'not simulation' $(ARGS)
+
+simulations: install
+	$(PYTEST) -m simulation $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

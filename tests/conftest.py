@@ -3,18 +3,30 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from textwrap import dedent
 
-import numpy as np
 import pandas as pd
+import psutil
 import pytest
+import tables
+import warm
 
 BENCH = str(Path(sys.executable).with_name("bench"))
 
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="Fail whatever would be skipped.")
+    parser.addoption("--fresh", action="store_true", help="Start every process as a new interpreter, never a fork.")
+
+
+def pytest_configure(config):
+    # xdist's workers inherit the server. On macOS, a process that has loaded the system's libraries cannot safely fork.
+    if sys.platform == "linux" and not config.getoption("--fresh") and not hasattr(config, "workerinput"):
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        os.environ[warm.ADDRESS] = stack.enter_context(warm.server())
 
 
 @pytest.hookimpl(wrapper=True)
@@ -53,27 +65,37 @@ def _isolated(tmp_path_factory):
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("AWS_ACCESS_KEY_ID", "dummy")
         patch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
+        # The nets that are compiled in this process need be no faster than a worker's.
+        patch.setenv("XLA_FLAGS", "--xla_backend_optimization_level=1")
+        patch.setattr(psutil, "Popen", warm.popen)
         yield
 
 
+@pytest.fixture(autouse=True)
+def _fresh_if_marked(request, monkeypatch):
+    if request.node.get_closest_marker("fresh"):
+        monkeypatch.delenv(warm.ADDRESS, raising=False)
+
+
 class Bench:
-    """The installed command, run in a folder of its own. A command is split at spaces."""
+    """The installed command, run in a folder of its own. A command is split at spaces.
+
+    It and its workers are forks (see warm.py), unless it is `fresh`, is `start`ed, or needs what a fork cannot give.
+    """
 
     def __init__(self, folder):
         self.folder = folder
         self.started = []
         self.prefix = []
+        self.script = BENCH
 
-    def __call__(self, command, *more, status=0, env=None, **options):
-        done = subprocess.run(
-            [*self.prefix, BENCH, *command.split(), *map(str, more)],
-            cwd=self.folder,
-            env=os.environ | (env or {}),
-            capture_output=True,
-            text=True,
-            timeout=500,
-            **options,
-        )
+    def __call__(self, command, *more, status=0, env=None, fresh=False, **options):
+        command = [*self.prefix, self.script, *command.split(), *map(str, more)]
+        place = {"cwd": self.folder, "env": os.environ | (env or {}), "timeout": 500}
+        if fresh or options or self.prefix or not warm.can_fork(place["env"]):
+            done = subprocess.run(command, **place, capture_output=True, text=True, **options)
+        else:
+            done = warm.run(command, **place)
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
         return done
@@ -81,7 +103,7 @@ class Bench:
     def start(self, command, env=None):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         place = {"cwd": self.folder, "env": os.environ | (env or {}), "process_group": 0}
-        self.started.append(subprocess.Popen([BENCH, *command.split()], **place, **pipes))
+        self.started.append(subprocess.Popen([self.script, *command.split()], **place, **pipes))
         return self.started[-1]
 
     def write(self, name, content):
@@ -114,26 +136,10 @@ def module_bench(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def customers():
-    """Makes a table with gaps, a skewed number and categories, whose target `y` depends on several of them."""
+    return tables.customers
 
-    def make(task="binary", rows=300, seed=0):
-        random = np.random.default_rng(seed)
-        table = pd.DataFrame(
-            {
-                "age": random.normal(40, 10, rows).round(1),
-                "spend": random.lognormal(3, 1, rows).round(2),
-                "visits": np.where(random.random(rows) < 0.1, np.nan, random.poisson(4, rows)),
-                "plan": random.choice(["basic", "plus", "pro"], rows),
-                "region": random.choice(["north", "south", "east", "west", None], rows),
-            }
-        )
-        latent = (table["age"] - 40) / 8 + np.log(table["spend"] / 20) / 2 + (table["plan"] == "pro")
-        latent += random.normal(0, 0.6, rows)
-        targets = {
-            "binary": np.where(latent > 0.5, "yes", "no"),
-            "multiclass": np.array(["low", "mid", "top"])[np.digitize(latent, [-0.3, 1])],
-            "regression": (500 + 40 * latent).round(2),
-        }
-        return table.assign(y=targets[task])
 
-    return make
+@pytest.fixture(scope="session")
+def built_in_study(tmp_path_factory):
+    """Its tests belong in the xdist group "nets", whose worker has the compiled nets in its cache."""
+    return tables.run_built_ins(tmp_path_factory.mktemp("built_in"))
