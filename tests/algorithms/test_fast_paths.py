@@ -134,7 +134,7 @@ def test_a_tree_cut_back_equals_one_grown_small():
     fold, sizes = make_fold(0), [2, 20, 90]
     # With one feature no tie is broken at random.
     x, held_out = fold.train.x[:, :1], fold.held_out[:, :1]
-    cut = random_forest.cut_back(tree.DecisionTreeRegressor().fit(x, fold.train.y).tree_, held_out, sizes)
+    cut = random_forest.predict_pruned(tree.DecisionTreeRegressor().fit(x, fold.train.y).tree_, held_out, sizes)
     for size, predicted in zip(sizes, cut, strict=True):
         grown = tree.DecisionTreeRegressor(min_samples_split=size).fit(x, fold.train.y)
         np.testing.assert_allclose(predicted[:, 0], grown.predict(held_out))
@@ -154,7 +154,7 @@ def test_boosting_in_steps_equals_one_call_of_xgboost():
     learner = boosting.XGBoost().learn(fold.train, params, EFFORT)
     stepped = [next(learner)(fold.held_out) for _ in range(3)]
     matrix = xgboost.DMatrix(fold.train.x, fold.train.y)
-    booster = xgboost.train(boosting.XGBoost().settings(fold.train, params, EFFORT), matrix, 3 * boosting.ROUNDS_A_STEP)
+    booster = xgboost.train(boosting.XGBoost().settings(fold.train, params, EFFORT), matrix, 3 * boosting.ROUNDS_PER_STEP)
     np.testing.assert_allclose(stepped[-1], booster.predict(xgboost.DMatrix(fold.held_out)), atol=1e-5)
 
 

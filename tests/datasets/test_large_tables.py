@@ -34,7 +34,7 @@ def both_ways(monkeypatch, tmp_path):
     def outcome(load, batch_bytes, most_distinct):
         monkeypatch.setenv("TIERBENCH_CACHE", str(tmp_path / f"cache{batch_bytes}"))
         monkeypatch.setattr(limits, "BATCH_BYTES", batch_bytes)
-        monkeypatch.setattr(limits, "MOST_DISTINCT", most_distinct)
+        monkeypatch.setattr(limits, "MAX_DISTINCT", most_distinct)
         try:
             return replace(load(), card=None)  # a frame's card names its copy in the cache
         except DataError as error:

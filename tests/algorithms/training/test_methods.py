@@ -156,7 +156,7 @@ def test_selection_keeps_little_noise_of_a_small_wide_table(features, rows):
     for seed in range(5):
         table = noise(rows, 300, seed)
         layout, target = ColumnKinds.of(table), 2 * table[["x0"]].to_numpy() + noise(rows, 1, 99).to_numpy()
-        kept = select(features, layout.read(table), layout.owners(), target, seed)
+        kept = select(features, layout.read(table), layout.sources(), target, seed)
         assert "x0" in kept
         strays += len(kept) - 1
     assert strays <= 3

@@ -192,7 +192,7 @@ def test_bad_input_starts_nothing(aws, command, cause):
 
 
 def test_a_bucket_must_exist_and_be_set_up(aws):
-    assert "no bucket name" in aws("setup --bucket s3://studies", status=2, bucket=False).stderr
+    assert "not a bucket name" in aws("setup --bucket s3://studies", status=2, bucket=False).stderr
     assert "no bucket 'absent'" in aws("setup --bucket absent", status=2, bucket=False).stderr
     aws.s3.create_bucket(Bucket="bare", CreateBucketConfiguration={"LocationConstraint": REGION})
     assert "bench ec2 setup" in aws(f"launch {STUDY} --yes --bucket bare", status=2, bucket=False).stderr

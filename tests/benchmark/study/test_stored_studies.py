@@ -9,7 +9,7 @@ import pytest
 import tierbench
 from tierbench.study.store import FORMAT_VERSION
 
-FORMATS = Path(__file__).parents[2] / "study" / "formats"
+FORMATS = Path(__file__).with_name("formats")
 REFERENCE = Path(__file__).parents[3] / "results" / "reference"
 
 

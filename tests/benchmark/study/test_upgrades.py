@@ -16,7 +16,7 @@ from tierbench.datasets.sources.locate import card_files
 from tierbench.datasets.sources.lookup import find_card
 from tierbench.study.store import FORMAT_VERSION
 
-FORMATS = Path(__file__).parents[2] / "study" / "formats"
+FORMATS = Path(__file__).with_name("formats")
 AGAIN = "run --study out/study.toml --out out --mix-machines"
 TRAINING = "--data synthetic:rows=120,columns=3"
 # Each is put before a command, and stands in for a later release.

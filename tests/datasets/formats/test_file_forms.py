@@ -270,7 +270,7 @@ def test_a_broken_line_is_named(load, shop, at, line, problem):
         (b"a,y\n" + b"1,1\n" * 900 + b"x" * 2_100_000 + b",1\n", "Line 902 .* longer"),
         (zipped({"../evil.csv": b"a,y"}), "outside its folder"),
         (tarred(b"a,y", "/evil.csv"), "outside its folder"),
-        ((b"a," * layout.MOST_COLUMNS + b"y\n") * 3, "20,001 columns"),
+        ((b"a," * layout.MAX_COLUMNS + b"y\n") * 3, "20,001 columns"),
     ],
     ids=range(11),
 )
