@@ -47,9 +47,12 @@ class ColumnOptions(Options):
 
     target: str | None = option(default=None, metavar="COL", help="The column to predict.")
     drop: Names = option(default=(), metavar="COL", help="Leave a column out.")
-    keep: Names = option(default=(), metavar="COL", help="Keep a column that would be left out, or taken for a leak.")
+    keep: Names = option(default=(), metavar="COL", help="Keep a column that would be left out, or vouch for it.")
     task: Task | None = option(default=None, help="By default, it is inferred from the target.")
     positive: str | None = option(default=None, metavar="LABEL", help="The class that counts as 1.")
+    split: Literal["auto", "random", "copies"] | None = option(
+        default=None, help="By default auto, which keeps subjects and copies together and tests events in time order."
+    )
     time_column: str | None = option(
         default=None, metavar="COL", help="Test on the latest 30% of rows, with forward folds."
     )

@@ -10,9 +10,9 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from tierbench.datasets.cards import SIZE_BOUNDS, SIZES, SYNTHETIC, Card, Size, Task
-from tierbench.datasets.columns.schema import ColumnSchema
+from tierbench.datasets.columns.schema import ColumnSchema, DropReason
 from tierbench.datasets.errors import DataError, UnavailableError
-from tierbench.datasets.notes import Note, caution
+from tierbench.datasets.notes import Note, Split, Stop, describe_stops
 from tierbench.datasets.progress import Progress, reporting_to
 from tierbench.datasets.sources.locate import card_files
 from tierbench.datasets.sources.lookup import catalogue
@@ -27,12 +27,15 @@ from tierbench.datasets.storage.cache import (
 from tierbench.datasets.storage.chunks import release_memory
 from tierbench.datasets.storage.typed_table import save_table
 from tierbench.datasets.table.build import build_table, split_suggestions
-from tierbench.datasets.table.parse import ParsedTable, parse_table
+from tierbench.datasets.table.parse import parse_table
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """A prepared dataset. `notes` say how it was read, and `columns` is the schema by which new rows are typed."""
+    """A prepared dataset. `notes` say how it was read, and `columns` is the schema by which new rows are typed.
+
+    With `has_stops`, only a study that has already run on it may use it.
+    """
 
     card: Card
     content_hash: str
@@ -41,8 +44,10 @@ class Dataset:
     size: Size
     rows: int
     n_features: int
+    split: Split
     notes: tuple[Note, ...] = ()
     columns: tuple[ColumnSchema, ...] = ()
+    has_stops: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,8 @@ class Inspection:
     size: Size
     columns: tuple[ColumnSchema, ...]
     notes: tuple[Note, ...]
+    split: Split | None = None
+    stops: tuple[Stop, ...] = ()
 
 
 def prepare(
@@ -65,7 +72,7 @@ def prepare(
     """
     try:
         with _preparing(card, progress):
-            return _load_or_build(card, seed, size_bounds)
+            return _load_or_build(card, seed, size_bounds, may_stop=True)
     except DataError as error:
         # What Kaggle serves can change under a card that we ship. That is no fault of the user's, and stops no suite.
         is_shipped_kaggle = card.source.startswith("kaggle:") and card in catalogue().values()
@@ -74,13 +81,35 @@ def prepare(
         raise
 
 
+def reproduce(
+    card: Card, content_hash: str, seed: int, size_bounds: tuple[int, int], progress: Progress | None = None
+) -> Dataset | None:
+    """Return the dataset that a stored study ran on, or None if the card now gives another table.
+
+    A check that tierbench has gained since then neither stops the study nor takes a column from it.
+    """
+    with _preparing(card, progress):
+        dataset = _load_or_build(card, seed, size_bounds, may_stop=False)
+        indices = [column.name for column in dataset.columns if column.reason == DropReason.ROW_INDEX]
+        if dataset.content_hash != content_hash and indices:
+            dataset = _load_or_build(replace(card, keep=(*card.keep, *indices)), seed, size_bounds, may_stop=False)
+    return dataset if dataset.content_hash == content_hash else None
+
+
 def inspect_card(card: Card, seed: int = 0, progress: Progress | None = None) -> Inspection:
     """Return how the card's table would be read, without storing it. The card need not name a target."""
     with _preparing(card, progress):
         parsed = parse_table(card, card_files(card))
         task = parsed.target.task if parsed.target else None
-        notes = (*parsed.notes, *(_study_notes(parsed, seed) if task else split_suggestions(parsed)))
-    return Inspection(parsed.rows, task, _size_class(card, parsed.text_bytes), parsed.columns, notes)
+        found = Inspection(parsed.rows, task, _size_class(card, parsed.text_bytes), parsed.columns, parsed.notes)
+        if task is None:
+            return replace(found, notes=(*parsed.notes, *split_suggestions(parsed)))
+        try:
+            built = build_table(parsed, seed)
+        except DataError as error:
+            return replace(found, stops=(Stop((), str(error)),))
+    notes = (*parsed.notes, *built.notes)
+    return replace(found, columns=built.columns, notes=notes, split=built.split, stops=built.stops)
 
 
 def cached_datasets(content_hash: str) -> list[Dataset]:
@@ -93,14 +122,14 @@ def cached_datasets(content_hash: str) -> list[Dataset]:
     return datasets
 
 
-def _load_or_build(card: Card, seed: int, size_bounds: tuple[int, int]) -> Dataset:
+def _load_or_build(card: Card, seed: int, size_bounds: tuple[int, int], may_stop: bool) -> Dataset:
     files = card_files(card)
     record = cache_folder() / "prepared" / f"{_cache_key(card, files, seed, size_bounds)}.json"
     with suppress(FileNotFoundError, ValidationError):
         dataset = _dataset_adapter().validate_json(record.read_bytes())
-        if table_path(dataset.content_hash).exists():
+        if table_path(dataset.content_hash).exists() and not (may_stop and dataset.has_stops):
             return replace(dataset, card=card)
-    dataset = _build(card, files, seed, size_bounds)
+    dataset = _build(card, files, seed, size_bounds, may_stop)
     release_memory()
     with publishing(record) as partial:
         partial.write_bytes(_dataset_adapter().dump_json(dataset))
@@ -125,11 +154,13 @@ def _preparing(card: Card, progress: Progress | None) -> Iterator[None]:
         raise DataError(f"{card.name} cannot be prepared: {error.strerror or error}{where}.") from None
 
 
-def _build(card: Card, files: dict[str, list[Path]], seed: int, size_bounds: tuple[int, int]) -> Dataset:
+def _build(
+    card: Card, files: dict[str, list[Path]], seed: int, size_bounds: tuple[int, int], may_stop: bool
+) -> Dataset:
     parsed = parse_table(card, files)
     built = build_table(parsed, seed)
-    if built.leak:
-        raise DataError(f"{card.name}: {built.leak}")
+    if built.stops and may_stop:
+        raise DataError(f"{card.name}: {describe_stops(built.stops)}")
     return Dataset(
         card=card,
         content_hash=save_table(built.table),
@@ -139,7 +170,9 @@ def _build(card: Card, files: dict[str, list[Path]], seed: int, size_bounds: tup
         rows=len(built.target.rows),
         n_features=built.table.features.num_columns,
         notes=(*parsed.notes, *built.notes),
-        columns=parsed.columns,
+        columns=built.columns,
+        split=built.split,
+        has_stops=bool(built.stops),
     )
 
 
@@ -160,11 +193,3 @@ def _code_hashes() -> list[str]:
 @cache
 def _dataset_adapter() -> TypeAdapter[Dataset]:
     return TypeAdapter(Dataset)
-
-
-def _study_notes(parsed: ParsedTable, seed: int) -> tuple[Note, ...]:
-    try:
-        built = build_table(parsed, seed)
-    except DataError as error:
-        return (caution(f"A run would stop. {error}"),)
-    return (*built.notes, caution(f"A run would stop. {built.leak}")) if built.leak else built.notes

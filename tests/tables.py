@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import tierbench
-from tierbench.algorithms.registry import BUILT_IN
+from tierbench.algorithms.builtin import BUILT_IN
 
 
 def customers(task="binary", rows=300, seed=0):
@@ -34,5 +34,5 @@ def run_built_ins(folder):
     paths = {task: folder / f"customers_{task}.csv" for task in ("regression", "multiclass", "binary")}
     for task, path in paths.items():
         customers(task).to_csv(path, index=False)
-    options = {"algorithm": list(BUILT_IN), "repeats": 0, "jobs": 2, "quiet": True}
+    options = {"algorithm": [entry.name for entry in BUILT_IN], "repeats": 0, "jobs": 2, "quiet": True}
     return tierbench.run(*paths.values(), target="y", out=folder / "out", **options)

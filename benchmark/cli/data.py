@@ -11,6 +11,7 @@ from typer import Argument, Option
 from tierbench.cli.options import Data, print_message, with_options
 from tierbench.datasets.cards import ReadingOptions
 from tierbench.datasets.errors import RulesError, UnavailableError
+from tierbench.datasets.notes import describe_stops
 from tierbench.datasets.storage.cache import cache_entries, cache_folder, clear_cache
 from tierbench.study.settings import DatasetChoice
 from tierbench.utils.formatting import format_bytes, printable
@@ -41,8 +42,12 @@ def inspect(
     rows, task, size = inspection.rows, inspection.task, inspection.size
     columns = [{fact: getattr(column, fact) for fact in COLUMN_FACTS} for column in inspection.columns]
     notes = [note.text for note in inspection.notes]
+    if inspection.stops:
+        notes.append(f"A run would stop. {describe_stops(inspection.stops)}")
     if as_json:
-        print(json.dumps({"rows": rows, "task": task, "size": size, "columns": columns, "notes": notes}, indent=2))
+        split = inspection.split and {"kind": inspection.split.kind, "column": inspection.split.column}
+        found = {"rows": rows, "task": task, "size": size, "split": split, "columns": columns, "notes": notes}
+        print(json.dumps(found, indent=2))
     else:
         table = Table(*(Column(fact, overflow="fold") for fact in COLUMN_FACTS), box=None, pad_edge=False)
         table.columns[COLUMN_FACTS.index("missing")].justify = "right"

@@ -37,7 +37,7 @@ def sizes_of(request: StudyRequest, display: RunDisplay) -> DatasetSizes:
     guesses = {card.name: guess for card in cards if (guess := _guess(card))}
     readable = [card for card in cards if card.name not in guesses]
     only_readable = settings.with_values(datasets=tuple(readable))
-    datasets = prepare_datasets(only_readable, display) if readable or not guesses else []
+    datasets = prepare_datasets(only_readable, request.folder, display) if readable or not guesses else []
     manifest = manifest_of(settings, datasets, request.registry)
     manifest = replace(
         manifest,
@@ -66,7 +66,8 @@ def _guess(card: Card) -> tuple[DatasetFacts, int] | None:
 
 def _facts(card: Card, rows: int, features: int, classes: int) -> DatasetFacts:
     task, labels = "classification" if classes else "regression", list(map(str, range(classes)))
-    return DatasetFacts(card.source, task, card.size or "", rows, labels, [], features, WIDTH_PER_FEATURE * features)
+    facts = DatasetFacts(card.source, task, card.size or "", rows, labels, [], features, WIDTH_PER_FEATURE * features)
+    return replace(facts, split="time") if card.time_column else facts
 
 
 def _bytes_in(source: Path) -> int:

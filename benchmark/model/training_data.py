@@ -8,7 +8,7 @@ import pandas as pd
 
 from tierbench.datasets.cards import SCHEMES, Card
 from tierbench.datasets.errors import DataError
-from tierbench.datasets.prepare import Dataset, cached_datasets, prepare
+from tierbench.datasets.prepare import Dataset, cached_datasets, reproduce
 from tierbench.datasets.sources.locate import download_folder
 from tierbench.datasets.sources.lookup import find_card
 from tierbench.errors import TierbenchError
@@ -25,11 +25,14 @@ def find_training_data(study: Study, name: str, given: str | Path | pd.DataFrame
     def is_wanted(dataset: Dataset) -> bool:
         return (dataset.content_hash, list(dataset.classes)) == (wanted.content_hash, wanted.classes)
 
-    def read(card: Card) -> Dataset:
-        return prepare(card, study.manifest.settings.seed, study.manifest.settings.size_bounds)
+    def read(card: Card) -> Dataset | None:
+        dataset = reproduce(
+            card, wanted.content_hash, study.manifest.settings.seed, study.manifest.settings.size_bounds
+        )
+        return dataset if dataset and is_wanted(dataset) else None
 
     if given is not None:
-        if is_wanted(dataset := read(_with_source(card, find_card(given)))):
+        if dataset := read(_with_source(card, find_card(given))):
             return dataset, []
         raise TierbenchError(f"What --data names is not the table that {name} was studied on.")
 
@@ -42,7 +45,7 @@ def find_training_data(study: Study, name: str, given: str | Path | pd.DataFrame
     if problem is None:
         # The reason is not shown, since it could quote any file that the card names.
         with suppress(DataError):
-            if is_wanted(dataset := read(card)):
+            if dataset := read(card):
                 return dataset, []
         problem = f"The training file {card.source} has changed since the study"
     if not cached:

@@ -12,6 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from tierbench.analysis.api import Analysis
 from tierbench.analysis.report.terminal import leaderboard, summary
+from tierbench.datasets.notes import NoteKind
 from tierbench.datasets.prepare import Dataset
 from tierbench.datasets.sampling.variants import Axis
 from tierbench.study.folder import LOG, RESULTS
@@ -34,8 +35,9 @@ class RunDisplay(Terminal):
     def show_dataset(self, data: Dataset) -> None:
         self.say(f"{data.card.name}: {data.rows:,} rows, {data.n_features:,} features, {data.task}")
         # A built-in card has already answered what the notes ask. They are still in the report.
-        for note in () if data.card.suites else data.notes:
-            self.say(f"  {note.text}")
+        for note in data.notes:
+            if note.kind is NoteKind.SPLIT or not data.card.suites:
+                self.say(f"  {note.text}")
 
     @contextmanager
     def running(

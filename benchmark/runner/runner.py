@@ -5,8 +5,10 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from tierbench.datasets.cards import Card
 from tierbench.datasets.errors import UnavailableError
-from tierbench.datasets.prepare import Dataset, prepare
+from tierbench.datasets.prepare import Dataset, prepare, reproduce
+from tierbench.datasets.progress import Progress
 from tierbench.datasets.sampling.variants import Axis
 from tierbench.datasets.storage.cache import using_cache
 from tierbench.errors import TierbenchError
@@ -24,7 +26,7 @@ from tierbench.study.manifest import StudyManifest
 from tierbench.study.predictions import save_predictions
 from tierbench.study.resume import check_resume, plan_resume, save_plan
 from tierbench.study.settings import Settings
-from tierbench.study.store import Store, open_store
+from tierbench.study.store import Store, manifest_in, open_store
 from tierbench.study.study import Study, study_in
 from tierbench.utils.machine import machine_type, physical_cores, usable_memory
 
@@ -44,7 +46,7 @@ def run_jobs(request: StudyRequest, display: RunDisplay) -> Iterator[Study]:
     settings, registry, folder = request.settings, request.registry, request.folder
     entries = {name: pickled(registry.entries[name]) for name in settings.algorithms}
     with using_cache(), ExitStack() as stack:
-        manifest = planning.manifest_of(settings, prepare_datasets(settings, display), registry)
+        manifest = planning.manifest_of(settings, prepare_datasets(settings, folder, display), registry)
         executor, machine = _open_executor(request, manifest, display, stack)
         if not has_store(folder):
             executor.check(entries)  # A broken installation leaves no folder behind.
@@ -66,14 +68,14 @@ def run_jobs(request: StudyRequest, display: RunDisplay) -> Iterator[Study]:
         yield Study(folder)
 
 
-def prepare_datasets(settings: Settings, display: RunDisplay) -> list[Dataset]:
+def prepare_datasets(settings: Settings, folder: Path, display: RunDisplay) -> list[Dataset]:
     """Read the datasets that the settings ask for. Of several, one that is unavailable is left out."""
     datasets = []
-    cards = settings.wanted_cards
+    cards, stored = settings.wanted_cards, manifest_in(folder)
     for card in cards:
         try:
             with display.reading(card.name) as progress:
-                dataset = prepare(card, settings.seed, settings.size_bounds, progress)
+                dataset = _prepare(card, settings, stored, progress)
         except UnavailableError as error:
             if len(cards) == 1:
                 raise
@@ -85,6 +87,16 @@ def prepare_datasets(settings: Settings, display: RunDisplay) -> list[Dataset]:
     if not datasets:
         raise TierbenchError(f"No dataset is {' and '.join(settings.only) or 'available'}.")
     return datasets
+
+
+def _prepare(card: Card, settings: Settings, stored: StudyManifest | None, progress: Progress) -> Dataset:
+    """Prepare a dataset. If the folder's study has run on the same table, it keeps its split and is not stopped."""
+    if stored and card.name in stored.datasets:
+        as_it_ran = replace(card, split=card.split or stored.settings.card(card.name).split)
+        content_hash = stored.datasets[card.name].content_hash
+        if dataset := reproduce(as_it_ran, content_hash, settings.seed, settings.size_bounds, progress):
+            return dataset
+    return prepare(card, settings.seed, settings.size_bounds, progress)
 
 
 def _open_executor(

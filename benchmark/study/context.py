@@ -80,8 +80,6 @@ def _format_setting(value: Any) -> Any:
 def _dataset_info(card: Card, facts: DatasetFacts) -> DatasetInfo:
     # A report is made to be shared, so it does not show a file's folder.
     source = Path(card.source)
-    has_copies = any(note.kind is NoteKind.COPIES for note in facts.notes)
-    dependences = {"time": card.time_column, "groups": card.group_column, "copies": has_copies}
     return DatasetInfo(
         name=card.name,
         source=source.name if source.is_absolute() else card.source.partition("?")[0],
@@ -92,7 +90,7 @@ def _dataset_info(card: Card, facts: DatasetFacts) -> DatasetInfo:
         rows=facts.rows,
         notes=tuple(note.text for note in facts.notes if note.kind is not NoteKind.CAUTION),
         cautions=tuple(note.text for note in facts.notes if note.kind is NoteKind.CAUTION),
-        dependence=next((kind for kind, present in dependences.items() if present), None),
+        dependence={"random": None, "group": "groups"}.get(facts.split, facts.split),
     )
 
 

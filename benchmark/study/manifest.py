@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 
 from tierbench.algorithms.method import TrainingMethod
-from tierbench.datasets.notes import Note, NoteKind
+from tierbench.datasets.notes import Note, NoteKind, SplitKind
 from tierbench.study.migrations import migrate
 from tierbench.study.settings import Settings
 
@@ -22,6 +22,7 @@ class DatasetFacts:
     notes: list[Note]
     n_features: int
     width: int
+    split: SplitKind = "random"
 
 
 @dataclass(frozen=True)

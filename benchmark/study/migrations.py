@@ -22,7 +22,6 @@ REVISION_1 = {
 }
 # Format 1 kept only the text of a note. These begin the notes that are not cautions.
 NOTE_KINDS_1 = {
-    "copies": r"Duplicate rows.*Copies stay on one side",
     "split": r"Duplicate rows|Each of the|The test rows are",
     "reading": r"The task is|Left out the (columns|last row)|Read the sheet|The query made|Rows of (dashes|subtotals)"
     r"|Rows left out because all|.* levels that differ",
@@ -40,7 +39,11 @@ def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     for name, facts in manifest["algorithms"].items():
         # Any other hash under a built-in name is of code from before revision 1.
         facts["revision"] = int(facts["fingerprint"] == REVISION_1[name]) if name in REVISION_1 else None
-    for facts in manifest["datasets"].values():
+    for card in manifest["settings"]["datasets"]:
+        facts = manifest["datasets"][card["name"]]
+        # Its split was random unless the card said otherwise, with identical rows together if a note says so.
+        card["split"] = "copies" if any("Copies stay on one side" in text for text in facts["notes"]) else "random"
+        facts["split"] = "time" if "time_column" in card else "group" if "group_column" in card else card["split"]
         facts["notes"] = [{"kind": _note_kind(text), "text": text} for text in facts["notes"]]
     return manifest | {"pipeline_revision": 1}
 

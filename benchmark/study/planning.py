@@ -50,7 +50,7 @@ def batches_of(manifest: StudyManifest) -> list[list[Job]]:
         for card in settings.datasets
         if repeats <= settings.repeat_limits.get(card.name, repeats)
         # A split by time always has the same test rows, so one is enough.
-        if not (split and card.time_column)
+        if not (split and manifest.datasets[card.name].split == "time")
     ]
 
 
@@ -70,5 +70,13 @@ def current_job(job: PlannedJob | Job, manifest: StudyManifest) -> Job:
 def _dataset_facts(data: Dataset) -> DatasetFacts:
     width = width_of(open_table(data.content_hash).features)
     return DatasetFacts(
-        data.content_hash, data.task, data.size, data.rows, [*data.classes], [*data.notes], data.n_features, width
+        data.content_hash,
+        data.task,
+        data.size,
+        data.rows,
+        [*data.classes],
+        [*data.notes],
+        data.n_features,
+        width,
+        data.split.kind,
     )

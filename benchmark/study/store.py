@@ -10,7 +10,7 @@ from typing import Any
 
 from tierbench.datasets.sampling.variants import Axis, Variant
 from tierbench.errors import RETRY, TierbenchError
-from tierbench.study.folder import damaged_store
+from tierbench.study.folder import STORE, damaged_store, has_store
 from tierbench.study.jobs import Job, JobRecord, JobStatus, PlannedJob
 from tierbench.study.manifest import StudyManifest
 
@@ -96,6 +96,14 @@ class Store:
         row = (job.dataset, job.key, json.dumps(asdict(job)), json.dumps(asdict(record)))
         with self._connection as transaction:
             transaction.execute("INSERT INTO records (dataset, key, job, json) VALUES (?, ?, ?, ?)", row)
+
+
+def manifest_in(folder: Path) -> StudyManifest | None:
+    """Return the manifest of the study in a folder, if there is one, without reading its jobs."""
+    if not has_store(folder):
+        return None
+    with open_store(folder / STORE) as store:
+        return store.manifest()
 
 
 @contextmanager

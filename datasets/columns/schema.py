@@ -18,6 +18,7 @@ class DropReason(StrEnum):
     CONSTANT = "constant"
     IDENTIFIER = "identifier"
     ROW_NUMBER = "row number"
+    ROW_INDEX = "row index of joined tables"
 
 
 @dataclass(frozen=True)

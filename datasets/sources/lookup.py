@@ -43,8 +43,9 @@ def card_from(fields: dict[str, Any], base: Path) -> Card:
     if SECRET_ADDRESS.match(card.source):
         # Studies store their cards, so an address with a secret in it gives way to the downloaded copy.
         return replace(card, source=str(fetch(card)))
-    if card.source.startswith(SYNTHETIC) and card.target is None:
-        return replace(card, target=SYNTHETIC_TARGET)
+    if card.source.startswith(SYNTHETIC):
+        # Its rows are independent, and its best possible score is that of a random split.
+        return replace(card, target=card.target or SYNTHETIC_TARGET, split=card.split or "random")
     if card.source.startswith(SCHEMES):
         return card
     return replace(card, source=str((base / Path(card.source).expanduser()).resolve()))

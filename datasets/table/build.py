@@ -5,34 +5,39 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from tierbench.datasets.columns.schema import DropReason
+from tierbench.datasets.cards import Card
+from tierbench.datasets.columns.schema import ColumnSchema, DropReason
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.limits import MIN_ROWS
-from tierbench.datasets.notes import Note, NoteKind, caution
+from tierbench.datasets.notes import Note, NoteKind, Split, Stop, caution, describe_stops
 from tierbench.datasets.progress import report_progress
-from tierbench.datasets.sampling.splits import MIN_SPLIT_UNITS, TEST_SHARE, splitter_for
+from tierbench.datasets.sampling.splits import splitter_for
 from tierbench.datasets.sampling.variants import derive_seed
-from tierbench.datasets.storage.chunks import map_to_numpy
 from tierbench.datasets.storage.typed_table import TypedTable
-from tierbench.datasets.table.duplicates import find_duplicates, group_minimum, merge_groups, row_keys
-from tierbench.datasets.table.identifiers import is_repeating_id
+from tierbench.datasets.table.identifiers import drop_reason, is_repeating_id
 from tierbench.datasets.table.leaks import find_leaks
+from tierbench.datasets.table.outliers import MAX_CELLS, find_wild_cells
 from tierbench.datasets.table.parse import ParsedTable
+from tierbench.datasets.table.split_choice import choose_split
 from tierbench.datasets.table.target import Target
 from tierbench.utils.arrays import Rows
-from tierbench.utils.formatting import quoted_list
+from tierbench.utils.formatting import listing, quoted_list
+
+# A split may test on this share of the rows, in place of 30%.
+MIN_TEST_SHARE, MAX_TEST_SHARE = 0.15, 0.5
 
 
 @dataclass(frozen=True)
 class BuiltTable:
-    """A typed table, with what was found in building it. `leak` is a reason to run no study on it."""
+    """A typed table, with what was found in building it. `stops` are the reasons to run no study on it."""
 
     table: TypedTable
     target: Target
+    columns: tuple[ColumnSchema, ...]
+    split: Split
     notes: tuple[Note, ...]
-    leak: str | None
+    stops: tuple[Stop, ...]
 
 
 def build_table(parsed: ParsedTable, seed: int) -> BuiltTable:
@@ -49,17 +54,28 @@ def build_table(parsed: ParsedTable, seed: int) -> BuiltTable:
         raise DataError(f"{card.name} has no column left to learn from. {remedy}")
     table = TypedTable(pa.table(features), target.values, target.rows, len(target.classes))
     report_progress("checking", 0, 1)
-    table, notes = _with_split_rules(table, parsed)
-    train, test = splitter_for(table).holdout(derive_seed(seed, "split"))
+    table, split, group_column = choose_split(table, parsed, seed := derive_seed(seed, "split"))
+    columns = parsed.columns
+    if group_column in features and group_column not in card.keep and len(features) > 1:
+        table, columns = _without_identifier(table, columns, group_column)
+    train, test = splitter_for(table).holdout(seed)
+    is_checked = not target.classes and card.target not in card.keep
+    wild = find_wild_cells(target.values) if is_checked else train[:0]
+    stops = [*_uneven_split(table, split, len(test), card), *_wild_cells(target, wild, str(card.target))]
     for side, rows in (("training", train), ("test", test)):
         if not len(rows) or np.ptp(table.target[rows]) == 0:
-            problem = f"the {side} rows would all be alike"
-            raise DataError(f"The target {card.target!r} has too few different rows: {problem}.")
-    leaks = find_leaks(table, train, trusted=features.keys() & {*card.keep, card.time_column})
-    notes += split_suggestions(parsed)
-    if leaks.warning:
-        notes.append(caution(leaks.warning))
-    return BuiltTable(table, target, tuple(notes), leaks.leak)
+            problem = f"The target {card.target!r} has too few different rows: the {side} rows would all be alike."
+            raise DataError(describe_stops(stops) or problem)
+    # A wild cell could hide a leak until the next run.
+    leaks = find_leaks(
+        table, np.delete(train, np.isin(train, wild)), trusted=features.keys() & {*card.keep, card.time_column}
+    )
+    notes = [Note(NoteKind.SPLIT, split.reason), *map(caution, leaks.warnings)]
+    if split.column is None and card.split in (None, "auto"):
+        notes += split_suggestions(parsed)
+    if stops := [*leaks.stops, *stops]:
+        stops += [Stop((), warning) for warning in leaks.warnings]
+    return BuiltTable(table, target, columns, split, tuple(notes), tuple(stops))
 
 
 def split_suggestions(parsed: ParsedTable) -> list[Note]:
@@ -76,51 +92,46 @@ def split_suggestions(parsed: ParsedTable) -> list[Note]:
     return list(map(caution, notes))
 
 
-def _with_split_rules(table: TypedTable, parsed: ParsedTable) -> tuple[TypedTable, list[Note]]:
-    """Return the table with the copies, groups and times that its splits must respect, and notes on them."""
-    card, notes = parsed.card, []
-    times = _time_ranks(card.time_column, parsed) if card.time_column else None
-    groups = _group_codes(parsed.values[card.group_column]) if card.group_column else None
-    compared = table.features.columns + ([] if times is None else [pa.chunked_array([times])])
-    copies = find_duplicates(compared, pa.chunked_array([table.target]))
-    linked = copies.sets if groups is None or copies.sets is None else merge_groups(groups, copies.sets)
-    if linked is not None:
-        table = replace(table, copies=copies.sets)
-        groups = None if groups is None else linked
-        text = f"Duplicate rows: {copies.count:,}. Copies stay on one side of every split."
-        notes.append(Note(NoteKind.COPIES, text))
-    elif copies.count:
-        text = f"Duplicate rows: {copies.count:,}. Coincidence can explain them, so they split like any others."
-        notes.append(Note(NoteKind.SPLIT, text))
-    if groups is not None:
-        count = _count_units(groups, card.group_column, "groups")
-        text = f"Each of the {count:,} groups in {card.group_column!r} stays on one side of every split."
-        notes.append(Note(NoteKind.SPLIT, text))
-    if times is not None:
-        times = times if groups is None else group_minimum(groups, times)
-        what = "times" if groups is None else "times at which a group starts"
-        _count_units(times, card.time_column, f"different {what}")
-        text = f"The test rows are the latest {TEST_SHARE:.0%} by {card.time_column!r}, and the folds run forward."
-        notes.append(Note(NoteKind.SPLIT, text if groups is None else f"{text} A group counts from its first row."))
-    return replace(table, groups=groups, times=times), notes
+def _without_identifier(
+    table: TypedTable, columns: tuple[ColumnSchema, ...], name: str
+) -> tuple[TypedTable, tuple[ColumnSchema, ...]]:
+    """Leave out the column that was found to identify the subjects, unless it may be a measurement of them."""
+    assert table.groups is not None
+    column, is_first = next(each for each in columns if each.name == name), ~pd.Index(table.groups).duplicated()
+    if column.kind != "category" and not drop_reason(name, column.kind, table.features[name], is_first):
+        return table, columns
+    dropped = replace(column, role="dropped", reason=DropReason.GROUP)
+    rest = tuple(dropped if each is column else each for each in columns)
+    return replace(table, features=table.features.drop_columns(name)), rest
 
 
-def _count_units(units: Rows, column: str | None, what: str) -> int:
-    if (count := int(np.count_nonzero(np.bincount(units)))) < MIN_SPLIT_UNITS:
-        raise DataError(f"Column {column!r} has {count} {what}, and the splits need {MIN_SPLIT_UNITS}.")
-    return count
+def _uneven_split(table: TypedTable, split: Split, tested: int, card: Card) -> list[Stop]:
+    units = next((each for each in (table.times, table.groups, table.copies) if each is not None), None)
+    if units is None or MIN_TEST_SHARE * len(units) <= tested <= MAX_TEST_SHARE * len(units):
+        return []
+    sizes = np.bincount(units)
+    time = "the last time" if sizes.argmax() == len(sizes) - 1 else "one time"
+    largest = {"time": f"{time} in {split.column!r}", "group": f"one group in {split.column!r}"}
+    reason = (
+        f"The split cannot be made near 70/30: {largest.get(split.kind, 'one set of copies')} holds "
+        f"{sizes.max() / len(units):.0%} of the rows, "
+        f"so it would train on {len(units) - tested:,} and test on {tested:,}."
+    )
+    if card.time_column or card.group_column:
+        return [Stop((), f"{reason} Split by a finer column, or leave the option out.")]
+    return [Stop((), reason, fix=(("--split", "random"),))]
 
 
-def _time_ranks(name: str, parsed: ParsedTable) -> Rows:
-    values = parsed.values[name]
-    if not (pa.types.is_timestamp(values.type) or pa.types.is_floating(values.type)):
-        raise DataError(f"The time column {name!r} must hold dates or numbers.")
-    if values.null_count:
-        raise DataError(f"The time column {name!r} has no value in {values.null_count:,} rows. Fill or remove them.")
-    return np.array(pc.rank(values.combine_chunks(), tiebreaker="dense"), dtype=np.intp)
-
-
-def _group_codes(values: pa.ChunkedArray) -> Rows:
-    """Return a group number for each row. A row without a group gets one of its own."""
-    codes: Rows = pd.factorize(row_keys(values))[0]
-    return np.where(map_to_numpy(pa.Array.is_null, values), codes.max() + 1 + np.arange(len(codes)), codes)
+def _wild_cells(target: Target, cells: Rows, name: str) -> list[Stop]:
+    if not len(cells):
+        return []
+    values = [f"{value:.15g}" for value in target.values[cells]]
+    named = [f"{value} in data row {row + 1:,}" for value, row in zip(values, target.rows[cells], strict=True)]
+    if len(named) > MAX_CELLS:
+        named = [f"{named[0]} and in {len(named) - 1:,} more"]
+    others = np.delete(target.values, cells)
+    reason = (
+        f"The target {name!r} has {listing(named)}, which would decide every score: "
+        f"its other values run from {others.min():.6g} to {others.max():.6g}."
+    )
+    return [Stop((name,), reason, tuple(("--missing", value) for value in values), (("--keep", name),))]

@@ -8,13 +8,21 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tierbench.datasets.storage.chunks import map_to_numpy
+from tierbench.datasets.storage.chunks import cells_at, map_to_numpy
 from tierbench.utils.arrays import Mask, Rows
 
 Keys = NDArray[np.uint64]
 
-CHANCE_FACTOR = 10  # chance explains up to this many times the duplicates among shuffled columns
-MAX_CONFLICT_SHARE = 0.6  # true copies differ in their target at most this often, relative to a shuffled target
+# Rows are copies if this share of the repeated ones would differ, had one column been drawn afresh.
+MIN_UNEXPLAINED = 0.55
+# So few duplicates cannot be told from chance, and cannot move a score.
+MIN_COPIES, MIN_COPIES_SHARE = 5, 0.02
+# Fewer different rows than this are the cells of a design, each with its repeats.
+MIN_DIFFERENT_ROWS = 20
+MAX_EXPORTS, FAVOURED_ERRORS = 10, 2
+MAX_JUDGED_ROWS, MAX_REDRAWN_COLUMNS, MIN_VARIETY = 200_000, 12, 0.2
+# More rows than this, and than this share of all, are a common case, such as all zeros, and no copies of one row.
+MAX_COPIES, MAX_COPIES_SHARE = 30, 0.05
 SPARSE_REPEATS = 8  # with more rows than this for each repeat, only the repeating rows are hashed further
 SALT = np.uint64(0x9E3779B97F4A7C15)  # without it, the hash of zero, a common key, would be zero
 
@@ -28,21 +36,71 @@ class Duplicates:
 
 
 def find_duplicates(features: Sequence[pa.ChunkedArray], target: pa.ChunkedArray) -> Duplicates:
-    """Count the duplicate rows, and group them unless chance explains them.
+    """Count the rows whose features equal an earlier row's, and group them unless chance explains them.
 
-    Rows that merely happen to be alike are common among shuffled columns too, or often differ in their target.
+    Where the features have so few values that many rows share them, copies may still show by their equal targets.
     """
-    random = np.random.default_rng(0)
-    feature_keys, feature_repeats = _hash_rows(map(row_keys, features))
-    keys, count = _hash_rows([feature_keys, row_keys(target)]) if feature_repeats else (feature_keys, 0)
-    if not count:
-        return Duplicates(0)
-    _, shuffled_repeats = _hash_rows(random.permutation(row_keys(column)) for column in (target, *features))
-    if count <= CHANCE_FACTOR * shuffled_repeats:
+    keys, count = _hash_rows(map(row_keys, features))
+    if count < min(MIN_COPIES, MIN_COPIES_SHARE * len(keys)):
         return Duplicates(count)
-    chance_conflicts = feature_repeats - _hash_rows([feature_keys, random.permutation(row_keys(target))])[1]
-    is_chance = feature_repeats - count > MAX_CONFLICT_SHARE * chance_conflicts
-    return Duplicates(count, None if is_chance else pd.factorize(keys)[0])
+    if not _are_copies(features, keys):
+        keys, identical = _hash_rows([keys, row_keys(target)])
+        if identical in (0, count) or not _are_copies([*features, target], keys):
+            return Duplicates(count)
+        count = identical
+    sets = pd.factorize(keys)[0]
+    is_common = np.bincount(sets)[sets] > max(MAX_COPIES, MAX_COPIES_SHARE * len(sets))
+    return Duplicates(count, np.where(is_common, sets.max() + np.cumsum(is_common), sets))
+
+
+def identical_rows(columns: Sequence[pa.ChunkedArray]) -> Duplicates:
+    """Group the rows that are equal in all these columns, whether or not by chance."""
+    keys, count = _hash_rows(map(row_keys, columns))
+    return Duplicates(count, pd.factorize(keys)[0] if count else None)
+
+
+def _are_copies(features: Sequence[pa.ChunkedArray], keys: Keys) -> bool:
+    """Return whether equal rows are too many for chance.
+
+    Rows that are equal by chance have near twins too, which differ in one column. So drawing a column afresh would
+    leave about as many different rows. Copies would come apart, whichever column it is. Unlike a shuffle of all
+    columns, this keeps what the others have to do with each other.
+    """
+    rows = np.arange(len(keys))
+    if len(rows) > MAX_JUDGED_ROWS:
+        rows = np.sort(np.random.default_rng(0).choice(rows, MAX_JUDGED_ROWS, replace=False))
+    sizes = np.unique(keys[rows], return_counts=True)[1]
+    if len(sizes) < MIN_DIFFERENT_ROWS:
+        return False
+    if not (repeated := np.count_nonzero(sizes > 1)) or _has_a_favoured_count(sizes):
+        return True
+    columns = [
+        _chunk_keys(cells_at(column, rows)) if len(rows) < len(keys) else row_keys(column) for column in features
+    ]
+    # The probability that two rows differ in each column, roughly at first, to choose the ones to draw afresh.
+    varieties = np.array([np.mean(each[: len(each) // 2] != each[::-1][: len(each) // 2]) for each in columns])
+    varied = np.flatnonzero(varieties >= min(MIN_VARIETY, varieties.max()))
+    whole = sum((_placed(each, at) for at, each in enumerate(columns)), np.uint64(0))
+    for at in varied[:: -(-len(varied) // MAX_REDRAWN_COLUMNS)].tolist():
+        shares = np.unique(columns[at], return_counts=True)[1] / len(rows)
+        twins, sets = np.unique(np.unique(whole - _placed(columns[at], at), return_counts=True)[1], return_counts=True)
+        expected = sum(count * (1 - (1 - shares) ** size).sum() for size, count in zip(twins, sets, strict=True))
+        if expected - len(sizes) <= MIN_UNEXPLAINED * (1 - shares @ shares) * repeated:
+            return False
+    return True
+
+
+def _has_a_favoured_count(sizes: Rows) -> bool:
+    """Return whether too many rows occur exactly twice, or some other number of times, as after a second export.
+
+    However likely each row is, independent draws obey f(k)² <= f(k - 1) f(k + 1) (k + 1) / k, where f(k) counts the
+    rows that occur k times. Square roots give each count an error of a half.
+    """
+    below, at, above = (
+        np.sqrt(np.bincount(sizes, minlength=MAX_EXPORTS + 2)[k : k + MAX_EXPORTS - 1]) for k in (1, 2, 3)
+    )
+    times, slack = np.arange(2, MAX_EXPORTS + 1), FAVOURED_ERRORS / 2
+    return bool(((at - slack).clip(0) ** 2 > (below + slack) * (above + slack) * np.sqrt(1 + 1 / times)).any())
 
 
 def first_occurrences(columns: Sequence[pa.ChunkedArray]) -> Mask | None:
@@ -114,6 +172,11 @@ def _hash_rows(columns: Iterable[Keys]) -> tuple[Keys, int]:
             unresolved = np.flatnonzero(pd.Index(keys, copy=False).isin(repeats))  # the others are told apart for good
         keys[unresolved] = _scramble(keys[unresolved] ^ column[unresolved])
     return keys, len(repeats)
+
+
+def _placed(keys: Keys, position: int) -> Keys:
+    """Return hashes that differ from those of the same values in another column."""
+    return _scramble(keys ^ np.uint64(hash((position, 0)) % 2**64))
 
 
 def _scramble(keys: Keys) -> Keys:

@@ -18,6 +18,9 @@ ID_WORDS |= {"rownames", "unnamed", "serial"}
 ID_SUFFIX = re.compile(
     r"(?i)(cust|customer|client|user|member|account|order|loan|patient|person|emp|employee)(id|no|num)$"
 )
+# What pandas, R, Spark and the reader itself call a first column that has no name.
+INDEX_NAME = re.compile(r"(?i)column1|unnamed:? ?0(\.\d)?|index|level_0|row_?names?|\.\.\.1|_c0")
+MIN_INDEX_RUN = 10
 COUNT_NAME = re.compile(r"(?i)(no|nr|num|number)[\W_]*(of|.*s$)")  # as in number_of_views and num_views
 
 
@@ -27,8 +30,10 @@ def drop_reason(name: str, kind: Kind, values: pa.ChunkedArray, unique_rows: Mas
         return DropReason.EMPTY
     if not values.null_count and _is_constant(values):
         return DropReason.CONSTANT
-    if kind not in ("category", "number") or (kind == "number" and any(map(_has_fractions, iter_chunks(values)))):
+    if kind not in ("category", "number") or (kind == "number" and any(map(has_fractions, iter_chunks(values)))):
         return None
+    if kind == "number" and INDEX_NAME.fullmatch(name) and _is_row_index(values):
+        return DropReason.ROW_INDEX
     counted = map_to_numpy(pa.Array.is_valid, values) & (True if unique_rows is None else unique_rows)
     filled, rows = int(counted.sum()), len(values) if unique_rows is None else int(unique_rows.sum())
     has_few_levels = pa.types.is_dictionary(values.type) and len(values.chunk(0).dictionary) < DISTINCT_SHARE * filled
@@ -57,13 +62,26 @@ def count_distinct(values: pa.ChunkedArray) -> int:
     return len(values) - count_repeats(row_keys(values)) - bool(values.null_count)
 
 
+def _is_row_index(values: pa.ChunkedArray) -> bool:
+    """Return whether whole numbers count rows from the start again, as the index of several joined tables does."""
+    if values.null_count or not count_repeats(keys := row_keys(values)):
+        return False
+    numbers = keys.view(np.float64)
+    if MIN_INDEX_RUN * np.count_nonzero(np.diff(numbers) <= 0) <= len(numbers):
+        return True
+    # Once the rows are shuffled, it shows in that each number from the start is there no more often than the last.
+    counts = np.unique(numbers, return_counts=True)[1]
+    is_full = numbers.min() in (0, 1) and np.ptp(numbers) == len(counts) - 1
+    return bool(is_full and len(counts) >= 2 * MIN_INDEX_RUN and (np.diff(counts) <= 0).all())
+
+
 def _is_constant(values: pa.ChunkedArray) -> bool:
     if len(values) > 1 and not values[0].equals(values[1]):
         return False
     return all(len(chunk.unique()) == 1 and chunk[0].equals(values[0]) for chunk in iter_chunks(values))
 
 
-def _has_fractions(numbers: pa.Array) -> bool:
+def has_fractions(numbers: pa.Array) -> bool:
     return bool(pc.any(pc.not_equal(pc.floor(numbers), numbers)).as_py())
 
 

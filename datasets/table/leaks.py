@@ -6,33 +6,37 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from tierbench.datasets.notes import Stop
 from tierbench.datasets.progress import report_progress
 from tierbench.datasets.storage.chunks import cells_at
 from tierbench.datasets.storage.typed_table import TypedTable
 from tierbench.datasets.table.duplicates import value_codes
-from tierbench.utils.arrays import Floats, Rows
+from tierbench.datasets.table.formulas import find_formula
+from tierbench.datasets.table.probe import midranks
+from tierbench.utils.arrays import Floats, Mask, Rows
 from tierbench.utils.formatting import quoted_list
 
-LEAK_STRENGTH, EXACT_FIT_ERROR = 0.99, 1e-6
+LEAK_STRENGTH = 0.99
 VERY_STRONG, STRONG, LEAD_FACTOR = 0.8, 0.5, 1.15  # a merely strong column is reported if it leads the next by this
 MAX_ROWS, MIN_CLASS_ROWS = 20_000, 4
 FOLDS, MAX_BINS = 5, 64
-ROWS_PER_COLUMN, MAX_FITTED_COLUMNS = 5, 1000
-REMEDY = "Leave out what is not known at prediction time with --drop, or vouch for it with --keep."
+MAX_FITTED_COLUMNS, MAX_FORMULAS = 1000, 5
+MAX_TEXTS, MAX_WORDS, MIN_WORD_ROWS = 4000, 5, 5
 
 
 @dataclass(frozen=True)
 class LeakReport:
-    """What the search for leaks found. `leak` is a reason to stop, and `warning` a question for the user."""
+    """What the search for leaks found: reasons to stop, and questions for the user."""
 
-    leak: str | None = None
-    warning: str | None = None
+    stops: list[Stop]
+    warnings: list[str]
 
 
 def find_leaks(table: TypedTable, train: Rows, trusted: Collection[str]) -> LeakReport:
-    """Look for one column, or a linear function of several, that predicts the target. Skip the `trusted` ones."""
+    """Find every column, and every formula of several, that gives the target away. Skip the `trusted` ones."""
     random = np.random.default_rng(0)
     rows = _balanced_sample(train, table.strata[train], random)
     target = table.target[rows]
@@ -46,20 +50,32 @@ def find_leaks(table: TypedTable, train: Rows, trusted: Collection[str]) -> Leak
         report_progress("checking", len(strengths), len(columns))
     ranked = sorted(strengths, key=lambda name: -strengths[name])
     measure = "Gini" if table.n_classes else "R² on ranks"
+    stops = []
     if leaks := [name for name in ranked if strengths[name] >= LEAK_STRENGTH]:
-        each = "each of " if len(leaks) > 1 else ""
-        score = f"{measure} {strengths[leaks[-1]]:.3f}"
-        return LeakReport(leak=f"Leak: {each}{quoted_list(leaks)} alone gives the target away ({score}). {REMEDY}")
-    fitted = [name for name in ranked if pa.types.is_floating(columns[name].type)][:MAX_FITTED_COLUMNS]
+        each, score = "each of " if len(leaks) > 1 else "", f"{measure} {strengths[leaks[-1]]:.3f}"
+        stops.append(_stop(leaks, f"{each}{quoted_list(leaks)} alone gives the target away ({score})"))
+        ranked = ranked[len(leaks) :]
+    fitted = [name for name in ranked if _is_ordered(columns[name].type)][:MAX_FITTED_COLUMNS]
     numbers = {name: _floats(cells_at(columns[name], rows)) for name in fitted}
-    if terms := _exact_terms(numbers, target.astype(float)):
-        names = quoted_list(name for name in columns if name in terms)
-        return LeakReport(leak=f"Leak: the target is an exact linear function of {names}. {REMEDY}")
+    while len(stops) < MAX_FORMULAS and (formula := find_formula(numbers, target)):
+        names = [name for name in columns if name in formula]
+        stops.append(_stop(names, f"the target follows from a formula of {quoted_list(names)}"))
+        numbers = {name: values for name, values in numbers.items() if name not in formula}
+        ranked = [name for name in ranked if name not in formula]
     best, second, *_ = [*(strengths[name] for name in ranked), 0.0, 0.0]
-    if best >= VERY_STRONG or best >= max(STRONG, LEAD_FACTOR * second):
-        question = "Is it known at prediction time? If not, leave it out with --drop."
-        return LeakReport(warning=f"{ranked[0]!r} alone predicts much of the target ({measure} {best:.2f}). {question}")
-    return LeakReport()
+    if best < VERY_STRONG and best < max(STRONG, LEAD_FACTOR * second):
+        return LeakReport(stops, [])
+    question = "Is it known at prediction time? If not, leave it out with --drop."
+    return LeakReport(stops, [f"{ranked[0]!r} alone predicts much of the target ({measure} {best:.2f}). {question}"])
+
+
+def _stop(names: list[str], finding: str) -> Stop:
+    fix, vouch = (tuple((option, name) for name in names) for option in ("--drop", "--keep"))
+    return Stop(tuple(names), f"Leak: {finding}.", fix, vouch)
+
+
+def _is_ordered(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_floating(kind) or pa.types.is_timestamp(kind))
 
 
 def _balanced_sample(rows: Rows, strata: NDArray[Any], random: np.random.Generator) -> Rows:
@@ -81,13 +97,13 @@ class _ColumnScorer:
             scored = common if len(common) > 2 else common[1:]
             self.outcomes = [(target == each).astype(float) for each in scored]
         else:
-            self.outcomes = [_midranks(np.unique(target, return_inverse=True)[1])]
+            self.outcomes = [_ranks(target)]
 
     def strength(self, values: pa.Array) -> float:
         """Return Gini, averaged over the classes, or R² on the ranked target."""
         if not self.outcomes:
             return 0.0
-        if pa.types.is_floating(values.type) or pa.types.is_timestamp(values.type):
+        if _is_ordered(values.type):
             numbers = _floats(values)
             _, order = np.unique(numbers, return_inverse=True)
             bins = _bins(order, np.isnan(numbers))
@@ -95,6 +111,8 @@ class _ColumnScorer:
         else:
             bins = value_codes(values)
             scores = [self._binned_score(bins, each) for each in self.outcomes]
+            if self.classifies and MIN_WORD_ROWS * bins.max() > len(bins):  # too many values to learn one by one
+                scores = np.maximum(scores, _word_scores(values, self.outcomes)).tolist()
         return float(np.mean(scores))
 
     def _binned_score(self, bins: Rows, outcome: Floats) -> float:
@@ -109,7 +127,30 @@ class _ColumnScorer:
     def _rank_score(self, order: Rows, outcome: Floats) -> float:
         if self.classifies:
             return abs(_gini(order, outcome))
-        return float(np.corrcoef(_midranks(order), outcome)[0, 1] ** 2) if order.any() else 0.0
+        return float(np.corrcoef(midranks(order), outcome)[0, 1] ** 2) if order.any() else 0.0
+
+
+def _word_scores(texts: pa.Array, outcomes: list[Floats]) -> list[float]:
+    """Return the Gini, for each class, of whether a text has one of a few words that mark the class or its absence."""
+    step = -(-len(texts) // MAX_TEXTS)
+    split = pc.split_pattern_regex(pc.utf8_lower(texts[::step].cast(pa.large_string())), r"[^\p{L}\p{N}]+")
+    words = value_codes(split.flatten())
+    pairs = np.unique(pc.list_parent_indices(split).to_numpy() * (len(words) + 1) + words)
+    rows, words = np.divmod(pairs, len(words) + 1)
+    is_common = np.bincount(words)[words] >= MIN_WORD_ROWS
+    rows, words = rows[is_common], words[is_common]
+
+    def score(is_class: Mask) -> float:
+        # A row adds to the share of the class that is found, or to the share of the rest that is wrongly marked.
+        gains, total = np.where(is_class, 1 / max(is_class.sum(), 1), -1 / max((~is_class).sum(), 1)), 0.0
+        for _ in range(MAX_WORDS):
+            by_word = np.bincount(words, gains[rows], 1)
+            if by_word.max() <= 0:
+                break
+            total, gains[rows[words == by_word.argmax()]] = total + by_word.max(), 0
+        return total
+
+    return [max(score(each[::step] > 0), score(each[::step] == 0)) for each in outcomes]
 
 
 def _other_folds(by_cell: NDArray[Any]) -> NDArray[Any]:
@@ -122,7 +163,7 @@ def _bins(order: Rows, missing: NDArray[np.bool_]) -> Rows:
     count = min(MAX_BINS, max(4, len(order) // 8))
     if order.max() < count:
         return order
-    return np.where(missing, count, (_midranks(order) * count / len(order)).astype(np.intp))
+    return np.where(missing, count, (midranks(order) * count / len(order)).astype(np.intp))
 
 
 def _floats(values: pa.Array) -> Floats:
@@ -130,37 +171,10 @@ def _floats(values: pa.Array) -> Floats:
     return np.asarray(numbers.to_numpy(zero_copy_only=False), dtype=float)
 
 
-def _midranks(order: Rows) -> Floats:
-    counts = np.bincount(order)
-    return np.asarray(np.cumsum(counts) - counts / 2)[order]
+def _ranks(values: NDArray[Any]) -> Floats:
+    return midranks(np.unique(values, return_inverse=True)[1])
 
 
 def _gini(order: Rows, outcome: Floats) -> float:
     positives = outcome.sum()
-    return float(2 * (_midranks(order) @ outcome - positives**2 / 2) / (positives * (len(outcome) - positives)) - 1)
-
-
-def _exact_terms(numbers: dict[str, Floats], target: Floats) -> set[str]:
-    """Return the columns of a linear fit that leaves nothing, if there is one. `numbers` come strongest first."""
-    names = list(numbers)[: len(target) // ROWS_PER_COLUMN]
-    # Gaps must not hide a sum. The fit is on rows that are complete, in as many columns as leave enough such rows.
-    complete = np.ones(len(target), dtype=bool)
-    fitted: list[str] = []
-    for name in sorted(names, key=lambda name: np.isnan(numbers[name]).sum()):
-        remaining = complete & ~np.isnan(numbers[name])
-        if remaining.sum() >= max(ROWS_PER_COLUMN * (len(fitted) + 1), len(target) / 4):
-            complete, fitted = remaining, [*fitted, name]
-    outcome = target[complete]
-    if not fitted or np.sum(outcome != np.median(outcome)) < 2 * MIN_CLASS_ROWS:
-        return set()
-    design = _standardised(np.column_stack([numbers[name][complete] for name in fitted]))
-    outcome = _standardised(outcome)
-    weights = np.linalg.solve(design.T @ design + 1e-9 * len(design) * np.eye(len(fitted)), design.T @ outcome)
-    if np.mean((outcome - design @ weights) ** 2) >= EXACT_FIT_ERROR:
-        return set()
-    return {name for name, weight in zip(fitted, weights, strict=True) if weight**2 > EXACT_FIT_ERROR}
-
-
-def _standardised(values: Floats) -> Floats:
-    values = values / np.maximum(np.abs(values).max(axis=0), 1e-300)  # so that squares cannot overflow
-    return np.asarray((values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-12))
+    return float(2 * (midranks(order) @ outcome - positives**2 / 2) / (positives * (len(outcome) - positives)) - 1)

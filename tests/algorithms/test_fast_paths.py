@@ -154,7 +154,9 @@ def test_boosting_in_steps_equals_one_call_of_xgboost():
     learner = boosting.XGBoost().learn(fold.train, params, EFFORT)
     stepped = [next(learner)(fold.held_out) for _ in range(3)]
     matrix = xgboost.DMatrix(fold.train.x, fold.train.y)
-    booster = xgboost.train(boosting.XGBoost().settings(fold.train, params, EFFORT), matrix, 3 * boosting.ROUNDS_PER_STEP)
+    booster = xgboost.train(
+        boosting.XGBoost().settings(fold.train, params, EFFORT), matrix, 3 * boosting.ROUNDS_PER_STEP
+    )
     np.testing.assert_allclose(stepped[-1], booster.predict(xgboost.DMatrix(fold.held_out)), atol=1e-5)
 
 
@@ -178,8 +180,8 @@ def test_the_compiled_graph_trains_like_keras(cell):
     graph, random = nets.compiled(build_net, cell, 32, 8), np.random.default_rng(0)
     x = random.normal(size=(7 * nets.BATCH, STEPS, 32)).astype(np.float32)
     y = np.digitize(x[:, 0, 0], [-0.5, 0.5]).astype(np.float32)
-    start = graph.start(random, 32)
-    trained = graph.train(start, nets.settings(0.01, 0.2, 3), x, y)
+    start = graph.initial_state(random, 32)
+    trained = graph.train(start, nets.Hyperparameters.of(0.01, 0.2, 3), x, y)
 
     net = build_net(cell, 32, 8)
     net.set_weights(graph.unpack(start.weights))
@@ -199,8 +201,8 @@ def test_a_long_training_averages_only_its_recent_weights():
     from tierbench.algorithms.advanced.recurrent import build_net
 
     graph = nets.compiled(build_net, "GRU", 32, 8)
-    start = graph.start(np.random.default_rng(0), 32)
+    start = graph.initial_state(np.random.default_rng(0), 32)
     late = start._replace(updates=start.updates + 100_000, average=0 * start.weights)
     x = np.zeros((5 * nets.BATCH, *graph.row_shape), dtype=np.float32)
-    trained = graph.train(late, nets.settings(0, 0, 0), x, x[:, 0, 0])
+    trained = graph.train(late, nets.Hyperparameters.of(0, 0, 0), x, x[:, 0, 0])
     np.testing.assert_allclose(trained.average, start.weights * (1 - 0.998**5), rtol=1e-3)

@@ -23,7 +23,7 @@ TOLERANCE = 1e-4
 
 def measure(study):
     results = study.results
-    revisions = results["algorithm"].map(lambda name: BUILT_IN[name][2])
+    revisions = results["algorithm"].map({entry.name: entry.revision for entry in BUILT_IN})
     results = results.assign(revision=revisions, pipeline_revision=PIPELINE_REVISION)
     return results.set_index(KEY).sort_index()[REVISIONS + SCORES]
 

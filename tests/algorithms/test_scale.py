@@ -70,7 +70,7 @@ def test_a_level_of_a_large_category_is_learned_from_all_the_parts(bench):
     table = pd.DataFrame({"shop": [f"shop {number}" for number in shops], "size": random.normal(size=2 * ROWS)})
     table["y"] = random.normal(size=600)[shops] + random.normal(size=2 * ROWS) / 2
     # One part has about a row a shop, which could explain under half of the variance.
-    assert run(bench, "out", LOWERED, table, algorithm="glm", repeats=0).results["score"].item() < 0.35
+    assert run(bench, "out", LOWERED, table, algorithm="glm", repeats=0, split="random").results["score"].item() < 0.35
 
 
 def test_a_table_of_very_many_categories_keeps_its_signal(bench):
@@ -103,7 +103,7 @@ def test_a_cap_keeps_the_draws_in_proportion(bench, customers):
 @pytest.mark.parametrize(("expected", "overlap"), [(10**6, True), (10**13, False)])
 @pytest.mark.fresh
 def test_jobs_that_are_expected_to_be_big_take_turns(bench, customers, monkeypatch, expected, overlap):
-    monkeypatch.setattr("tierbench.execution.limits.memory_needed", lambda job, data: expected)
+    monkeypatch.setattr("tierbench.execution.limits.memory_needed", lambda job, data, cost: expected)
     monkeypatch.setattr("tierbench.runner.runner.physical_cores", lambda: 2)
     plugin = bench.write("sleeper.py", SLEEPER)
     run(bench, "out", "", customers(), plugin=plugin, algorithm=["first", "second"], repeats=0)

@@ -53,5 +53,5 @@ def test_a_new_lstm_responds_to_its_inputs_about_as_much_as_a_new_gru():
     random = np.random.default_rng(0)
     x = random.normal(size=(300, STEPS, 32)).astype(np.float32)
     graphs = (compiled(build_net, cell, 32, 8) for cell in ("LSTM", "GRU"))
-    lstm, gru = (graph.predict(graph.start(random, 32).weights, x).std(axis=0).mean() for graph in graphs)
+    lstm, gru = (graph.predict(graph.initial_state(random, 32).weights, x).std(axis=0).mean() for graph in graphs)
     assert 0.5 < lstm / gru < 2

@@ -18,7 +18,11 @@ class Loader:
         if isinstance(data, str | bytes):
             content, data = data, self.folder / "table.txt"
             data.write_bytes(content.encode() if isinstance(content, str) else content)
-        return prepare(kind(**find_card(data, **{"target": "y"} | options).model_dump()), seed=0)
+        return prepare(kind(**vars(find_card(data, **{"target": "y"} | options))), seed=0)
+
+    def said(self, data, **options):
+        """All the notes, as one text."""
+        return " ".join(note.text for note in self(data, **options).notes)
 
     def table(self, data, **options):
         return open_table(self(data, **options).content_hash)

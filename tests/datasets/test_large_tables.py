@@ -88,7 +88,7 @@ def test_every_cell_that_is_no_number_is_counted(load, both_ways):
     cells = np.where(np.arange(ROWS) % 50 == 7, "refused", np.where(np.arange(ROWS) % 9, AMOUNTS, "-1.0"))
     frame = pd.DataFrame({"x": cells, "y": np.arange(ROWS) % 2})
     both_ways(lambda: load(frame, missing="-1"))
-    assert "60 of its cells are not numbers" in load(frame, missing="-1").notes[0]
+    assert "60 of its cells are not numbers" in load(frame, missing="-1").notes[0].text
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +118,7 @@ def test_batches_change_nothing(load, both_ways, ledger, tmp_path, save):
     assert both_ways(lambda: load(path))["amount_1"].num_chunks > 5
     assert load(path).content_hash == load(ledger).content_hash
     assert load(path).columns[0].reason == "identifier"
-    assert "Duplicate rows: 195. Copies stay on one side of every split." in load(path).notes
+    assert "Copies stay on one side of every split (195 duplicate rows" in load.said(path)
 
 
 def test_json_lines_may_change_type_and_gain_keys(load, both_ways, tmp_path):

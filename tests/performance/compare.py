@@ -57,7 +57,7 @@ def write_clean_csv(card: Card, path: Path) -> list[str]:
     keep = [f"--keep={name}" for name in frame]
     frame[TARGET] = [f"class {number}" for number in table.target] if table.n_classes else table.target
     frame.to_csv(path, index=False)
-    return [f"--task={dataset.task}", *keep]
+    return [f"--task={dataset.task}", "--split=random", f"--keep={TARGET}", *keep]
 
 
 def compare(card: Card, options: list[str], folder: Path, cache: Path) -> tuple[pd.DataFrame, dict[str, float]]:

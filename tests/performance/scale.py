@@ -38,7 +38,17 @@ def peak_resident(process: psutil.Popen) -> int:
 def measure(table: Synthetic, options: list[str], folder: Path) -> pd.DataFrame:
     csv, out = folder / "table.csv", folder / "study"
     table.write_csv(csv)
-    command = [sys.executable, "-m", "tierbench", "run", csv, "--target=outcome", f"--out={out}", *options]
+    command = [
+        sys.executable,
+        "-m",
+        "tierbench",
+        "run",
+        csv,
+        "--target=outcome",
+        "--split=random",
+        f"--out={out}",
+        *options,
+    ]
     start = time.perf_counter()
     process = psutil.Popen(
         command, env=os.environ | {"TIERBENCH_CACHE": str(folder / "cache")}, stdout=subprocess.DEVNULL

@@ -44,7 +44,7 @@ def tables_with_other_test_rows(customers, folder):
 @pytest.fixture(scope="module")
 def study(module_bench, customers):
     """All nine algorithms on every table that needs them, so that the nets are compiled once."""
-    whole = shuffled_tables(customers) | tables_with_other_test_rows(customers, module_bench.folder / "split")
+    whole = tables_with_other_test_rows(customers, module_bench.folder / "split")
     no_draws = module_bench.write("study.toml", "[repeat_limits]\n" + "".join(f"{name} = 0\n" for name in whole))
     tables = awkward_tables(customers) | whole
     return tierbench.run(tables, target="y", study=no_draws, jobs=1, out=module_bench.folder / "out", quiet=True)
@@ -69,14 +69,19 @@ def test_a_draw_with_one_class_is_skipped_and_one_with_a_lone_case_is_left_untun
     assert not study.failures
 
 
-@pytest.mark.xdist_group("nets")
-def test_a_shuffled_target_gives_chance_even_beside_many_levels(study):
-    results = study.results.query("dataset in ['shuffled_binary', 'shuffled_regression']")
+@pytest.mark.parametrize(
+    "chosen", [{"algorithm": ["glm", "knn", "xgboost"]}, pytest.param({"tier": "all"}, marks=pytest.mark.simulation)]
+)
+def test_a_shuffled_target_gives_chance_even_beside_many_levels(tmp_path, customers, chosen):
+    results = tierbench.run(
+        shuffled_tables(customers), target="y", repeats=0, out=tmp_path, quiet=True, **chosen
+    ).results
     assert set(results["n_features"]) == {6}
+    count = len(chosen.get("algorithm", range(9)))
     # The standard error of AUC on 900 test rows is 0.02.
     for column in ("score", "cv_score"):
-        assert results.query("metric == 'auc'")[column].between(0.44, 0.56).sum() == 9
-        assert results.query("metric == 'nmse'")[column].between(0.98, 1.06).sum() == 9
+        assert results.query("metric == 'auc'")[column].between(0.44, 0.56).sum() == count
+        assert results.query("metric == 'nmse'")[column].between(0.98, 1.06).sum() == count
 
 
 def test_a_column_of_18000_levels_is_used(tmp_path):
@@ -85,7 +90,14 @@ def test_a_column_of_18000_levels_is_used(tmp_path):
     table = pd.DataFrame({"shop": [f"shop {number}" for number in shops], "noise": random.normal(size=54_000)})
     table["y"] = random.normal(size=18_000)[shops] + random.normal(size=54_000)
     study = tierbench.run(
-        table, target="y", algorithm=["glm", "xgboost"], repeats=0, memory_limit="300MB", out=tmp_path, quiet=True
+        table,
+        target="y",
+        split="random",
+        algorithm=["glm", "xgboost"],
+        repeats=0,
+        memory_limit="300MB",
+        out=tmp_path,
+        quiet=True,
     )
     assert (study.results["score"] < 0.85).sum() == 2
 

@@ -1,6 +1,9 @@
 """The command line as a Unix tool, and its options as Python keywords."""
 
+import inspect
 import os
+import subprocess
+import sys
 from importlib.metadata import version
 
 import pytest
@@ -16,7 +19,7 @@ SETTINGS = {
     **{"plugin": "empty.py", "study": "base.toml", "retry_failed": True, "replace": True, "mix_machines": True},
     **{"target": "y", "drop": "spend", "keep": "age", "task": "classification", "positive": "no", "file": "data.csv"},
     **{"group_column": "shop", "header": 1, "encoding": "utf-8", "delimiter": ",", "decimal": ".", "missing": "west"},
-    **{"date_order": "dmy", "kind": "visits=category", "out": "out"},
+    **{"date_order": "dmy", "split": "random", "kind": "visits=category", "out": "out"},
 }
 # These cannot go with the others, so each shows that it arrives by the error that it gives.
 REFUSALS = {
@@ -56,6 +59,30 @@ def test_the_other_options_are_keywords_too(name):
 def test_kinds_may_be_a_dict_or_a_list(kind):
     study = tierbench.run("source", target="y", algorithm="baseline", repeats=0, kind=kind, quiet=True)
     assert 'visits = "category"' in (study.folder / "study.toml").read_text()
+
+
+@pytest.mark.parametrize("name", ["run", "plan", "explain", "predict"])
+def test_a_function_lists_every_option_of_its_command(name):
+    function, command = getattr(tierbench, name), get_command(app).commands[name]
+    options = {each.name for each in command.params} - {"folder", *["out"] * (name == "predict")}
+    assert options <= inspect.signature(function).parameters.keys()
+    assert all(f"{option}: " in function.__doc__ for option in options)
+
+
+def test_the_help_loads_no_large_library():
+    code = "import sys, tierbench.cli.main; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "typer" in loaded
+    assert not {"numpy", "pandas", "pydantic", "rich"} & set(loaded)
+
+
+def test_a_study_file_sets_the_fractions_and_moves_an_algorithm(bench):
+    bench.write("own.toml", 'fractions = [0.5, 0.1]\nalgorithm_tiers = { naive_bayes = "advanced" }')
+    bench("run source --target y --study own.toml --algorithm naive_bayes --algorithm glm --out out")
+    rows = bench.results().query("axis != 'columns'")
+    assert dict(zip(rows["fraction"], rows["n_train"], strict=True)) == {1: 70, 0.1: 7, 0.5: 35}
+    assert dict(zip(rows["algorithm"], rows["tier"], strict=True)) == {"glm": "statistical", "naive_bayes": "advanced"}
+    assert "No job is left" in bench("run --study out/study.toml --out out").stderr
 
 
 def test_a_reader_that_leaves_early_changes_no_exit_status(bench):

@@ -183,6 +183,7 @@ def test_the_script_passes_shellcheck(aws, program):
     assert checked.returncode == 0, checked.stdout
 
 
+@pytest.mark.simulation
 def test_a_killed_run_resumes_through_to_a_pulled_report(aws, boot, bench):
     name = aws.launch(f"{STUDY} --algorithm prompt --max-hours 1")
     remote, _ = aws.open(name)
@@ -218,6 +219,7 @@ def test_a_killed_run_resumes_through_to_a_pulled_report(aws, boot, bench):
     assert bench.scores("here").equals(bench.scores())
 
 
+@pytest.mark.simulation
 def test_an_installed_plugin_and_data_that_only_this_machine_reaches_are_uploaded(
     aws, boot, bench, customers, monkeypatch
 ):
@@ -243,6 +245,7 @@ def test_an_installed_plugin_and_data_that_only_this_machine_reaches_are_uploade
     assert ended == [["table", "packaged", "ok"], ["stored", "packaged", "ok"]]
 
 
+@pytest.mark.simulation
 def test_a_spot_notice_saves_what_has_finished(aws, boot, metadata):
     name = aws.launch(f"{STUDY} --algorithm prompt --spot")
     instance = boot(GATE="shut")
@@ -270,6 +273,7 @@ def test_a_failed_install_terminates_and_leaves_its_log(aws, boot):
     assert "no results yet" in aws(f"pull {name}", status=2).stderr
 
 
+@pytest.mark.simulation
 def test_a_full_disk_terminates_and_leaves_its_log(aws, boot):
     name = aws.launch(STUDY)
     assert boot(GATE="full").ended()[-1] == "-h now"
@@ -277,6 +281,7 @@ def test_a_full_disk_terminates_and_leaves_its_log(aws, boot):
     assert "No space left" in aws(f"logs {name}").stdout
 
 
+@pytest.mark.simulation
 def test_the_deadline_ends_whatever_is_running(aws, boot):
     name = aws.launch(f"{STUDY} --max-hours 1")
     # bash counts its age from this, which leaves ten seconds for a study that never ends.

@@ -116,12 +116,12 @@ def test_no_address_is_fetched_and_no_query_run(folder, tmp_path, monkeypatch):
             requests.append(self.path)
             self.send_error(404)
 
-    with pytest.raises(TierbenchError, match="query, which is not run"):
+    with pytest.raises(TierbenchError, match="query, which tierbench does not run"):
         tierbench.explain(edit_card(folder, query="FROM data"))
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         study = edit_card(folder, query=None, source=f"http://127.0.0.1:{server.server_port}/train.csv?token=1")
-        with pytest.raises(TierbenchError, match="not fetched"):
+        with pytest.raises(TierbenchError, match="does not download"):
             tierbench.explain(study)
         server.shutdown()
     assert requests == []

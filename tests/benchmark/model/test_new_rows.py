@@ -27,10 +27,14 @@ def read(tmp_path_factory, orders):
         if isinstance(source, str):
             (folder / "new.csv").write_text(source)
             source = folder / "new.csv"
-        new = read_new_rows(source, training, None, reading)
-        parser = NewRowParser(new, training, open_table(training.content_hash).features)
+        new = read_new_rows(source, training.columns, None, reading)
+        parser = NewRowParser(
+            training.card, training.columns, open_table(training.content_hash).features, new.card, new.delimiter
+        )
         whole = pa.concat_tables(new.batches)
-        parts = [plain(parser.type(whole.slice(start, batch))) for start in range(0, len(whole), batch)]
+        parts = [
+            plain(parser.parse(new.select_features(whole.slice(start, batch)))) for start in range(0, len(whole), batch)
+        ]
         ids = list(map(str, identifiers(whole[new.identifier]).to_pylist()))
         return pa.concat_tables(parts).to_pandas().assign(order_id=ids), " ".join(parser.notes())
 

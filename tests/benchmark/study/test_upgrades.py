@@ -26,7 +26,7 @@ REVISE_GLM = """
     registry.entries["glm"] = replace(registry.entries["glm"], revision=registry.entries["glm"].revision + 1)
 """
 # Other modules copy this as they are imported, so it needs a new interpreter.
-REVISE_PIPELINE = "from tierbench.algorithms import registry; registry.PIPELINE_REVISION += 1"
+REVISE_PIPELINE = "from tierbench.algorithms import builtin; builtin.PIPELINE_REVISION += 1"
 PLUGIN = """
     import tierbench
     from sklearn.tree import DecisionTreeClassifier
@@ -92,9 +92,21 @@ def test_an_unfinished_study_names_what_was_revised_and_replaces_only_that(bench
 
 
 @pytest.mark.fresh
+def test_a_study_keeps_its_split_and_columns_when_the_checks_would_now_object(bench, customers):
+    table = pd.concat([customers(rows=150)] * 2).assign(y=lambda table: table["age"] * table["spend"])
+    (bench.folder / "data.csv").write_text(table.to_csv())
+    run = "run data.csv --target y --algorithm glm --repeats 0 --out out"
+    bench(f"{run} --split random --keep age --keep spend --keep column1")
+    # As in a study from before these checks, nothing says to keep them.
+    sql(bench, "UPDATE outline SET json = json_remove(json, '$.settings.datasets[0].keep')")
+    assert len(bench("predict out data.csv", env={"TIERBENCH_CACHE": "empty"}).stdout.splitlines()) == 301
+    assert "No job is left" in bench(run).stderr
+    assert "formula of 'age', 'spend'" in bench(f"{run}-new", status=2).stderr
+
+
 def test_results_of_two_pipelines_never_mix(bench, before):
     upgrade(bench, REVISE_PIPELINE)
-    assert "all algorithms share" in bench(f"{AGAIN} --algorithm knn", status=2).stderr
+    assert "all algorithms share" in bench(f"{AGAIN} --algorithm knn", status=2, fresh=True).stderr
 
 
 def test_format_1_is_migrated_only_by_a_run(bench, released):
@@ -114,7 +126,8 @@ def test_format_1_is_migrated_only_by_a_run(bench, released):
 
 
 def test_an_unfinished_study_of_format_1_resumes_with_the_algorithms_that_are_unchanged(bench, released):
-    assert all(BUILT_IN[name][2] == 1 for name in released["algorithm"]), "add --replace, and count the revised jobs"
+    revisions = {entry.revision for entry in BUILT_IN if entry.name in set(released["algorithm"])}
+    assert revisions == {1}, "add --replace, and count the revised jobs"
     lose_record(bench, "knn")
     assert "Running 1 job" in bench(AGAIN).stderr
     assert list(bench.results()["seconds"] == released["seconds"]) == [True, False, True]

@@ -139,6 +139,6 @@ def test_dask_workers_share_their_hosts_cores_and_memory(enter, name):
     for _ in range(2):  # A roll call changes nothing.
         seating.require_all()
         for address, (count, neighbours, gigabytes) in zip(berths, expected, strict=True):
-            seats = [seat for seat in seating.seats if seat.address == address]
+            seats = [seat for seat in seating.slots if seat.address == address]
             assert (len(seats), len(seating.neighbours(seats[0]))) == (count, neighbours)
             assert seats[0].machine.memory == pytest.approx(0.8 * gigabytes * GB)

@@ -136,12 +136,12 @@ def test_missing_markers(load):
 def test_targets(load, shop, labels, classes):
     dataset = load(shop.assign(y=np.resize(labels, len(shop))).to_csv(index=False))
     assert (dataset.classes, dataset.task) == (classes, "classification" if classes else "regression")
-    assert "because" in dataset.notes[0]
+    assert "because" in dataset.notes[0].text
 
 
 def test_rows_without_a_target_are_counted_and_keep_their_numbers(load, shop):
     shop.loc[[0, 5], "y"] = None
-    assert "Left out 2 of 120 rows, which have no target." in load(shop).notes
+    assert "Left out 2 of 120 rows, which have no target." in load.said(shop)
     table = load.table(shop, positive="no")
     assert table.target.tolist() == (shop["y"][table.source_rows] == "No").tolist()
     assert table.source_rows[:5].tolist() == [1, 2, 3, 4, 6]

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from tierbench.datasets.cards import CardToScore
 from tierbench.datasets.columns.convert import convert
 from tierbench.datasets.errors import DataError
-from tierbench.datasets.formats import header as layout
+from tierbench.datasets.limits import MAX_COLUMNS
 from tierbench.datasets.sources import archives
 from tierbench.datasets.sources.locate import card_files
 from tierbench.datasets.storage.typed_table import open_table
@@ -176,7 +176,9 @@ def test_rows_that_are_not_data_are_named(load, shop):
     total = f"Total,,{shop['balance (£)'].sum():.2f},,,"
     dataset = load("\n".join(["X1,X2,X3,X4,X5,X6", header, *rows[:70], header, *rows[70:], total]))
     assert dataset.content_hash == load(shop).content_hash
-    assert all(words in " ".join(dataset.notes) for words in ("line 1 ", "repeat the header", "totals"))
+    assert all(
+        words in " ".join(note.text for note in dataset.notes) for words in ("line 1 ", "repeat the header", "totals")
+    )
 
 
 @pytest.mark.parametrize(
@@ -194,7 +196,7 @@ def test_report_furniture_is_named(load, shop, top, middle, bottom, said):
     lines = shop.to_csv(index=False).splitlines()
     dataset = load("\n".join([*top, *lines[:70], *middle, *lines[70:], *bottom]))
     assert dataset.content_hash == load(shop).content_hash
-    assert said in " ".join(dataset.notes)
+    assert said in " ".join(note.text for note in dataset.notes)
 
 
 @pytest.mark.parametrize("end", ["\nJane Do", "\n\nC-004", "\n\nJane Doe,2021-01-01", "\n\nSome remark\nC,1"])
@@ -270,7 +272,7 @@ def test_a_broken_line_is_named(load, shop, at, line, problem):
         (b"a,y\n" + b"1,1\n" * 900 + b"x" * 2_100_000 + b",1\n", "Line 902 .* longer"),
         (zipped({"../evil.csv": b"a,y"}), "outside its folder"),
         (tarred(b"a,y", "/evil.csv"), "outside its folder"),
-        ((b"a," * layout.MAX_COLUMNS + b"y\n") * 3, "20,001 columns"),
+        ((b"a," * MAX_COLUMNS + b"y\n") * 3, "20,001 columns"),
     ],
     ids=range(11),
 )

@@ -7,7 +7,7 @@ import pytest
 from tierbench.datasets.sampling.draws import draw
 from tierbench.datasets.sampling.variants import Axis, Variant, rounds
 
-EVERY_VARIANT = [variant for each in rounds(10) for variant in each]
+EVERY_VARIANT = [variant for each in rounds(10, (0.2, 0.8)) for variant in each]
 
 
 def draws(dataset, axis, fraction=None):
@@ -94,3 +94,11 @@ def test_view_types(load, shop):
     table = draw(load(shop).content_hash, Variant(), 0).train.table()
     assert list(map(str, table.dtypes)) == ["datetime64[us]", "float64", "float64", "category", "str"]
     assert table["town"].cat.categories.is_monotonic_increasing
+
+
+@pytest.mark.parametrize(("fraction", "cycle"), [(0.1, 10), (0.3, 10), (0.5, 2), (0.75, 4)])
+def test_any_fraction_draws_every_row_equally_often(load, customers, fraction, cycle):
+    dataset = load(customers(rows=200))
+    drawn = [draw(dataset.content_hash, Variant(Axis.ROWS, fraction, repeat), 0).train.rows for repeat in range(cycle)]
+    assert [len(rows) for rows in drawn] == [round(140 * fraction)] * cycle
+    assert set(np.unique(np.concatenate(drawn), return_counts=True)[1]) == {round(cycle * fraction)}

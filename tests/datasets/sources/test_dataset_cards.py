@@ -41,6 +41,8 @@ COLUMNS = {
     " | id chain category company brand date purchaseamount",
     "restaurant_visitors": "air_store_id visit_date visitors | air_store_id genre | calendar_date holiday",
     "rossmann_sales": "Store Date Sales Customers Open StateHoliday | Store StoreType",
+    "taxi_duration": "id pickup_datetime dropoff_datetime passenger_count trip_duration",
+    "taxi_fare": "key pickup_datetime passenger_count fare_amount",
     "walmart_sales": "Store Dept Date Weekly_Sales IsHoliday | Store Date CPI IsHoliday | Store Type",
     "zillow_error": "parcelid logerror transactiondate | parcelid rooms",
 }
@@ -66,7 +68,7 @@ def test_cards_survive_toml(tmp_path):
     for card in catalogue().values():
         assert card.description
         assert card.credit
-        assert card_from(tomllib.loads(tomli_w.dumps(card.model_dump(exclude_defaults=True))), tmp_path) == card
+        assert card_from(tomllib.loads(tomli_w.dumps(card.to_toml())), tmp_path) == card
 
 
 @pytest.mark.parametrize("card", [card for card in suite("kaggle") if card.query], ids=lambda card: card.name)
@@ -75,7 +77,7 @@ def test_kaggle_queries_give_a_row_for_each_case(card, tmp_path):
     tables = [names.split() for names in COLUMNS[card.name].split("|")]
     shared = Counter(name for names in tables for name in names) + Counter(["visit_date", "calendar_date"])
     fixed = {"Open": 1, "ObjectType": 3, card.target: random.permutation(80) % 2}
-    for names, file in zip(tables, card.tables.values(), strict=True):
+    for names, file in zip(tables, card.tables.values() or [card.file], strict=True):
         columns = {name: np.arange(80) if shared[name] > 1 else random.integers(0, 30, 80) for name in names}
         (path := tmp_path / file.replace("*", "0")).parent.mkdir(parents=True, exist_ok=True)
         pd.DataFrame({name: fixed.get(name, values) for name, values in columns.items()}).to_csv(path, index=False)
@@ -123,7 +125,9 @@ def test_overrides_add_to_a_card():
     assert find_card("card_approval", target="income").task is None
 
 
-@pytest.mark.parametrize(("fields", "message"), [({"taget": "y"}, "Did you mean 'target'"), ({"task": "x"}, "task")])
+@pytest.mark.parametrize(
+    ("fields", "message"), [({"taget": "y"}, "Did you mean 'target'"), ({"task": "x"}, "Task of dataset")]
+)
 def test_bad_fields(tmp_path, fields, message):
     with pytest.raises(DataError, match=message):
         card_from({"name": "a", "source": "a.csv"} | fields, tmp_path)

@@ -31,7 +31,7 @@ def test_a_shorter_table_is_the_start_of_a_longer_one(monkeypatch):
 def test_a_good_model_comes_near_the_best_score(task):
     source = f"synthetic:rows=2e4,columns=6,task={task}"
     best, dataset = Synthetic.of(source).best_score(), prepare(find_card(source), 0)
-    assert f"{best:.3f}" in dataset.notes[0]
+    assert f"{best:.3f}" in dataset.notes[0].text
     data = draw(dataset.content_hash, Variant(), 0)
     kind = HistGradientBoostingRegressor if task == "regression" else HistGradientBoostingClassifier
     model = kind(max_iter=60, max_leaf_nodes=20, random_state=0).fit(data.train.table(), data.train.target)

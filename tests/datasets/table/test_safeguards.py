@@ -28,7 +28,7 @@ def test_identifiers_and_constants_are_left_out(load, shop, random):
     dropped = {column.name: column.reason for column in load(shop).columns if column.role == "dropped"}
     identifiers = dict.fromkeys(["customer", "shuffled", "AccountNo"], "identifier")
     assert dropped == identifiers | {"line": "row number", "same": "constant", "blank": "empty"}
-    assert all(repr(name) in " ".join(load(shop).notes) for name in dropped)
+    assert all(repr(name) in load.said(shop) for name in dropped)
     assert "line" in load.table(shop, keep="LINE").features.column_names
 
 
@@ -36,7 +36,7 @@ def test_identifiers_and_constants_are_left_out(load, shop, random):
 def test_rows_exported_twice_do_not_hide_an_identifier(load, shop, again):
     dataset = load(pd.concat([shop, shop[:again]]))
     assert dataset.columns[0].reason == "identifier"
-    assert f"Duplicate rows: {again}. Copies stay on one side of every split." in dataset.notes
+    assert f"Copies stay on one side of every split ({again} duplicate rows" in dataset.split.reason
 
 
 def test_many_levels_are_neither_identifier_nor_leak(load, random):
@@ -73,7 +73,7 @@ def test_a_sum_is_a_leak_even_with_gaps(load, customers, random):
     frame = customers().assign(casual=random.poisson(90, 300), registered=random.poisson(90, 300))
     frame["y"] = frame["casual"] + frame["registered"]
     frame.loc[:9, "casual"] = np.nan
-    with pytest.raises(DataError, match=r"function of 'casual', 'registered'\."):
+    with pytest.raises(DataError, match=r"formula of 'casual', 'registered'\."):
         load(frame)
 
 
@@ -86,18 +86,19 @@ def test_wide_noise_is_no_leak(load, random, positives):
 def test_a_dominant_column_is_questioned(load, customers, random):
     frame = customers()
     frame["duration"] = (frame["y"] == "yes") * 2.5 + random.normal(size=300)
-    assert any("'duration'" in note and "prediction time" in note for note in load(frame).notes)
+    assert any("'duration'" in note.text and note.kind == "caution" for note in load(frame).notes)
+    assert "prediction time" in load.said(frame)
 
 
 def test_time_and_group_columns_are_suggested(load, shop):
-    notes = " ".join(load(shop.assign(store_id=np.arange(120) % 20)).notes)
+    notes = load.said(shop.assign(store_id=np.arange(120) % 20))
     assert all(words in notes for words in ("'joined'", "--time-column", "'store_id'", "--group-column"))
 
 
 def test_rows_that_are_equal_by_chance_are_counted_but_not_grouped(load, random):
     frame = pd.DataFrame(random.integers(0, 3, (300, 3)), columns=["a", "b", "y"])
     assert load.table(frame).copies is None
-    assert any(f"Duplicate rows: {frame.duplicated().sum()}." in note for note in load(frame).notes)
+    assert f"its {frame.duplicated(['a', 'b']).sum()} duplicate rows" in load.said(frame)
 
 
 @pytest.mark.parametrize("copies", [0, 90])
