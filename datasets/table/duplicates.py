@@ -20,6 +20,7 @@ MIN_COPIES, MIN_COPIES_SHARE = 5, 0.02
 # Fewer different rows than this are the cells of a design, each with its repeats.
 MIN_DIFFERENT_ROWS = 20
 MAX_EXPORTS, FAVOURED_ERRORS = 10, 2
+MIN_EXPORTED_SHARE, MIN_SAME_TARGET = 0.05, 0.98
 MAX_JUDGED_ROWS, MAX_REDRAWN_COLUMNS, MIN_VARIETY = 200_000, 12, 0.2
 # More rows than this, and than this share of all, are a common case, such as all zeros, and no copies of one row.
 MAX_COPIES, MAX_COPIES_SHARE = 30, 0.05
@@ -51,6 +52,26 @@ def find_duplicates(features: Sequence[pa.ChunkedArray], target: pa.ChunkedArray
     sets = pd.factorize(keys)[0]
     is_common = np.bincount(sets)[sets] > max(MAX_COPIES, MAX_COPIES_SHARE * len(sets))
     return Duplicates(count, np.where(is_common, sets.max() + np.cumsum(is_common), sets))
+
+
+def find_exported_again(features: Sequence[pa.ChunkedArray], target: pa.ChunkedArray, sample: Rows) -> Duplicates:
+    """Group the rows that are equal but for one column of few values, such as the name or date of an export.
+
+    The cells of a designed experiment also differ in one column, but their targets differ too. `sample` are the rows
+    in which to look for the column.
+    """
+    columns = [_chunk_keys(cells_at(column, sample)) for column in features]
+    whole = sum((_placed(each, at) for at, each in enumerate(columns)), np.uint64(0))
+    targets = _placed(_chunk_keys(cells_at(target, sample)), len(columns))
+    # A sample holds both rows of a pair with the square of its share.
+    fewest = max(MIN_DIFFERENT_ROWS, MIN_EXPORTED_SHARE * len(sample) ** 2 / len(target))
+    fewest = max(fewest, MAX_EXPORTS * count_repeats(np.atleast_1d(whole)))
+    for at, column in enumerate(columns if len(columns) > 1 else ()):
+        if len(pd.unique(column)) <= MAX_EXPORTS:
+            repeats = count_repeats(rest := whole - _placed(column, at))
+            if repeats >= fewest and count_repeats(rest + targets) >= MIN_SAME_TARGET * repeats:
+                return identical_rows([*features[:at], *features[at + 1 :]])
+    return Duplicates(0)
 
 
 def identical_rows(columns: Sequence[pa.ChunkedArray]) -> Duplicates:

@@ -4,7 +4,8 @@ One test serves every form. The columns are laid out so that the formula would b
 and differences of numbers or dates; as logarithms, for products and ratios; and with the products of pairs, for a mix.
 A fit that disregards the rows which do not follow it must then leave nothing of a number, or divide two classes at a
 sharp boundary. Honest predictors do neither, however good they are: they leave a little noise in every row, and their
-classes overlap or lie apart.
+classes overlap or lie apart. Only the plain comparison of two columns has a test of its own, because ties and small
+tables leave too few rows near its boundary.
 """
 
 from collections.abc import Callable, Mapping
@@ -31,6 +32,8 @@ NEAR, MIN_NEAR_SHARE, MIN_RIGHT_NEAR = 0.45, 0.05, 0.96
 NEAR_ROWS_PER_TERM = 20
 MIN_CLASS_ROWS, MIN_ACCURACY = 15, 0.93
 FEW_VALUES = 10
+# The Gini that a comparison of two columns must reach, where neither alone reaches the second.
+MIN_COMPARED_GINI, MAX_SINGLE_GINI, MIN_COMPARED_ROWS = 0.97, 0.9, 8
 
 
 def find_formula(numbers: Mapping[str, Floats], target: Array) -> set[str]:
@@ -42,12 +45,16 @@ def find_formula(numbers: Mapping[str, Floats], target: Array) -> set[str]:
     if len(values) < FEW_VALUES:
         tries = [(plain, everywhere, _exact_test(target.astype(float), NEARLY_ALL))]
         for value in values[1:] if len(values) == 2 else values[[0, -1]]:
+            if compared := _find_comparison(plain[:MAX_TERMS], target == value):
+                return compared
             tries += [(terms, everywhere, _boundary_test(target == value)) for terms in (plain, logarithms)]
     else:
         # Rows with the usual value, such as 0, would follow a formula that is only a constant.
         unusual, exact = target != values[counts.argmax()], _exact_test(target.astype(float), MOST)
         tries = [
             (plain, unusual, exact),
+            # A part of a sum may be 0 in most rows, or left blank for 0.
+            ([(names, np.nan_to_num(term)) for names, term in plain], unusual, _exact_test(1.0 * target, NEARLY_ALL)),
             (logarithms, unusual & (target > 0), _exact_test(target.astype(float), MOST, in_logarithms=True)),
             (_with_pairs(plain, min(MAX_TERMS, int(unusual.sum()) // ROWS_PER_TERM)), unusual, exact),
         ]
@@ -61,6 +68,28 @@ def find_formula(numbers: Mapping[str, Floats], target: Array) -> set[str]:
             singles = (position for position in positions if len(terms[position][0]) == 1)
             if len(columns) > 1 and not any(test(x[:, [position]], rows) for position in singles):
                 return columns
+    return set()
+
+
+def _find_comparison(plain: Terms, is_class: Mask) -> set[str]:
+    """Return two columns whose being less than, equal to or greater than each other gives the class."""
+    # Each side is thinned by itself, so that a rare class keeps its rows.
+    inside, outside = (
+        rows[:: max(2 * len(rows) // MAX_ROWS, 1)] for rows in map(np.flatnonzero, (is_class, ~is_class))
+    )
+    if min(len(inside), len(outside)) < MIN_COMPARED_ROWS:
+        return set()
+    x = np.array([term[np.r_[inside, outside]] for _, term in plain])
+    gains = np.r_[np.full(len(inside), 1 / len(inside)), np.full(len(outside), -1 / len(outside))]
+
+    def single_gini(column: Floats) -> float:
+        return float(np.abs(np.bincount(np.unique(column, return_inverse=True)[1], gains).cumsum()).max())
+
+    for second, column in enumerate(x):
+        ginis = sum((compare(x[:second], column) @ gains).clip(0) for compare in (np.less, np.equal, np.greater))
+        for first in np.flatnonzero(ginis >= MIN_COMPARED_GINI):
+            if max(single_gini(x[first]), single_gini(column)) < MAX_SINGLE_GINI:
+                return {*plain[first][0], *plain[second][0]}
     return set()
 
 

@@ -19,11 +19,12 @@ from tierbench.datasets.table.probe import midranks
 from tierbench.utils.arrays import Floats, Mask, Rows
 from tierbench.utils.formatting import quoted_list
 
-LEAK_STRENGTH = 0.99
+# A few words seldom tell a class honestly, and people leave them out of some notes.
+LEAK_STRENGTH, TEXT_LEAK_STRENGTH = 0.99, 0.94
 VERY_STRONG, STRONG, LEAD_FACTOR = 0.8, 0.5, 1.15  # a merely strong column is reported if it leads the next by this
 MAX_ROWS, MIN_CLASS_ROWS = 20_000, 4
 FOLDS, MAX_BINS = 5, 64
-MAX_FITTED_COLUMNS, MAX_FORMULAS = 1000, 5
+MAX_FITTED_COLUMNS, MAX_FORMULAS, MAX_TARGET = 1000, 5, 1e100
 MAX_TEXTS, MAX_WORDS, MIN_WORD_ROWS = 4000, 5, 5
 
 
@@ -51,11 +52,16 @@ def find_leaks(table: TypedTable, train: Rows, trusted: Collection[str]) -> Leak
     ranked = sorted(strengths, key=lambda name: -strengths[name])
     measure = "Gini" if table.n_classes else "R² on ranks"
     stops = []
-    if leaks := [name for name in ranked if strengths[name] >= LEAK_STRENGTH]:
+    texts = {name for name, values in columns.items() if pa.types.is_large_string(values.type)}
+    if leaks := [
+        name for name in ranked if strengths[name] >= (TEXT_LEAK_STRENGTH if name in texts else LEAK_STRENGTH)
+    ]:
         each, score = "each of " if len(leaks) > 1 else "", f"{measure} {strengths[leaks[-1]]:.3f}"
         stops.append(_stop(leaks, f"{each}{quoted_list(leaks)} alone gives the target away ({score})"))
-        ranked = ranked[len(leaks) :]
+        ranked = [name for name in ranked if name not in leaks]
     fitted = [name for name in ranked if _is_ordered(columns[name].type)][:MAX_FITTED_COLUMNS]
+    if not table.n_classes:
+        target = target / max(np.abs(target).max() / MAX_TARGET, 1)  # so that squares cannot overflow
     numbers = {name: _floats(cells_at(columns[name], rows)) for name in fitted}
     while len(stops) < MAX_FORMULAS and (formula := find_formula(numbers, target)):
         names = [name for name in columns if name in formula]

@@ -15,6 +15,7 @@ from tierbench.datasets.storage.typed_table import TypedTable
 from tierbench.datasets.table.duplicates import (
     Duplicates,
     find_duplicates,
+    find_exported_again,
     group_minimum,
     identical_rows,
     merge_groups,
@@ -58,7 +59,11 @@ def choose_split(table: TypedTable, parsed: ParsedTable, seed: int) -> tuple[Typ
         copies = find_duplicates(table.features.columns, target) if is_auto and times is None else Duplicates(0)
     groups = _group_codes(parsed.values[group_column]) if group_column else None
     if is_auto and is_free:
-        subject, order = _find_related_rows(table, parsed, copies, seed)
+        probe = Probe.of(table.target, table.n_classes, RandomSplitter(table.strata).holdout(seed)[0])
+        subject, order = _find_related_rows(probe, parsed, copies)
+        if not (subject or order) and copies.sets is None:
+            again = find_exported_again(table.features.columns, target, probe.rows)
+            copies = copies if again.sets is None else again
         if subject:
             group_column, why_group = subject.column, _why_subject(subject)
             codes = without_placeholders(_group_codes(parsed.values[group_column]) + 1)
@@ -88,17 +93,16 @@ def choose_split(table: TypedTable, parsed: ParsedTable, seed: int) -> tuple[Typ
     kind: SplitKind = next((kind for kind, rule in kinds.items() if rule is not None), "random")
     if kind == "random":
         chance = f" Chance can explain its {count(copies.count, 'duplicate row')}." if copies.count else ""
-        why = "because no subject, copies or time relate the rows" if is_auto else "as asked"
+        why = "because no subject, copies or time were found to relate the rows" if is_auto else "as asked"
         sentences.append(f"The split is random, {why}.{chance}")
     split = Split(kind, time_column or group_column, " ".join(sentences))
     return replace(table, copies=copies.sets, groups=groups, times=times), split, group_column
 
 
 def _find_related_rows(
-    table: TypedTable, parsed: ParsedTable, copies: Duplicates, seed: int
+    probe: Probe, parsed: ParsedTable, copies: Duplicates
 ) -> tuple[Subject | None, TimeOrder | None]:
     """Return the subjects to keep whole and the time to split by: either, both or neither."""
-    probe = Probe.of(table.target, table.n_classes, RandomSplitter(table.strata).holdout(seed)[0])
     if copies.sets is not None:  # Among copies, every column would seem to identify a subject.
         probe = probe.take(_first_of_each(copies.sets[probe.rows]))
     # A column that the user leaves out as a feature may still identify the subject, or hold the time.
@@ -116,7 +120,8 @@ def _find_related_rows(
     dates = {name: parsed.values[name] for name, each in columns.items() if each.kind == "date"}
     subject = find_subject(probe, orders, columns, measurements)
     if subject is None or subject.column in dates:
-        order = find_time_order(probe, dates)
+        series = [each for name, each in orders.items() if name not in dates and name not in measurements]
+        order = find_time_order(probe, dates) or find_time_order(probe, dates, series)
         return None if order else subject, order
 
     # With one row for each subject, a household shows above its members, and a subject's date counts once.

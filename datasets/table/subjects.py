@@ -31,6 +31,8 @@ MAX_COMPARED, MAX_CANDIDATES = 40, 100
 MAX_WITHIN, MIN_JUMP = 0.05, 0.3
 # The least share of the target that a subject's other rows must tell: with a constant column, and with none.
 MIN_SHARED, MIN_SHARED_ALONE = 0.05, 0.15
+# Groups that could as well be the levels of a category, such as 50 states in 400 rows, must tell this much.
+MIN_SHARED_IN_DOUBT, TINY_GROUP = 0.55, 4
 MIN_Z = 4
 # Without two constant columns, this share of the rows must have a companion. In a measurement, few have.
 MIN_ACCOMPANIED = 0.7
@@ -77,7 +79,8 @@ def find_subject(
         shared = float(np.max((jump * (z >= MIN_Z))[len(compared) :], initial=0))
         # The weekday and the weather are constant within a date, which makes it no subject.
         signs = 0 if columns[name].kind == "date" else len(constant)
-        is_measured = name not in fractional and shared >= (MIN_SHARED if signs else MIN_SHARED_ALONE)
+        least = MIN_SHARED_IN_DOUBT if sizes[name].is_like_levels else MIN_SHARED if signs else MIN_SHARED_ALONE
+        is_measured = name not in fractional and shared >= least
         if signs > 1 or (is_measured and sizes[name].is_like_subjects):
             found.append(Subject(name, constant, shared))
 
@@ -122,9 +125,16 @@ class _GroupSizes:
 
     @property
     def is_like_subjects(self) -> bool:
-        """Whether the sizes alone tell the groups from the levels of a category, and from a measurement's repeats."""
+        """Whether the groups are fine enough for subjects, and too regular for a measurement's repeats."""
         is_fine = self.size <= SMALL_GROUP or self.levels > max(MAX_ORDINARY_LEVELS, 2 * self.size)
         return is_fine and self.accompanied >= MIN_ACCOMPANIED
+
+    @property
+    def is_like_levels(self) -> bool:
+        """Whether an ordinary category could have so many levels, of this size."""
+        return self.size > TINY_GROUP and self.levels <= (
+            MANY_LEVELS if self.size > SMALL_GROUP else MAX_ORDINARY_LEVELS
+        )
 
 
 def _as_numbers(order: Rows, column: ColumnSchema) -> Floats:

@@ -116,6 +116,24 @@ def test_copies_stay_together(load, random, values, relabelled):
     assert_apart(dataset, frame, [*"abcdefghi"])
 
 
+def test_copies_stay_together_although_a_column_names_their_export(load, random):
+    frame = pd.DataFrame(random.uniform(10, 100, (900, 2)).round(2), columns=[*"ab"]).assign(y=random.random(900) < 0.5)
+    frame = pd.concat([frame.assign(file="January"), frame[:600].assign(file="February")])
+    assert_apart(load(frame), frame, [*"ab"])
+
+
+def test_the_cells_of_an_experiment_are_no_copies(load, random):
+    cells = pd.MultiIndex.from_product([range(5)] * 4, names=[*"abcd"]).to_frame(index=False)
+    assert load(cells.assign(y=cells.a + random.normal(size=625) > 2)).split.kind == "random"
+
+
+def test_fifty_states_in_a_small_table_are_no_subjects(load, random):
+    state = random.integers(0, 50, 400)
+    y = random.normal(size=50)[state] + 1.3 * random.normal(size=400)
+    frame = pd.DataFrame({"state": [f"S{each}" for each in state], "x": random.normal(size=400), "y": y})
+    assert load(frame).split.kind == "random"
+
+
 def test_an_oversampled_class_stays_together(load, random):
     frame = pd.DataFrame(random.integers(0, 3, (900, 8)), columns=[*"abcdefgh"]).assign(y=np.arange(900) < 90)
     frame = pd.concat([frame, frame[:90].sample(700, replace=True, random_state=0)])
@@ -143,6 +161,13 @@ def test_events_are_tested_on_the_latest(load, random, effect):
     dataset = load(frame)
     assert (dataset.split.kind, dataset.split.column) == ("time", "when")
     assert all(fitted["when"].max() < scored["when"].dropna().min() for fitted, scored in sides(dataset, frame))
+
+
+def test_shops_that_each_take_their_own_course_are_tested_on_the_latest_weeks(load, random):
+    shop, week = np.divmod(np.arange(30 * 80), 80)
+    sales = 10 * random.normal(size=30)[shop] + random.normal(size=(30, 80)).cumsum(axis=1).ravel()
+    frame = pd.DataFrame({"shop": shop, "week": START + pd.to_timedelta(7 * week, "D"), "y": sales})
+    assert load(frame).split.kind == "time"
 
 
 def test_a_long_regular_series_is_no_list_of_births(load, random):

@@ -44,6 +44,9 @@ FORMULAS = {
     "ratio": ("a b", lambda t: (t.a / t.b).round(2)),
     "sign of a difference": ("a b", lambda t: t.a > t.b),
     "sign, wrong in two rows": ("a b", lambda t: (t.a > t.b) ^ (t.index < 2)),
+    "sum with a part that is mostly 0": ("b fee", lambda t: t.b + t.fee),
+    "sum with a part that is blank for 0": ("b tip", lambda t: t.b + t.tip.fillna(0)),
+    "one low count above another": ("home away", lambda t: t.home > t.away),
     "deadline": ("opened closed", lambda t: t.closed - t.opened > pd.Timedelta(days=40)),
     "limit on a product": ("a b", lambda t: t.a * t.b > 900),
 }
@@ -51,10 +54,22 @@ FORMULAS = {
 
 @pytest.mark.parametrize(("columns", "formula"), FORMULAS.values(), ids=FORMULAS)
 def test_a_formula_stops_the_run_and_names_its_columns(load, orders, columns, formula):
+    random = np.random.default_rng(3)
+    fee, tip = random.uniform(10, 100, (2, ROWS)).round(2) * (random.random((2, ROWS)) < 0.15)
+    home, away = random.poisson(1.4, (2, ROWS))
+    orders = orders.assign(fee=fee, tip=np.where(tip, tip, np.nan), home=home, away=away)
     frame, names = orders.assign(y=formula(orders)), columns.split()
     with pytest.raises(DataError, match=re.escape(f"formula of {', '.join(map(repr, names))}.")):
         load(frame)
     assert load(frame, keep=names).n_features == load(frame, drop=names).n_features + len(names)
+
+
+@pytest.mark.parametrize("rows", [60, ROWS])
+def test_a_payment_after_its_due_date_stops_the_run(load, orders, random, rows):
+    late = random.random(ROWS) < 0.3
+    paid = orders.opened + pd.to_timedelta(late * random.integers(1, 20, ROWS), "D")
+    with pytest.raises(DataError, match="formula of 'opened', 'closed'"):
+        load(orders.assign(closed=paid, y=late)[:rows])
 
 
 HONEST = {
@@ -89,6 +104,7 @@ def notes(random, marks):
 def test_words_that_tell_the_class_stop_the_run(load, orders, random):
     left = random.random(ROWS) < 0.3
     marks = np.where(left, random.choice(["Cancelled", "gekündigt"], ROWS), "slow")
+    marks[np.flatnonzero(left)[:4]] = "slow"
     with pytest.raises(DataError, match="'note' alone"):
         load(orders.assign(note=notes(random, marks), y=left))
     assert load(orders.assign(note=notes(random, marks), y=left ^ (random.random(ROWS) < 0.1))).n_features == 7
@@ -107,7 +123,9 @@ def test_a_named_counter_is_a_feature(load, customers):
     assert load(customers().assign(hour=np.arange(300) % 24)).n_features == 6
 
 
-@pytest.mark.parametrize("wild", [[999999], [-9999], [5200], [31000, 48000], [99999] * 8])
+@pytest.mark.parametrize(
+    "wild", [[999999], [-9999], [5200], [31000, 48000], [99999] * 8, [99999] * 60, [9999] * 9 + [-9999]]
+)
 def test_a_wild_target_stops_the_run_and_names_its_row(load, customers, wild):
     frame = customers("regression", ROWS)
     frame.loc[40 : 39 + len(wild), "y"] = wild
