@@ -1,15 +1,18 @@
 """Analyse a results table or compare studies, and write the answer to a folder."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
+from tierbench.analysis.answer import Answer, make_answer
 from tierbench.analysis.errors import AnalysisError
 from tierbench.analysis.findings import Findings, collect_findings
 from tierbench.analysis.gains.studies import ComparedStudy, StudyPair, pair_studies
 from tierbench.analysis.inputs.context import (
+    ANSWER_FILE,
     DEFAULT_FORMAT,
     DEFAULT_MARGIN,
     DEFAULT_TIER_SCORE,
@@ -29,19 +32,20 @@ from tierbench.utils.output_folder import OutputFolder
 
 @dataclass(frozen=True)
 class Analysis:
-    """A study's answer. `tables` holds what `write` puts in `tables/`, by file name without `.csv`."""
+    """A study's answer. `answer` is what `write` puts in `answer.json`, and `tables` what it puts in `tables/`."""
 
-    answer: Verdict
+    answer: Answer
+    opening: Verdict = field(repr=False)
     tables: dict[str, pd.DataFrame] = field(repr=False)
     findings: Findings = field(repr=False)
 
     @property
     def verdict(self) -> str:
         """Return the answer in plain words."""
-        return str(self.answer)
+        return str(self.opening)
 
     def write(self, folder: str | Path, format: str = DEFAULT_FORMAT) -> Path:
-        """Write the report and `tables/`, and return the report's path.
+        """Write the report, `answer.json` and `tables/`, and return the report's path.
 
         Args:
             folder: Where to write. Tables and figures that only an earlier analysis had are removed from it.
@@ -53,7 +57,8 @@ class Analysis:
         _check_option("format", format, FORMATS)
         output, chosen = OutputFolder(folder), FORMATS[format]
         files = {f"tables/{name}.csv": table_csv(table) for name, table in self.tables.items()}
-        files |= render(compose_report(self.findings, self.answer), chosen)
+        files[ANSWER_FILE] = f"{json.dumps(self.answer, indent=2)}\n".encode()
+        files |= render(compose_report(self.findings, self.opening), chosen)
         output.write(files, sweep=["tables", "figures"] if chosen.figure_files else ["tables"])
         return output.path / chosen.file_name
 
@@ -98,7 +103,7 @@ def analyze(
 
     Args:
         table: A `results.csv`, or a table with a goodness and seconds for each dataset and tier.
-        predictions: Loads a job's test predictions. They add measures, and intervals for fewer than six datasets.
+        predictions: Loads a job's test predictions. They add measures, and intervals for each dataset.
         context: What the study knows beyond its results, for the report.
         tier_score: Whether a tier is scored by its "best" algorithm or by their "mean".
         margin: The smallest gain in goodness that matters.
@@ -106,13 +111,14 @@ def analyze(
     """
     rule = _check_rules(tier_score, margin)
     findings = collect_findings(check_jobs(table), predictions, context, rule, margin, TopK.parse(top))
-    return Analysis(make_verdict(findings), build_tables(findings), findings)
+    verdict = make_verdict(findings)
+    return Analysis(make_answer(findings, verdict.headline), verdict, build_tables(findings), findings)
 
 
 def compare_sides(sides: Sequence[ComparedStudy], tier_score: str, margin: float) -> StudyComparison:
     """Compare each study with the first. `tier_score` and `margin` are as in `analyze`."""
     rule = _check_rules(tier_score, margin)
-    pairs = [pair_studies(sides[0], other, rule) for other in sides[1:]]
+    pairs = [pair_studies(sides[0], other, rule, margin) for other in sides[1:]]
     answers = [(pair, study_verdict(pair, margin)) for pair in pairs]
     verdict = "\n".join(str(answer) for _, answer in answers)
     return StudyComparison(verdict, comparison_table(pairs, margin), answers, margin)

@@ -1,13 +1,14 @@
 """Run every analysis that the data support, and collect the results."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
-from tierbench.analysis.gains.one_dataset import DatasetBootstrap, bootstrap_dataset
+from tierbench.analysis.gains.influence import Influence, find_influence
+from tierbench.analysis.gains.one_dataset import DatasetIntervals, ModelScores, dataset_intervals, main_models
 from tierbench.analysis.gains.paired import EnsembleGain, ensemble_gains
-from tierbench.analysis.gains.tiers import TierComparison, compare_tiers
+from tierbench.analysis.gains.tiers import TierComparison, compare_datasets, compare_tiers
 from tierbench.analysis.inputs.complete_jobs import CompleteJobs, select_complete_jobs
 from tierbench.analysis.inputs.context import DatasetInfo, StudyContext
 from tierbench.analysis.inputs.predictions import PredictionLoader
@@ -44,17 +45,31 @@ class SensitivityCheck:
 
 @dataclass(frozen=True)
 class TierEvidence:
-    """The tiers compared: overall, by group of datasets, on each dataset if they are few, and on small draws."""
+    """The tiers compared: overall, by group of datasets, on each dataset, and on small draws.
+
+    `intervals` are those of the datasets that have their predictions, and `models` are by dataset, if those are few.
+    """
 
     scores: TierScores
     overall: TierComparison
     tasks: tuple[TierComparison, ...]
     sizes: tuple[TierComparison, ...]
-    datasets: tuple[TierComparison, ...]
+    each_dataset: tuple[TierComparison, ...]
     small_draws: tuple[TierComparison, ...]
     sensitivity: tuple[SensitivityCheck, ...]
-    bootstraps: tuple[DatasetBootstrap, ...]
+    intervals: tuple[DatasetIntervals, ...]
+    models: Mapping[str, tuple[ModelScores, ...]]
+    influence: Influence | None
     tests: TierTests | None
+
+    @property
+    def has_few_datasets(self) -> bool:
+        return self.overall.datasets < FEWEST_FOR_TESTS
+
+    @property
+    def datasets(self) -> tuple[TierComparison, ...]:
+        """Return each dataset's comparison if there are several, but too few to be grouped."""
+        return self.each_dataset if self.has_few_datasets and len(self.each_dataset) > 1 else ()
 
     @property
     def situations(self) -> tuple[TierComparison, ...]:
@@ -102,59 +117,62 @@ def collect_findings(
     main = complete.main
     combined = jobs.ensembles[jobs.ensembles["scored"]].merge(main[RESAMPLE].drop_duplicates())
     reported = pd.concat([main, combined], ignore_index=True)
-    scan = scan_predictions(reported, predictions, top, resample=len(complete.datasets) < FEWEST_FOR_TESTS)
+    scan = scan_predictions(reported, predictions, top)
     evidence = None if complete.rows["failed"].all() else _evidence(complete, scan, rule, margin)
     ensembles = tuple(ensemble_gains(combined, main, scan))
     return Findings(jobs, complete, context, rule, margin, evidence, reported, scan, ensembles, consistency(main, scan))
 
 
 def _evidence(complete: CompleteJobs, scan: PredictionScan, rule: TierScoreRule, margin: float) -> TierEvidence:
-    scores = score_tiers(complete, rule)
-    main, bootstraps, each = scores.main, [], []
-    if len(main) < FEWEST_FOR_TESTS:
-        for name, jobs in complete.main.groupby("dataset"):
-            bootstraps.append(bootstrap_dataset(jobs, rule, scan))
-            each.append(compare_tiers(name, main.where("dataset", name), margin, bootstraps[-1]))
+    scores, jobs = score_tiers(complete, rule), complete.main
+    overall, each, intervals = compare_datasets(complete, scores.main, scan, rule, margin)
+    shown = [found.dataset for found in intervals] if len(each) < FEWEST_FOR_TESTS else []
     return TierEvidence(
         scores=scores,
-        overall=each[0] if len(each) == 1 else compare_tiers("all datasets", main, margin),
-        tasks=_compare_by(main, "task", "{}", margin),
-        sizes=_compare_by(main, "size", "{} datasets", margin),
-        datasets=tuple(each) if len(each) > 1 else (),
-        small_draws=tuple(_small_draws(scores, margin)),
-        sensitivity=tuple(_sensitivity_checks(complete, main, scan, rule, margin)),
-        bootstraps=tuple(filter(None, bootstraps)),
+        overall=overall,
+        tasks=_compare_by(scores.main, jobs, "task", "{}", margin),
+        sizes=_compare_by(scores.main, jobs, "size", "{} datasets", margin),
+        each_dataset=tuple(each),
+        small_draws=tuple(_small_draws(scores, complete.rows, margin)),
+        sensitivity=tuple(_sensitivity_checks(complete, scores.main, scan, rule, margin)),
+        intervals=tuple(intervals),
+        models={name: tuple(main_models(jobs[jobs["dataset"] == name], scan)) for name in shown},
+        influence=find_influence(overall, scores.main, jobs),
         tests=_tests(complete, scores),
     )
 
 
-def _compare_by(panel: TierPanel, factor: str, label: str, margin: float) -> tuple[TierComparison, ...]:
+def _compare_by(
+    panel: TierPanel, jobs: pd.DataFrame, factor: str, label: str, margin: float
+) -> tuple[TierComparison, ...]:
     present = set(panel.subjects[factor])
     levels = [level for level in _SIZES if level in present] + sorted(present - set(_SIZES))
-    groups = (compare_tiers(label.format(level), panel.where(factor, level), margin) for level in levels)
+    groups = (compare_tiers(label.format(level), panel.where(factor, level), jobs, margin) for level in levels)
     return tuple(groups) if len(levels) > 1 else ()
 
 
-def _small_draws(scores: TierScores, margin: float) -> Iterator[TierComparison]:
+def _small_draws(scores: TierScores, jobs: pd.DataFrame, margin: float) -> Iterator[TierComparison]:
     least = scores.conditions.groupby("axis")["fraction"].min()
     for axis in DRAW_AXES:
         if axis in least:
-            yield compare_tiers(f"{as_percent(least[axis])} of the {axis}", scores.condition(axis, least[axis]), margin)
+            label, drawn = f"{as_percent(least[axis])} of the {axis}", jobs[jobs["axis"] == axis]
+            drawn = drawn[drawn["fraction"] == least[axis]]
+            yield compare_tiers(label, scores.condition(axis, least[axis]), drawn, margin)
 
 
 def _sensitivity_checks(
     complete: CompleteJobs, main: TierPanel, scan: PredictionScan, rule: TierScoreRule, margin: float
 ) -> Iterator[SensitivityCheck]:
-    panels = {}
-    if complete.main["algorithm"].nunique() > len(complete.tiers):
+    panels, jobs = {}, complete.main
+    if jobs["algorithm"].nunique() > len(complete.tiers):
         panels[f"tiers scored by their {rule.other} algorithm"] = score_tiers(complete, rule.other).main
-    clean = set(complete.datasets) - set(complete.main.loc[complete.main["failed"], "dataset"])
+    clean = set(complete.datasets) - set(jobs.loc[jobs["failed"], "dataset"])
     if 0 < len(clean) < len(main):
         panels["only datasets with no failure"] = main.where("dataset", *clean)
     for label, panel in panels.items():
         # With one dataset, only the other rule can be here.
-        bootstrap = bootstrap_dataset(complete.main, rule.other, scan) if len(main) == 1 else None
-        yield SensitivityCheck(compare_tiers(label, panel, margin, bootstrap), _manova(panel, only=("tier",)))
+        from_rows = dataset_intervals(jobs, rule.other, scan) if len(main) == 1 else None
+        yield SensitivityCheck(compare_tiers(label, panel, jobs, margin, from_rows), _manova(panel, only=("tier",)))
 
 
 def _manova(panel: TierPanel | None, only: tuple[str, ...] | None = None) -> Manova | None:

@@ -11,8 +11,8 @@ from tierbench.utils.arrays import Array
 
 TASKS = ("classification", "regression")
 
-# Takes terms with a value for each test row, and returns each term's total in every bootstrap draw.
-DrawTotals = Callable[..., Array]
+# Takes terms with a value for each test row, and returns each term's total in every jackknife replicate.
+ReplicateTotals = Callable[..., Array]
 Score = TypeVar("Score", float, Array)
 
 
@@ -49,7 +49,7 @@ class Metric(ScoreScale):
 
     Attributes:
         measure: Returns the score from the targets and predictions, or None where it is not defined.
-        bootstrap: Returns the score in every bootstrap draw.
+        jackknife: Returns the score in every jackknife replicate.
         limits: The lowest and highest possible scores.
         explanation: The sentence that tells a reader what the scores mean.
         skill_formula, skill_name: How the report writes the score as goodness, and what it calls that.
@@ -57,7 +57,7 @@ class Metric(ScoreScale):
 
     task: str
     measure: Callable[[Array, Array], float | None]
-    bootstrap: Callable[[Array, Array, DrawTotals], Array]
+    jackknife: Callable[[Array, Array, ReplicateTotals], Array]
     limits: tuple[float, float]
     explanation: str
     skill_formula: str
@@ -86,7 +86,7 @@ def _binary_auc(positive: Array, scores: Array) -> float | None:
     return float(doubled_wins / (2 * len(hits) * len(misses)))
 
 
-def _auc_draws(actual: Array, scores: Array, totals: DrawTotals) -> Array:
+def _auc_replicates(actual: Array, scores: Array, totals: ReplicateTotals) -> Array:
     # A row's part is the share of the other class that it is ranked correctly against (DeLong).
     areas, parts = [], np.zeros(len(actual))
     for positive, own in one_vs_rest(actual, scores):
@@ -96,7 +96,7 @@ def _auc_draws(actual: Array, scores: Array, totals: DrawTotals) -> Array:
         areas.append(area := np.sum(hits * beats))
         class_sizes = np.where(positive, positive.sum(), (~positive).sum())
         parts += (np.where(positive, beats[ranks], beaten_by[ranks]) - area) / class_sizes
-    return stratified_draws(actual, float(np.mean(areas)), parts / len(areas), totals)
+    return stratified_replicates(actual, float(np.mean(areas)), parts / len(areas), totals)
 
 
 def one_vs_rest(actual: Array, scores: Array) -> list[tuple[Array, Array]]:
@@ -106,12 +106,12 @@ def one_vs_rest(actual: Array, scores: Array) -> list[tuple[Array, Array]]:
     return [(actual == label, scores[:, label]) for label in np.flatnonzero(np.bincount(actual))]
 
 
-def stratified_draws(actual: Array, share: float, parts: Array, totals: DrawTotals) -> Array:
-    """Return draws of a share from each row's part in it. Centring the parts by class stratifies the draws."""
+def stratified_replicates(actual: Array, share: float, parts: Array, totals: ReplicateTotals) -> Array:
+    """Return replicates of a share from each row's part in it. Centring the parts by class stratifies them."""
     classes = actual.astype(np.intp)
     means = np.bincount(classes, parts) / np.bincount(classes).clip(min=1)
     (shifts,) = totals(parts - means[classes])
-    return np.asarray(share + shifts - shifts[0]).clip(0, 1)
+    return np.asarray(share + (shifts - shifts[0]))
 
 
 def nmse(actual: Array, predicted: Array) -> float | None:
@@ -121,7 +121,7 @@ def nmse(actual: Array, predicted: Array) -> float | None:
     return float(np.mean((actual - predicted) ** 2) / np.var(actual))
 
 
-def _nmse_draws(actual: Array, predicted: Array, totals: DrawTotals) -> Array:
+def _nmse_replicates(actual: Array, predicted: Array, totals: ReplicateTotals) -> Array:
     centred = actual - actual.mean()
     error, square, total, rows = totals((actual - predicted) ** 2, centred**2, centred, np.ones(len(actual)))
     spread = square - total**2 / rows.clip(min=1)
@@ -135,7 +135,7 @@ AUC = Metric(
     perfect=1.0,
     task="classification",
     measure=auc,
-    bootstrap=_auc_draws,
+    jackknife=_auc_replicates,
     limits=(0, 1),
     explanation="AUC runs from 0.5 for a guess to 1 for a perfect ranking.",
     skill_formula="2·AUC − 1",
@@ -148,7 +148,7 @@ NMSE = Metric(
     perfect=0.0,
     task="regression",
     measure=nmse,
-    bootstrap=_nmse_draws,
+    jackknife=_nmse_replicates,
     limits=(0, math.inf),
     explanation="NMSE runs from 1 for a guess to 0 for no error.",
     skill_formula="1 − NMSE",

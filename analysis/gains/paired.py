@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,13 @@ from tierbench.analysis.inputs.results import JOB, SPLIT, log_seconds
 from tierbench.analysis.metrics import METRICS, ScoreScale, shared_scale
 from tierbench.analysis.scores.prediction_scan import PredictionScan
 from tierbench.analysis.scores.tiers import TierScoreRule, scoring_jobs
-from tierbench.analysis.stats import bootstrap as boot
-from tierbench.analysis.stats.results import ALPHA, FEWEST_FOR_TESTS, Estimate
+from tierbench.analysis.stats.intervals import jackknife_interval, mean_interval
+from tierbench.analysis.stats.jackknife import BLOCKS
+from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, Estimate
 from tierbench.utils.arrays import Array
+
+# A model this far below a guess would have goodness 0 on any test rows.
+_HOPELESS_SKILL = -0.5
 
 
 class GainOutcome(StrEnum):
@@ -50,29 +55,36 @@ class JobGroup:
     def seconds(self) -> float:
         return math.exp(log_seconds(self.timed.groupby(SPLIT)["seconds"].sum()).groupby("dataset").mean().mean())
 
-    def draws(self) -> dict[str, Array] | None:
-        """Return each dataset's draws of goodness, a row for each split, or None if any predictions are missing."""
+    @cached_property
+    def replicates(self) -> dict[str, Array] | None:
+        """Return each dataset's replicates of goodness, a row for each split, or None if predictions are missing."""
         splits: dict[str, dict[str, list[Array]]] = {}
         for dataset, algorithm, split, name, failed in self.scoring[[*JOB, "metric", "failed"]].to_numpy():
-            metric, found = METRICS[name], self.scan.bootstraps.get((dataset, algorithm, split))
+            metric, found = METRICS[name], self.scan.replicates.get((dataset, algorithm, split))
             if not found and not failed:
                 return None
-            skill = metric.skill(found.score) if found else np.zeros(boot.DRAWS + 1)
-            # As in the tier scores, one very bad model must not decide a mean.
-            floored = skill.clip(min=0) if len(self.scoring) > 1 else skill
-            splits.setdefault(dataset, {}).setdefault(split, []).append(floored)
+            skill = metric.skill(found.score) if found else np.zeros(BLOCKS + 1)
+            # Goodness has a floor, but a model that is just under it might be above it on other rows.
+            goodness = skill - min(skill[0], 0) if skill[0] > _HOPELESS_SKILL else np.zeros(BLOCKS + 1)
+            splits.setdefault(dataset, {}).setdefault(split, []).append(goodness)
         return {name: np.array([np.mean(own[key], axis=0) for key in sorted(own)]) for name, own in splits.items()}
 
 
 @dataclass(frozen=True)
 class PairedChange:
-    """The gain in goodness from one group of jobs to another, and the geometric mean seconds of each."""
+    """The gain in goodness from one group of jobs to another, the first's goodness, and geometric mean seconds."""
 
     datasets: int
     scale: ScoreScale
     gain: Estimate
+    goodness_before: float
     seconds_before: float
     seconds_after: float
+
+    @property
+    def scores(self) -> tuple[float, float]:
+        """Return the score before and after, on the change's scale."""
+        return self.scale.score_at(self.goodness_before), self.scale.score_at(self.goodness_before + self.gain.value)
 
     @property
     def time_ratio(self) -> float:
@@ -94,27 +106,18 @@ def paired_change(before: JobGroup, after: JobGroup, comparisons: int = 1) -> Pa
     """
     before, after = before.restrict_to(after.scoring), after.restrict_to(before.scoring)
     gains = (after.goodness - before.goodness).to_numpy()
-    if len(gains) >= FEWEST_FOR_TESTS:
-        gain = _t_interval(gains, comparisons)
-    else:
-        gain = bootstrap_gain(before, after, comparisons) or Estimate(float(gains.mean()))
-    return PairedChange(len(gains), shared_scale(before.scoring["metric"]), gain, before.seconds, after.seconds)
+    is_across = len(gains) >= FEWEST_FOR_TESTS
+    gain = mean_interval(gains, comparisons) if is_across else gain_from_rows(before, after, comparisons)
+    scale = shared_scale(before.scoring["metric"])
+    return PairedChange(len(gains), scale, gain, float(before.goodness.mean()), before.seconds, after.seconds)
 
 
-def bootstrap_gain(before: JobGroup, after: JobGroup, comparisons: int) -> Estimate | None:
-    lower, upper = before.draws(), after.draws()
-    if lower is None or upper is None:
-        return None
-    datasets = [boot.over_splits(upper[name] - lower[name]) for name in lower]
-    return boot.percentile_interval(np.mean(datasets, axis=0), comparisons)
-
-
-def _t_interval(gains: Array, comparisons: int) -> Estimate:
-    from scipy.special import stdtrit
-
-    mean, error = float(gains.mean()), float(gains.std(ddof=1)) / math.sqrt(len(gains))
-    half_width = error * float(stdtrit(len(gains) - 1, 1 - ALPHA / (2 * comparisons)))
-    return Estimate(mean, mean - half_width, mean + half_width, significant=abs(mean) > half_width)
+def gain_from_rows(before: JobGroup, after: JobGroup, comparisons: int) -> Estimate:
+    """Return the gain, with an interval from the test rows unless their predictions are missing or they are too few."""
+    lower, upper = before.replicates, after.replicates
+    if lower is None or upper is None or any(name in before.scan.shortages for name in lower):
+        return Estimate(float((after.goodness - before.goodness).mean()))
+    return jackknife_interval([upper[name] - lower[name] for name in lower], comparisons)
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,20 @@
 """Pair the jobs of two studies that ran on the same data and test rows, and measure what changed."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
 from tierbench.analysis.gains.paired import JobGroup, PairedChange, paired_change
-from tierbench.analysis.inputs.complete_jobs import Omission
+from tierbench.analysis.gains.tiers import compare_datasets
+from tierbench.analysis.inputs.complete_jobs import Omission, select_complete_jobs
 from tierbench.analysis.inputs.context import DatasetInfo
-from tierbench.analysis.inputs.predictions import PredictionLoader
-from tierbench.analysis.inputs.results import JOB, SPLIT, check_jobs
+from tierbench.analysis.inputs.predictions import PredictionLoader, SavedPredictions
+from tierbench.analysis.inputs.results import JOB, SPLIT, JobTable, check_jobs
+from tierbench.analysis.scores.expected import rank_by_expected_goodness
 from tierbench.analysis.scores.prediction_scan import PredictionScan, scan_predictions
-from tierbench.analysis.scores.tiers import TierScoreRule, scoring_jobs
+from tierbench.analysis.scores.tiers import TierScoreRule, score_tiers, scoring_jobs
 from tierbench.utils.formatting import count, listing
 
 _PAIRED_ON = [*JOB, "tier", "metric"]
@@ -32,11 +34,15 @@ class ComparedStudy:
 
 @dataclass(frozen=True)
 class PairedJobs:
-    """One study's half of the pairs, under the first study's names for the datasets."""
+    """One study's half of the pairs, under the first study's names for the datasets.
+
+    `recommended` has the algorithm that these jobs recommend for each dataset, and under None for all together.
+    """
 
     study: ComparedStudy
     jobs: pd.DataFrame
     scan: PredictionScan
+    recommended: Mapping[str | None, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -48,12 +54,17 @@ class StudyPair:
     omissions: tuple[Omission, ...]
     changes: Mapping[str, Mapping[str, PairedChange]]
 
+    def models(self, level: str, name: str) -> tuple[str, ...]:
+        """Return the recommended models before and after, for the levels that compare those."""
+        key = {"best": None, "dataset": name}
+        return (self.before.recommended[key[level]], self.after.recommended[key[level]]) if level in key else ()
 
-def pair_studies(first: ComparedStudy, second: ComparedStudy, rule: TierScoreRule) -> StudyPair:
+
+def pair_studies(first: ComparedStudy, second: ComparedStudy, rule: TierScoreRule, margin: float) -> StudyPair:
     """Pair the studies' jobs and measure the changes, of which there are none if no algorithm has a pair."""
     matches = _match_datasets(first, second)
     omissions = list(_unmatched_datasets(first, second, matches))
-    halves = _load_jobs(first, {name: name for name in matches}), _load_jobs(second, matches)
+    halves = _load_both(first, second, matches)
     pairs = halves[0].jobs.merge(halves[1].jobs, on=_PAIRED_ON, suffixes=("", "_after"))
     omissions += [omission for half in halves for omission in _unpaired_jobs(half, pairs)]
     for (dataset, split), jobs in pairs.groupby(SPLIT):
@@ -64,7 +75,10 @@ def pair_studies(first: ComparedStudy, second: ComparedStudy, rule: TierScoreRul
             omissions.append(Omission("other_test_rows", dataset))
             pairs = pairs.drop(jobs.index)
     before, after = (replace(half, jobs=half.jobs.merge(pairs[JOB])) for half in halves)
-    changes = {} if before.jobs["ensemble"].all() else _changes(before, after, rule)
+    changes = {}
+    if not before.jobs["ensemble"].all():
+        before, after = (replace(half, recommended=_recommend(half, rule, margin)) for half in (before, after))
+        changes = _changes(before, after, rule)
     return StudyPair(before, after, tuple(dict.fromkeys(omissions)), changes)
 
 
@@ -88,14 +102,28 @@ def _unmatched_datasets(first: ComparedStudy, second: ComparedStudy, matches: Ma
             yield Omission("unpaired_dataset" if len(only) == 1 else "unpaired_datasets", listing(only), study.label)
 
 
-def _load_jobs(study: ComparedStudy, names: Mapping[str, str]) -> PairedJobs:
+def _load_both(
+    first: ComparedStudy, second: ComparedStudy, matches: Mapping[str, str]
+) -> tuple[PairedJobs, PairedJobs]:
+    sides = ((first, {name: name for name in matches}), (second, matches))
+    before, after = (_load_jobs(*side) for side in sides)
+    # Replicates pair up only if both leave out the same rows, and a study of format 1 did not record its periods.
+    if unlike := {name for name in matches if ("time" in before.scan.ties[name]) != ("time" in after.scan.ties[name])}:
+        before, after = (_load_jobs(*side, without_periods=unlike) for side in sides)
+    return before, after
+
+
+def _load_jobs(study: ComparedStudy, names: Mapping[str, str], without_periods: Collection[str] = ()) -> PairedJobs:
+    def load(dataset: str, algorithm: str, split: int) -> SavedPredictions | None:
+        test = study.predictions(names[dataset], algorithm, split)
+        return replace(test, periods=None) if test and dataset in without_periods else test
+
     if study.table.empty:
         return PairedJobs(study, pd.DataFrame(columns=[*_PAIRED_ON, "n_test", "ensemble"]), PredictionScan())
     jobs = check_jobs(study.table).full_variants
     jobs = jobs[jobs["dataset"].isin(list(names.values()))]
     jobs = jobs.assign(dataset=jobs["dataset"].replace({own: name for name, own in names.items()}))
-    scan = scan_predictions(jobs, lambda name, *job: study.predictions(names[name], *job), resample=True)
-    return PairedJobs(study, jobs, scan)
+    return PairedJobs(study, jobs, scan_predictions(jobs, load))
 
 
 def _unpaired_jobs(half: PairedJobs, pairs: pd.DataFrame) -> Iterator[Omission]:
@@ -110,8 +138,25 @@ def _unpaired_jobs(half: PairedJobs, pairs: pd.DataFrame) -> Iterator[Omission]:
         yield Omission("unpaired_jobs", count(len(alone), "job"), half.study.label)
 
 
+def _recommend(half: PairedJobs, rule: TierScoreRule, margin: float) -> dict[str | None, str]:
+    jobs = half.jobs[~half.jobs["ensemble"]]
+    ranked = {
+        name: rank_by_expected_goodness(own)["algorithm"] for name, own in [(None, jobs), *jobs.groupby("dataset")]
+    }
+    # Where every job failed, any algorithm stands for them all.
+    first = {None: jobs["algorithm"].iloc[0], **jobs.groupby("dataset")["algorithm"].first()}
+    recommended = {name: next(iter(ranked[name]), first[name]) for name in ranked}
+    tiers = tuple(jobs.sort_values("tier_rank")["tier"].unique())
+    complete = select_complete_jobs(JobTable(jobs, jobs[:0], tiers, tier_level=False))
+    if not complete.rows["failed"].all():
+        overall, each, _ = compare_datasets(complete, score_tiers(complete, rule).main, half.scan, rule, margin)
+        found = [(None, overall), *((comparison.label, comparison) for comparison in each)]
+        recommended |= {name: comparison.recommended for name, comparison in found if comparison.recommended}
+    return recommended
+
+
 def _changes(before: PairedJobs, after: PairedJobs, rule: TierScoreRule) -> dict[str, dict[str, PairedChange]]:
-    """Return the changes at each level, with intervals that hold together within the level."""
+    """Return the changes at each level. Each interval stands alone, so one change has the same one at every level."""
     jobs = before.jobs.sort_values(["tier_rank", "ensemble", "algorithm"])
     members = jobs[~jobs["ensemble"]]
     datasets = sorted(set(members["dataset"]))
@@ -123,8 +168,7 @@ def _changes(before: PairedJobs, after: PairedJobs, rule: TierScoreRule) -> dict
     }
     return {
         level: {
-            name: paired_change(_group(before, level, name, rule), _group(after, level, name, rule), len(names))
-            for name in names
+            name: paired_change(_group(before, level, name, rule), _group(after, level, name, rule)) for name in names
         }
         for level, names in levels.items()
     }
@@ -132,9 +176,9 @@ def _changes(before: PairedJobs, after: PairedJobs, rule: TierScoreRule) -> dict
 
 def _group(half: PairedJobs, level: str, name: str, rule: TierScoreRule) -> JobGroup:
     jobs = half.jobs if level == "best" else half.jobs[half.jobs[level] == name]
-    if level == "algorithm":
-        return JobGroup(jobs, jobs, half.scan)
-    jobs = jobs[~jobs["ensemble"]]
-    if level != "tier":
-        jobs, rule = jobs.assign(tier=""), TierScoreRule.BEST
-    return JobGroup(scoring_jobs(jobs, rule), jobs, half.scan)
+    if level == "tier":
+        members = jobs[~jobs["ensemble"]]
+        return JobGroup(scoring_jobs(members, rule), members, half.scan)
+    if level != "algorithm":
+        jobs = jobs[jobs["algorithm"] == half.recommended[name if level == "dataset" else None]]
+    return JobGroup(jobs, jobs, half.scan)

@@ -8,6 +8,7 @@ DEFAULT_MARGIN: Final = 0.01
 DEFAULT_TIER_SCORE: Final = "best"
 DEFAULT_TOP: Final = "10%"
 DEFAULT_FORMAT: Final = "html"
+ANSWER_FILE: Final = "answer.json"
 
 
 def ensemble_tier(algorithm: str) -> str | None:
@@ -21,6 +22,7 @@ class DatasetInfo:
     """A dataset's origin. `notes` say how it was read, and `cautions` what a reader should check.
 
     `dependence` names what ties its rows to each other, if anything does: "groups", "copies" or "time".
+    `class_rows` counts the rows of each class, if that is known.
     """
 
     name: str
@@ -33,6 +35,7 @@ class DatasetInfo:
     notes: tuple[str, ...]
     cautions: tuple[str, ...] = ()
     dependence: str | None = None
+    class_rows: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

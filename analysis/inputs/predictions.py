@@ -13,7 +13,7 @@ _CLASS_PREFIX = "prediction_"
 
 @dataclass(frozen=True)
 class SavedPredictions:
-    """One job's test predictions. `rows` are positions in the source, and rows of one group are not independent.
+    """One job's test predictions. `rows` are positions in the source. Rows of one group or period are related.
 
     With more than two classes `scores` has a column a class, and `actual` holds column numbers.
     """
@@ -23,6 +23,7 @@ class SavedPredictions:
     actual: Array
     scores: Array
     probabilities: bool
+    periods: Array | None = None
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, *, probabilities: bool = False) -> "SavedPredictions":
@@ -35,6 +36,7 @@ class SavedPredictions:
             np.asarray(actual, dtype=np.intp if classes else float),
             frame[classes or "prediction"].to_numpy(float),
             probabilities,
+            frame["period"].to_numpy(np.int64) if "period" in frame else None,
         )
 
     @property

@@ -3,7 +3,7 @@
 from tierbench.analysis.findings import Findings
 from tierbench.analysis.report.document import Document, sections
 from tierbench.analysis.report.figures.style import Palette
-from tierbench.analysis.report.sections import answer, cautions, figures, method, results, statistics
+from tierbench.analysis.report.sections import answer, cautions, figures, method, results, statistics, terms
 from tierbench.analysis.text.verdict import Verdict
 from tierbench.utils.formatting import count
 
@@ -15,10 +15,12 @@ def compose_report(findings: Findings, verdict: Verdict) -> Document:
     parts = {
         "Side by side": answer.models_section(findings, evidence, palette) if evidence else (),
         "Where it changes": answer.situations_section(findings, evidence, palette) if evidence else (),
+        "Each dataset": answer.datasets_section(findings, evidence, palette) if evidence else (),
         "Ensembles": results.ensembles_section(findings, palette),
         "Consistency": results.consistency_section(findings, palette),
         "Figures": figures.figures_section(findings, evidence, palette) if evidence else (),
-        "Tests": statistics.tests_section(findings),
+        "MANOVA": statistics.manova_section(findings),
+        "Richness": statistics.richness_section(findings),
         "Results": results.results_section(findings, palette),
         "Measures": results.measures_section(findings, palette),
         "Failures": results.failures_section(findings, palette),
@@ -26,8 +28,9 @@ def compose_report(findings: Findings, verdict: Verdict) -> Document:
         "Pipelines": method.pipelines_section(findings, palette),
         "Data": method.data_section(findings),
         "Method": method.method_section(findings),
+        "Terms": terms.terms_section(findings),
     }
-    cards = list(answer.tier_cards(findings, evidence, palette, verdict.tier)) if evidence else []
+    cards = list(answer.winner_cards(findings, evidence, palette)) if evidence else []
     key = answer.explain_scores(findings) if evidence else ""
     title = context.name if context else "Results table"
     return Document(title, _scope(findings), verdict, cards, key, sections(parts))

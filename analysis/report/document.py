@@ -37,6 +37,16 @@ class Table:
     folded: bool = False
 
     @cached_property
+    def name_columns(self) -> int:
+        """Return how many columns it takes to name a row: the first, and the second too if the first repeats."""
+        repeats = len({row[0].text for row in self.rows}) < len(self.rows)
+        return 2 if repeats and len(self.header) > 2 and not self.numeric[1] else 1
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.rows) > _MOST_UNFOLDED
+
+    @cached_property
     def numeric(self) -> list[bool]:
         return [any(row[place].value is not None for row in self.rows) for place in range(len(self.header))]
 
@@ -84,13 +94,13 @@ class Section:
 
 
 @dataclass(frozen=True)
-class TierCard:
-    """A summary of one tier: its winner or its algorithms, and labelled `facts`."""
+class SummaryCard:
+    """A summary of one thing, such as a tier's best model: its `name`, a small `note`, and labelled `facts`."""
 
-    tier: str
+    name: str
     colour: str
     chosen: bool
-    members: str
+    note: str
     facts: Sequence[Cell]
 
 
@@ -101,7 +111,7 @@ class Document:
     title: str
     scope: str
     verdict: Verdict
-    cards: Sequence[TierCard]
+    cards: Sequence[SummaryCard]
     key: str
     sections: Sequence[Section]
     question: str = "Does a more advanced class of algorithm pay?"
@@ -113,9 +123,9 @@ class Document:
         rows = []
         for card in self.cards:
             facts = {fact.detail: Cell(fact.text) for fact in card.facts}
-            name = Cell(card.tier, detail=card.members, strong=card.chosen)
+            name = Cell(card.name, detail=card.note, strong=card.chosen)
             rows.append([name, *(facts.get(label, Cell(BLANK)) for label in labels)])
-        return [*sections({"The tiers": [Table("", self.key, ["Tier", *labels], rows)]}), *self.sections]
+        return [*sections({"The best of each tier": [Table("", self.key, ["Name", *labels], rows)]}), *self.sections]
 
     @property
     def charts(self) -> list[Chart]:

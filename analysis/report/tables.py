@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from tierbench.analysis.findings import Findings, TierEvidence, TierTests
-from tierbench.analysis.gains.one_dataset import DatasetBootstrap
 from tierbench.analysis.gains.paired import EnsembleGain
 from tierbench.analysis.gains.studies import StudyPair
 from tierbench.analysis.gains.tiers import TierComparison
@@ -36,7 +35,7 @@ def build_tables(findings: Findings) -> dict[str, pd.DataFrame]:
     }
     optional = {
         "algorithm_scores": pd.DataFrame() if findings.jobs.tier_level else algorithm_scores(findings.reported),
-        "side_by_side": _models(evidence.bootstraps),
+        "side_by_side": _models(evidence),
         "measures": findings.scan.table,
         "consistency": findings.consistency,
         "ensembles": _ensembles(findings.ensembles),
@@ -53,13 +52,15 @@ def comparison_table(pairs: Sequence[StudyPair], margin: float) -> pd.DataFrame:
             *(pair.after.study.label, pair.before.study.label, level, name, each.datasets),
             *(*_gain(each.gain, each.scale), str(each.outcome(margin))),
             *(each.seconds_after, each.seconds_before, each.time_ratio),
+            *(*each.scores[::-1], *(pair.models(level, name)[::-1] or (None, None))),
         ]
         for pair in pairs
         for level, changes in pair.changes.items()
         for name, each in changes.items()
     ]
     columns = ["study", "against", "level", "name", "datasets", *_GAIN, "outcome"]
-    return pd.DataFrame(rows, columns=[*columns, "seconds", "seconds_against", "time_ratio"])
+    columns += ["seconds", "seconds_against", "time_ratio", "score", "score_against", "model", "model_against"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _test_tables(tests: TierTests) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -96,11 +97,21 @@ def _gain(gain: results.Estimate, scale: ScoreScale) -> list[Any]:
 
 def _tier_gains(comparisons: Sequence[TierComparison]) -> pd.DataFrame:
     rows = [
-        [each.label, each.datasets, each.choice, *pair, *_gain(gain, each.scale), each.time_ratio(*pair)]
+        [
+            each.label,
+            each.datasets,
+            each.choice,
+            *pair,
+            *_gain(gain, each.scale),
+            each.time_ratio(*pair),
+            each.recommended,
+            str(each.finding),
+        ]
         for each in comparisons
         for pair, gain in each.gains.items()
     ]
-    return pd.DataFrame(rows, columns=["situation", "datasets", "choice", "tier", "against", *_GAIN, "time_ratio"])
+    columns = ["situation", "datasets", "choice", "tier", "against", *_GAIN, "time_ratio", "recommended", "finding"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _ensembles(ensembles: Sequence[EnsembleGain]) -> pd.DataFrame:
@@ -112,14 +123,14 @@ def _ensembles(ensembles: Sequence[EnsembleGain]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def _models(datasets: Sequence[DatasetBootstrap]) -> pd.DataFrame:
+def _models(evidence: TierEvidence) -> pd.DataFrame:
     rows = [
         [
             *(each.dataset, model.tier, model.algorithm, each.metric.name, *_bounds(model.score)),
             *(each.unit.name.lower(), *_bounds(model.business), model.seconds),
         ]
-        for each in datasets
-        for model in each.models
+        for each in evidence.intervals
+        for model in evidence.models.get(each.dataset, ())
     ]
     columns = ["dataset", "tier", "algorithm", "metric", "score", "score_low", "score_high"]
     return pd.DataFrame(rows, columns=[*columns, "unit", "value", "value_low", "value_high", "seconds"])

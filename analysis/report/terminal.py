@@ -13,9 +13,9 @@ from tierbench.analysis.findings import Findings
 from tierbench.analysis.gains.studies import StudyPair
 from tierbench.analysis.inputs.results import check_jobs
 from tierbench.analysis.metrics import METRICS
+from tierbench.analysis.report.document import Cell
 from tierbench.analysis.report.sections.studies import change_tables
 from tierbench.analysis.scores.algorithms import algorithm_scores
-from tierbench.analysis.scores.tiers import TierScoreRule, scoring_jobs
 from tierbench.analysis.stats.results import Manova
 from tierbench.analysis.text.formatting import p_value
 from tierbench.analysis.text.sentences import ensemble_sentence, model_sentence, tier_sentence, why_no_manova
@@ -30,12 +30,11 @@ def leaderboard(table: pd.DataFrame) -> RenderableType:
         return plain_text("No job on a full dataset has finished.")
     rows = algorithm_scores(jobs)
     metrics = [metric for metric in METRICS.values() if rows[metric.name].notna().any()]
-    best = {metric.name: rows[metric.name].agg("max" if metric.higher_is_better else "min") for metric in metrics}
     scores = [f"{metric.label} {'↑' if metric.higher_is_better else '↓'}" for metric in metrics]
     board = plain_table(["Tier", "Algorithm"], [*scores, "Time", "Failed"])
     for tier, members in rows.groupby("tier", sort=False):
         for place, row in enumerate(members.to_dict("records")):
-            shown = [plain_text(number(row[name]), "bold green" if row[name] == best[name] else "") for name in best]
+            shown = [number(row[metric.name]) for metric in metrics]
             failed = plain_text(str(row["failures"]), "red") if row["failures"] else BLANK
             names = plain_text("" if place else tier), plain_text(row["algorithm"])
             board.add_row(*names, *shown, duration(row["seconds"], short=True), failed)
@@ -43,36 +42,36 @@ def leaderboard(table: pd.DataFrame) -> RenderableType:
     splits = f", means over {most} splits" if (most := jobs["split"].nunique()) > 1 else ""
     title = plain_text(f"Leaderboard: test scores on {count(datasets, 'dataset')}{splits}", "bold")
     footnote = plain_text("Scores are means, with a failure counted as chance. Times are geometric means.", "dim")
-    return Group(title, board, footnote if datasets > 1 else _winners(jobs[~jobs["ensemble"]]))
-
-
-def _winners(jobs: pd.DataFrame) -> Text:
-    chosen = scoring_jobs(jobs.sort_values("tier_rank"), TierScoreRule.BEST).groupby("tier", sort=False)["algorithm"]
-    names = ", ".join(map(" or ".join, chosen.unique()))
-    return plain_text(f"Best in their tiers by cross-validation: {names}.", "dim")
+    return Group(title, board, *([footnote] if datasets > 1 else []))
 
 
 def summary(findings: Findings, verdict: Verdict) -> RenderableType:
-    """Return the MANOVA for tier, or the reason that there is none, and then the verdict."""
+    """Return the verdict, and then the MANOVA for tier or the reason that there is none."""
     tests = findings.evidence and findings.evidence.tests
-    manova = _manova(tests.manova) if tests else [plain_text(why_no_manova(findings))]
+    manova = _manova(tests.manova) if tests else [plain_text(why_no_manova(findings), "dim")]
     ensembles = [plain_text(ensemble_sentence(each), "dim") for each in findings.ensembles]
-    return Group(*manova, _verdict(verdict), *ensembles)
+    return Group(_verdict(verdict), *ensembles, "", *manova)
 
 
 def side_by_side(answers: Sequence[tuple[StudyPair, Verdict]], margin: float) -> RenderableType:
-    """Return each study's changes against the first, and then its verdict."""
+    """Return each study's verdict against the first, and then its changes."""
     parts: list[RenderableType] = []
     for pair, answer in answers:
-        parts.append(_heading(f"{pair.after.study.label} against {pair.before.study.label}"))
+        parts += [
+            _verdict(answer),
+            _heading(f"{pair.after.study.label} against {pair.before.study.label}, with 95% intervals"),
+        ]
         for table in change_tables(pair, margin):
-            grid = plain_table([table.header[0]], ["Change", "95% interval", "Outcome", "Time"])
-            for name, gain, outcome, time in table.rows:
+            grid = plain_table([table.header[0]], ["Before", "After", "Change", "Outcome", "Time"])
+            for name, before, after, gain, outcome, time in table.rows:
                 verdict = plain_text(outcome.text, "bold" if outcome.strong else "")
-                grid.add_row(plain_text(name.text), gain.text, gain.detail or BLANK, verdict, time.text)
+                grid.add_row(_two_lines(name), before.text, after.text, _two_lines(gain), verdict, time.text)
             parts.append(grid)
-        parts.append(_verdict(answer))
     return Group(*parts)
+
+
+def _two_lines(cell: Cell) -> Text:
+    return Text("\n").join([plain_text(cell.text), *([plain_text(cell.detail, "dim")] if cell.detail else [])])
 
 
 def _verdict(answer: Verdict) -> RenderableType:

@@ -11,6 +11,7 @@ from tierbench.analysis.inputs.predictions import SavedPredictions, chance_in_to
 from tierbench.analysis.inputs.results import as_percent
 from tierbench.analysis.metrics import one_vs_rest
 from tierbench.utils.arrays import Array
+from tierbench.utils.formatting import count
 
 AT_TOP = ("precision_at_k", "recall_at_k", "hit_rate_at_k", "lift_at_k")
 CLASSIFICATION = ("accuracy", "log_loss", "k", *AT_TOP)
@@ -37,6 +38,10 @@ class TopK:
 
     def n_rows(self, rows: int) -> int:
         return max(1, round(self.size * rows)) if self.size < 1 else min(rows, int(self.size))
+
+    def describe(self) -> str:
+        """Return the rows as a phrase, such as "10% of rows" or "100 rows"."""
+        return f"{self} of rows" if self.size < 1 else count(int(self.size), "row")
 
     def __str__(self) -> str:
         return as_percent(self.size) if self.size < 1 else f"{self.size:.0f}"

@@ -1,8 +1,9 @@
 """Measure a study's saved predictions in one pass, with only one job's in memory at a time."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
@@ -16,12 +17,12 @@ from tierbench.analysis.inputs.results import JOB
 from tierbench.analysis.metrics import METRICS, Metric
 from tierbench.analysis.scores import measures
 from tierbench.analysis.scores.measures import TopK
-from tierbench.analysis.stats import bootstrap as boot
+from tierbench.analysis.scores.shortages import Shortage, TestedRows
+from tierbench.analysis.stats import jackknife
 from tierbench.utils.arrays import Array
 
 _DEFAULT_TOP = TopK.parse(DEFAULT_TOP)
 _MOST_TRACKED_ROWS = 50_000
-_FEWEST_GROUPS, _MANY_GROUPS = 5, 100
 
 
 class BusinessUnit(Enum):
@@ -33,8 +34,8 @@ class BusinessUnit(Enum):
 
 
 @dataclass(frozen=True)
-class JobBootstrap:
-    """A job's bootstrap draws, of its score and of its result in business units."""
+class JobReplicates:
+    """A job's jackknife replicates, of its score and of its result in business units."""
 
     score: Array
     business: Array
@@ -46,15 +47,16 @@ class JobBootstrap:
 class PredictionScan:
     """The measures of saved predictions. `variation` is by dataset and algorithm, `test_sets` by dataset and split.
 
-    `grouped` are the datasets whose rows were drawn in whole groups, and `missing` counts jobs without predictions.
+    `ties` has the kinds of dependence that a dataset's replicates allow for. `missing` counts jobs without predictions.
     """
 
     top: TopK = _DEFAULT_TOP
     rows: list[dict[str, Any]] = field(default_factory=list)
-    bootstraps: dict[tuple[str, str, str], JobBootstrap] = field(default_factory=dict)
+    replicates: dict[tuple[str, str, str], JobReplicates] = field(default_factory=dict)
     variation: dict[tuple[str, str], tuple[float, float]] = field(default_factory=dict)
     test_sets: dict[tuple[str, str], int] = field(default_factory=dict)
-    grouped: set[str] = field(default_factory=set)
+    ties: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    shortages: dict[str, Shortage] = field(default_factory=dict)
     missing: int = 0
 
     @property
@@ -65,61 +67,67 @@ class PredictionScan:
 
 
 def scan_predictions(
-    jobs: pd.DataFrame, predictions: PredictionLoader | None, top: TopK = _DEFAULT_TOP, *, resample: bool
+    jobs: pd.DataFrame, predictions: PredictionLoader | None, top: TopK = _DEFAULT_TOP
 ) -> PredictionScan:
-    """Measure the full variants that finished. With `resample`, bootstrap them too."""
+    """Measure the full variants that finished."""
     scan = PredictionScan(top)
     if predictions is None:
         return scan
     finished = jobs[(jobs["axis"] == "full") & jobs["scored"] & ~jobs["failed"]]
-    models: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    datasets: dict[tuple[str, str], dict[str, list[dict[str, Any]]]] = {}
     ordered = finished.sort_values(["dataset", "tier_rank", "ensemble", "algorithm"], kind="stable")
     for job in ordered[[*JOB, "task", "tier", "metric"]].to_dict("records"):
-        models.setdefault((job["dataset"], job["algorithm"]), []).append(job)
-    for model, splits in models.items():
-        row_variation = _RowVariation()
-        for job in splits:
-            test = predictions(*model, int(job["split"]))
-            if test is None or not np.isfinite(test.scores).all():
-                scan.missing += 1
-                continue
-            _measure_job(scan, job, test, resample)
-            if len(splits) > 1:
-                row_variation.add(test)
-        if row_variation.splits > 1:
-            scan.variation[model] = row_variation.variation()
+        datasets.setdefault((job["dataset"], job["task"]), {}).setdefault(job["algorithm"], []).append(job)
+    for (dataset, task), models in datasets.items():
+        tested = TestedRows(task == "classification")
+        for splits in models.values():
+            _measure_model(scan, splits, predictions, tested)
+        if shortage := tested.shortage():
+            scan.shortages[dataset] = shortage
     return scan
 
 
-def _measure_job(scan: PredictionScan, job: Mapping[str, Any], test: SavedPredictions, resample: bool) -> None:
-    dataset, metric, test_set = job["dataset"], METRICS[job["metric"]], test.test_set
-    classifies = job["task"] == "classification"
+def _measure_model(
+    scan: PredictionScan, splits: list[dict[str, Any]], predictions: PredictionLoader, tested: TestedRows
+) -> None:
+    dataset, algorithm, row_variation = splits[0]["dataset"], splits[0]["algorithm"], _RowVariation()
+    for job in splits:
+        test = predictions(dataset, algorithm, int(job["split"]))
+        if test is None or not np.isfinite(test.scores).all():
+            scan.missing += 1
+            continue
+        if (dataset, job["split"]) not in scan.test_sets:
+            tested.add(test)
+        _measure_job(scan, job, test)
+        if len(splits) > 1:
+            row_variation.add(test)
+    if row_variation.splits > 1:
+        scan.variation[dataset, algorithm] = row_variation.variation()
+
+
+def _measure_job(scan: PredictionScan, job: Mapping[str, Any], test: SavedPredictions) -> None:
+    dataset, test_set, classifies = job["dataset"], test.test_set, job["task"] == "classification"
     if scan.test_sets.setdefault((dataset, job["split"]), test_set) != test_set:
         raise AnalysisError(f"The predictions for {dataset!r} are not all for the same test rows.")
     values = measures.classification_measures(test, scan.top) if classifies else measures.regression_measures(test)
     scan.rows.append({**job, **values})
-    if not resample or not np.ptp(test.actual):
-        return
-    groups = 0 if np.array_equal(test.groups, test.rows) else len(pd.unique(test.groups))
-    if groups >= _FEWEST_GROUPS:
-        scan.grouped.add(dataset)
-    draws = _bootstrap_job(test if groups >= _FEWEST_GROUPS else replace(test, groups=test.rows), metric, scan.top)
-    if _FEWEST_GROUPS <= groups < _MANY_GROUPS:
-        score = boot.widen_for_groups(draws.score, groups).clip(*metric.limits)
-        business = boot.widen_for_groups(draws.business, groups).clip(0, 1 if classifies else math.inf)
-        draws = replace(draws, score=score, business=business)
-    scan.bootstraps[dataset, job["algorithm"], job["split"]] = draws
+    if test.periods is not None:
+        scan.ties[dataset].add("time")
+    elif not np.array_equal(test.groups, test.rows):
+        scan.ties[dataset].update(("groups", "copies"))
+    if np.ptp(test.actual):
+        scan.replicates[dataset, job["algorithm"], job["split"]] = _replicate(test, METRICS[job["metric"]], scan.top)
 
 
-def _bootstrap_job(test: SavedPredictions, metric: Metric, top: TopK) -> JobBootstrap:
+def _replicate(test: SavedPredictions, metric: Metric, top: TopK) -> JobReplicates:
     rows = len(test.actual)
     if metric.task == "regression":
-        unit, business = BusinessUnit.ERROR, boot.mean_draws(test, abs(test.actual - test.scores))
+        unit, business = BusinessUnit.ERROR, jackknife.mean_replicates(test, abs(test.actual - test.scores))
     elif test.scores.ndim == 1:
-        unit, business = BusinessUnit.CAUGHT, boot.recall_draws(test, top.n_rows(rows))
+        unit, business = BusinessUnit.CAUGHT, jackknife.recall_replicates(test, top.n_rows(rows))
     else:
-        unit, business = BusinessUnit.CORRECT, boot.accuracy_draws(test, measures.is_correct(test))
-    return JobBootstrap(boot.score_draws(test, metric), business, unit, rows)
+        unit, business = BusinessUnit.CORRECT, jackknife.accuracy_replicates(test, measures.is_correct(test))
+    return JobReplicates(jackknife.score_replicates(test, metric), business, unit, rows)
 
 
 class _RowVariation:
@@ -134,8 +142,8 @@ class _RowVariation:
     def add(self, test: SavedPredictions) -> None:
         scores = test.scores.reshape(len(test.rows), -1)
         if not self.splits:
-            self._blocks, self._origin = boot.BLOCKS * _MOST_TRACKED_ROWS / len(scores), scores.mean(axis=0)
-        kept = boot.blocks_of(test.rows) < self._blocks
+            self._blocks, self._origin = jackknife.BLOCKS * _MOST_TRACKED_ROWS / len(scores), scores.mean(axis=0)
+        kept = jackknife.blocks_of(test.rows) < self._blocks
         centred = scores[kept] - self._origin
         moments = pd.DataFrame(np.c_[np.ones(len(centred)), (centred**2).sum(axis=1), centred], test.rows[kept])
         self._moments = self._moments.add(moments, fill_value=0) if self.splits else moments

@@ -12,7 +12,7 @@ from tierbench.analysis.stats.design import RESPONSES, TierPanel
 
 _SUBJECT = ["dataset", "task", "size", "metric"]
 _TIER = ["tier_rank", "tier"]
-_AVERAGED = [*RESPONSES, "score", "finished"]
+_AVERAGED = [*RESPONSES, "score"]
 
 
 class TierScoreRule(StrEnum):
@@ -51,9 +51,9 @@ class TierScores:
 def score_tiers(complete: CompleteJobs, rule: TierScoreRule) -> TierScores:
     """Score each tier on each resample, and then average over the resamples."""
     keys = [*RESAMPLE, "task", "size", "metric", "main", *_TIER]
-    rows = complete.rows.assign(finished=~complete.rows["failed"])
+    rows = complete.rows
     time_rule = "sum" if rule is TierScoreRule.BEST else "mean"
-    effort = rows.groupby(keys).agg({"seconds": time_rule, "finished": "any"})
+    effort = rows.groupby(keys).agg({"seconds": time_rule})
     quality = scoring_jobs(rows, rule).groupby(keys)[["goodness", "score"]].mean()
     resamples = effort.join(quality).assign(log_seconds=log_seconds(effort["seconds"])).reset_index()
     conditions = _mean_by(resamples, ["main", "axis", "fraction"])

@@ -13,15 +13,11 @@ GRAND_MEAN = "(Intercept)"
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value and its 95% interval, which is unbounded where the data give none.
-
-    `significant` says that a difference is not zero, after allowing for the other comparisons made with it.
-    """
+    """A value and its 95% interval, which is unbounded where the data give none."""
 
     value: float
     low: float = -math.inf
     high: float = math.inf
-    significant: bool = False
 
     @property
     def has_interval(self) -> bool:
@@ -29,7 +25,7 @@ class Estimate:
 
     def scaled(self, factor: float) -> "Estimate":
         low, high = sorted((self.low * factor, self.high * factor))
-        return Estimate(self.value * factor, low, high, self.significant)
+        return Estimate(self.value * factor, low, high)
 
 
 @dataclass(frozen=True)
@@ -97,9 +93,12 @@ class Contrast:
     ci_high: float
     dz: float | None
 
+    @property
+    def significant(self) -> bool:
+        return self.estimate != 0 if self.p_holm is None else self.p_holm < ALPHA
+
     def as_estimate(self) -> Estimate:
-        significant = self.estimate != 0 if self.p_holm is None else self.p_holm < ALPHA
-        return Estimate(self.estimate, self.ci_low, self.ci_high, significant)
+        return Estimate(self.estimate, self.ci_low, self.ci_high)
 
 
 @dataclass(frozen=True)

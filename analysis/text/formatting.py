@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tierbench.analysis.inputs.context import DatasetInfo
 from tierbench.analysis.metrics import GOODNESS, Metric, ScoreScale
 from tierbench.analysis.stats.results import Estimate
 from tierbench.utils.formatting import listing, number, rounded
@@ -37,6 +38,10 @@ def direction_sentence(metrics: Sequence[Metric]) -> str:
     higher = listing([scale.label for scale in (*metrics, GOODNESS) if scale.higher_is_better])
     lower = listing([metric.label for metric in metrics if not metric.higher_is_better])
     return f"Higher is better for {higher}{f', and lower for {lower}' if lower else ''}."
+
+
+def positive_cases(info: DatasetInfo | None) -> str:
+    return f"cases in which “{info.target}” is “{info.classes[-1]}”" if info and info.classes else "positive cases"
 
 
 def describe_size(goodness: float, scale: ScoreScale) -> str:

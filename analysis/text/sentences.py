@@ -35,8 +35,8 @@ def why_no_manova(findings: Findings) -> str:
     if len(findings.complete.tiers) < 2:
         return "There is no MANOVA, because it compares tiers and only one has results."
     reason = f"There is no MANOVA: it needs {FEWEST_FOR_TESTS} datasets, and this study has {datasets}."
-    if findings.evidence.bootstraps:
-        return f"{reason} The intervals come from a paired bootstrap of the test rows, and speak for these models only."
+    if any(each.has_intervals for each in findings.evidence.each_dataset):
+        return f"{reason} The intervals come from the test rows, and speak for these data only."
     return reason
 
 

@@ -7,16 +7,17 @@ from tierbench.analysis.gains.paired import GainOutcome
 from tierbench.analysis.gains.studies import ComparedStudy, StudyPair
 from tierbench.analysis.inputs.results import machine_types
 from tierbench.analysis.stats.results import FEWEST_FOR_TESTS
+from tierbench.analysis.text.certainty import shortage_sentence
 from tierbench.analysis.text.formatting import describe_gain, describe_size, times_as_long
 from tierbench.analysis.text.sentences import omission_sentences
 from tierbench.analysis.text.verdict import Reason, Verdict, dependence_caveat
-from tierbench.utils.formatting import count, duration, listing
+from tierbench.utils.formatting import count, duration, listing, number
 
 _HEADLINES = {
-    GainOutcome.BETTER: "The best model is better in {after} than in {before}.",
-    GainOutcome.WORSE: "The best model is worse in {after} than in {before}.",
-    GainOutcome.NEGLIGIBLE: "The best model is as good in {after} as in {before}: there is no practical difference.",
-    GainOutcome.UNCLEAR: "The best model is not shown to be better or worse in {after} than in {before}.",
+    GainOutcome.BETTER: "{model} is better in {after} than in {before}.",
+    GainOutcome.WORSE: "{model} is worse in {after} than in {before}.",
+    GainOutcome.NEGLIGIBLE: "{model} is as good in {after} as in {before}: there is no practical difference.",
+    GainOutcome.UNCLEAR: "{model} is not shown to be better or worse in {after} than in {before}.",
     GainOutcome.UNTESTED: "Without the test predictions, nothing shows whether {after} is better than {before}.",
 }
 _GROUPS = {
@@ -35,18 +36,25 @@ def study_verdict(pair: StudyPair, margin: float) -> Verdict:
         raise AnalysisError(f"{first.label} and {second.label} have no results to pair. {causes}")
     (best,) = pair.changes["best"].values()
     times = f"{duration(best.seconds_after)} against {duration(best.seconds_before)}"
+    scores = [
+        f"{number(score)} with {half.recommended[None]} in {half.study.label}"
+        for score, half in zip(best.scores, (pair.before, pair.after), strict=True)
+    ]
     reasons = [
         Reason(_differences(first, second)),
         Reason(
-            f"For the model that cross-validation picks, {second.label} {describe_gain(best.gain, best.scale)}, "
-            f"and finding it {times_as_long(best.time_ratio)}: {times}.",
+            f"{best.scale.label[0].upper()}{best.scale.label[1:]} goes from {scores[0]} to {scores[1]}. "
+            f"So {second.label} {describe_gain(best.gain, best.scale)}, "
+            f"and its model {times_as_long(best.time_ratio)}: {times}.",
             f"A difference matters from {describe_size(margin, best.scale)}.",
         ),
         *map(Reason, _by_outcome(pair, margin)),
         Reason(_scope(best.datasets)),
     ]
-    headline = _HEADLINES[best.outcome(margin)].format(before=first.label, after=second.label)
-    return Verdict(None, headline, tuple(reasons), tuple(_caveats(pair)))
+    old, new = pair.before.recommended[None], pair.after.recommended[None]
+    model = f"The best model, {new}," if old == new else f"The best model, {new} in place of {old},"
+    headline = _HEADLINES[best.outcome(margin)].format(model=model, before=first.label, after=second.label)
+    return Verdict(headline, tuple(reasons), tuple(_caveats(pair)))
 
 
 def _differences(first: ComparedStudy, second: ComparedStudy) -> str:
@@ -89,6 +97,8 @@ def _caveats(pair: StudyPair) -> Iterator[str]:
     for half in halves:
         if failures := int(half.jobs["failed"].sum()):
             yield f"In {half.study.label}, {count(failures, 'job')} failed, and a failure scores as a guess."
-    paired = set(before.jobs["dataset"])
+    paired, infos = set(before.jobs["dataset"]), {info.name: info for info in before.study.datasets}
+    for name in sorted(paired & before.scan.shortages.keys()):
+        yield f"{name} has no interval. {shortage_sentence(before.scan.shortages[name], infos.get(name))}"
     yield from dependence_caveat([info for info in before.study.datasets if info.name in paired], before.scan)
     yield from (f"Left out {sentence}" for sentence in omission_sentences(pair.omissions))

@@ -99,5 +99,5 @@ def _write_and_show(analysis: "Analysis", folder: Path, format: str) -> None:
     from tierbench.utils.terminal import Terminal
 
     path, terminal = analysis.write(folder, format), Terminal()
-    terminal.show(summary(analysis.findings, analysis.answer))
+    terminal.show(summary(analysis.findings, analysis.opening))
     terminal.say(f"Report: {path}")

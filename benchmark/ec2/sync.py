@@ -8,7 +8,16 @@ from tempfile import TemporaryDirectory
 
 from tierbench.ec2.bucket import STUDY, RunFolder
 from tierbench.errors import TierbenchError
-from tierbench.study.folder import PREDICTIONS, SETTINGS, STORE, STUDY_FILES, has_store, lock_folder, study_output
+from tierbench.study.folder import (
+    PREDICTIONS,
+    REPORT_FILES,
+    SETTINGS,
+    STORE,
+    STUDY_FILES,
+    has_store,
+    lock_folder,
+    study_output,
+)
 from tierbench.study.study import Study
 
 
@@ -69,7 +78,7 @@ def pull(run_folder: RunFolder, folder: Path) -> Study:
         study = Study(arrived)
         names = [name for name in run_folder.names(STUDY) if name != STORE]
         _check_names_inside(names, folder)
-        names = [name for name in names if PurePosixPath(name).parts[0] in (*STUDY_FILES, "tables", "report.html")]
+        names = [name for name in names if PurePosixPath(name).parts[0] in (*STUDY_FILES, *REPORT_FILES, "tables")]
         _check_nothing_lost(folder, study)
         for name in names:
             run_folder.download(STUDY + name, arrived / name)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tierbench.datasets.cards import SYNTHETIC, Card
+from tierbench.datasets.sampling.splits import MAX_SPLITS
 from tierbench.datasets.sources.locate import download_folder, fetch
 from tierbench.datasets.storage.cache import table_path
 from tierbench.datasets.synthetic.table import Synthetic
@@ -67,6 +68,7 @@ def _guess(card: Card) -> tuple[DatasetFacts, int] | None:
 def _facts(card: Card, rows: int, features: int, classes: int) -> DatasetFacts:
     task, labels = "classification" if classes else "regression", list(map(str, range(classes)))
     facts = DatasetFacts(card.source, task, card.size or "", rows, labels, [], features, WIDTH_PER_FEATURE * features)
+    facts = replace(facts, possible_splits=MAX_SPLITS)
     return replace(facts, split="time") if card.time_column else facts
 
 

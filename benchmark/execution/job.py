@@ -18,6 +18,7 @@ from tierbench.algorithms.training.train import TrainingResult, train, train_on_
 from tierbench.algorithms.training.validation import CrossValidation
 from tierbench.analysis.metrics import metric_for
 from tierbench.datasets.sampling.draws import VariantData, draw
+from tierbench.datasets.sampling.splits import TimeSplitter
 from tierbench.datasets.sampling.variants import Axis, derive_seed
 from tierbench.datasets.sampling.view import DataView
 from tierbench.execution.clock import Clock, ClockReading
@@ -38,7 +39,7 @@ class JobData(VariantData):
 def load_data(job: Job) -> JobData:
     """Draw the job's training, tuning and test rows."""
     seed = _split_seed(job)
-    drawn = draw(job.content_hash, job.variant, seed)
+    drawn = draw(job.content_hash, job.variant, seed, job.split)
     if len(drawn.test) > job.method.scored_rows:
         drawn = replace(drawn, test=drawn.test.sample(job.method.scored_rows, derive_seed(seed, "scoring")))
     scale = DataScale.of(drawn.full_rows, width_of(drawn.table.features), job.method)
@@ -137,8 +138,13 @@ def _with_times(record: JobRecord, fitted: ClockReading, clock: Clock) -> JobRec
 def _predictions(data: JobData, rows: DataView, predicted: Array) -> Predictions:
     table = data.table
     groups = table.copies if table.groups is None else table.groups
-    source_rows = table.source_rows[rows.rows]
-    return Predictions(source_rows, rows.target, predicted, None if groups is None else groups[rows.rows])
+    return Predictions(
+        table.source_rows[rows.rows],
+        rows.target,
+        predicted,
+        groups=None if groups is None else groups[rows.rows],
+        periods=None if table.times is None else TimeSplitter(table.times).periods(rows.rows),
+    )
 
 
 def _error_record(job: Job, record: JobRecord, error: BaseException) -> JobRecord:

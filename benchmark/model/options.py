@@ -12,7 +12,7 @@ class ModelOptions(PluginOptions):
     """Which of a study's models to refit, and from what."""
 
     dataset: str | None = option(default=None, metavar="NAME", help="The dataset, if the study has several.")
-    algorithm: str | None = option(default=None, metavar="NAME", help="By default, the best by cross-validation.")
+    algorithm: str | None = option(default=None, metavar="NAME", help="By default, the one that is recommended.")
     data: Any = option(default=None, metavar="FILE", help="The study's own data, if it has moved or is not local.")
     quiet: bool = option(default=False, help="Print nothing.", flag=None)
 

@@ -19,7 +19,7 @@ from tierbench.errors import TierbenchError
 from tierbench.execution.plugin_transport import pickled
 from tierbench.model.options import ModelOptions
 from tierbench.model.process import ModelProcess, model_process
-from tierbench.model.training_data import find_training_data
+from tierbench.model.training_data import find_training_data, is_source_at_hand
 from tierbench.study import planning
 from tierbench.study.jobs import JobRecord, JobStatus, PlannedJob
 from tierbench.study.predictions import load_predictions
@@ -46,7 +46,7 @@ class SelectedJob:
     reason: str
 
     def __str__(self) -> str:
-        scores = f"{number(self.record.cv_score)} in cross-validation, {number(self.record.score)} on the test rows"
+        scores = f"{number(self.record.cv_score)} in cross-validation, {number(self.record.score)} on its own test rows"
         return f"The model is {self.algorithm}, {self.reason} ({self.metric.label} {scores})."
 
     def entry(self, plugins: Sequence[Path]) -> AlgorithmEntry:
@@ -62,7 +62,7 @@ class SelectedJob:
 
 
 def select_job(study: Study, dataset: str | None, algorithm: str | None) -> SelectedJob:
-    """Return the job of the algorithm that is named, or else the best by cross-validation, never by test score."""
+    """Return the job of the algorithm that is named, or else of the one that the study recommends for the dataset."""
     names = list(study.manifest.datasets)
     if dataset is None and len(names) > 1:
         raise TierbenchError(f"The study has {len(names)} datasets. Name one with --dataset: {quoted_list(names)}.")
@@ -72,7 +72,7 @@ def select_job(study: Study, dataset: str | None, algorithm: str | None) -> Sele
     jobs = [job for job in study.jobs if (job.dataset, job.variant.axis, job.split) == (dataset, Axis.FULL, 0)]
     singles = {job.algorithm: job for job in jobs if not ensemble_tier(job.algorithm)}
     if algorithm is None:
-        job, reason = _best_job(dataset, list(singles.values()), metric)
+        job, reason = _recommended_job(study, dataset, singles)
     elif ensemble_tier(algorithm):
         raise TierbenchError(
             f"{algorithm!r} is an ensemble, and those are not refitted. Choose {quoted_list(singles)}."
@@ -98,6 +98,7 @@ class SelectedModel:
     model: ModelProcess
     notes: list[str]
     is_revised: bool
+    has_source: bool
 
     @property
     def target(self) -> str:
@@ -135,7 +136,7 @@ def open_model(study: Study | str | Path, options: ModelOptions) -> Iterator[Sel
     job, params = planning.job_of(study.manifest, selected.dataset, selected.algorithm), selected.record.params or "{}"
     with using_cache():
         training, notes = find_training_data(study, selected.dataset, options.data)
-        table = open_table(training.content_hash)
+        table, has_source = open_table(training.content_hash), is_source_at_hand(training, notes)
         if is_revised := _is_revised(selected, entry):
             notes.append(
                 f"tierbench has revised {selected.algorithm} since the study, so it was tuned and fitted again. "
@@ -145,22 +146,24 @@ def open_model(study: Study | str | Path, options: ModelOptions) -> Iterator[Sel
         else:
             saved = params, _test_predictions(selected, table, training.classes), _mismatch_message(selected, entry)
         with model_process("tierbench.model.refit:refit", job, pickled(entry), saved) as model:
-            yield SelectedModel(selected, training, table, model, notes, is_revised)
+            yield SelectedModel(selected, training, table, model, notes, is_revised, has_source)
 
 
-def _best_job(dataset: str, jobs: list[PlannedJob], metric: Metric) -> tuple[PlannedJob, str]:
-    scored = [
-        (metric.skill(job.record.cv_score), job)
-        for job in jobs
-        if job.record and job.record.status is JobStatus.OK and job.record.cv_score is not None
-    ]
-    if not scored:
-        raise TierbenchError(f"No algorithm has a cross-validated score on {dataset}. `bench status` shows why.")
-    reason = f"the best of {len(scored)} by cross-validation" if len(scored) > 1 else "the only one with a score"
-    if pending := sum(job.record is None for job in jobs):
-        reason += f", with {count(pending, 'algorithm')} still to run"
-    # Jobs are in the order of their tiers, so a tie goes to the simpler.
-    return max(scored, key=lambda pair: pair[0])[1], reason
+def _recommended_job(study: Study, dataset: str, jobs: dict[str, PlannedJob]) -> tuple[PlannedJob, str]:
+    finished = [name for name, job in jobs.items() if job.record and job.record.status is JobStatus.OK]
+    if not finished:
+        raise TierbenchError(f"No algorithm has a score on {dataset}. `bench status` shows why.")
+    if len(finished) == 1:
+        name, reason = finished[0], "the only one with a score"
+    elif recommended := study.answer_for(dataset)["recommended"]:
+        name, reason = recommended, "which the study recommends"
+    else:
+        raise TierbenchError(f"The study recommends no model for {dataset}. Name one with --algorithm.")
+    if pending := sum(
+        job.record is None for job in study.jobs if (job.dataset, job.variant.axis) == (dataset, Axis.FULL)
+    ):
+        reason += f", with {count(pending, 'job')} still to run"
+    return jobs[name], reason
 
 
 def _is_revised(selected: SelectedJob, entry: AlgorithmEntry) -> bool:

@@ -53,6 +53,11 @@ def find_training_data(study: Study, name: str, given: str | Path | pd.DataFrame
     return cached[0], [f"{problem}. The cached copy of the study's table is used."]
 
 
+def is_source_at_hand(dataset: Dataset, notes: list[str]) -> bool:
+    """Return whether the source of what `find_training_data` gave can be read again, unchanged and with no download."""
+    return not notes and _reason_not_to_read(dataset.card, is_trusted=True) is None
+
+
 def _with_source(stored: Card, given: Card) -> Card:
     """Return the study's card with the user's source, and with the user's query if there is one."""
     if stored.query is not None and given.query is None:

@@ -81,7 +81,7 @@ class RunDisplay(Terminal):
         self.show(leaderboard(study.results))
 
     def show_summary(self, study: Study, analysis: Analysis, report: Path) -> None:
-        self.show(summary(analysis.findings, analysis.answer))
+        self.show(summary(analysis.findings, analysis.opening))
         self.say(f"Jobs:    {study.describe_status()}")
         if study.failures:
             self.say(f"         The causes are in the results and {study.folder / LOG}. --retry-failed reruns them.")

@@ -91,6 +91,7 @@ def _dataset_info(card: Card, facts: DatasetFacts) -> DatasetInfo:
         notes=tuple(note.text for note in facts.notes if note.kind is not NoteKind.CAUTION),
         cautions=tuple(note.text for note in facts.notes if note.kind is NoteKind.CAUTION),
         dependence={"random": None, "group": "groups"}.get(facts.split, facts.split),
+        class_rows=tuple(facts.class_rows),
     )
 
 

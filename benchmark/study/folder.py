@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tierbench.analysis.inputs.context import ANSWER_FILE
 from tierbench.errors import TierbenchError
 from tierbench.utils.output_folder import OutputFolder
 
@@ -12,6 +13,7 @@ SETTINGS, STORE, RESULTS, LOG, LOCK = "study.toml", "study.sqlite", "results.csv
 PREDICTIONS = "predictions"
 #: What a run keeps beside the store. No study is started in a folder that has any of these names.
 STUDY_FILES = (SETTINGS, RESULTS, LOG, PREDICTIONS)
+REPORT_FILES = ("report.html", ANSWER_FILE)
 
 
 def study_output(folder: Path) -> OutputFolder:
@@ -45,7 +47,7 @@ def lock_folder(folder: Path) -> Iterator[None]:
     is_new, output = not has_store(folder), study_output(folder)
     if is_new and (taken := _study_files_in(folder)):
         raise TierbenchError(f"{folder} is not a study folder, and its {taken[0]} would be lost. Choose another --out.")
-    output.check([STORE, LOCK, *STUDY_FILES, "report.html", *(f"tables/{name}.csv" for name in TABLE_NAMES)])
+    output.check([STORE, LOCK, *STUDY_FILES, *REPORT_FILES, *(f"tables/{name}.csv" for name in TABLE_NAMES)])
     if is_new:
         output.write({})  # Its index shows that whatever is here already is the user's.
     try:

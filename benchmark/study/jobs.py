@@ -86,12 +86,13 @@ class JobRecord:
 
 @dataclass(frozen=True)
 class Predictions:
-    """Rows of a full variant: their place in the source, their target, the model's output, and any groups."""
+    """A full variant's rows: their place in the source, their target, the model's output, and any groups or periods."""
 
     rows: Any
     actual: Any
     predicted: Any
     groups: Any = None
+    periods: Any = None
 
 
 @dataclass(frozen=True)

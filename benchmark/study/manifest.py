@@ -1,7 +1,7 @@
 """What a study folder records about its settings, datasets and algorithms."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
 from tierbench.algorithms.method import TrainingMethod
@@ -12,7 +12,10 @@ from tierbench.study.settings import Settings
 
 @dataclass(frozen=True)
 class DatasetFacts:
-    """What a study records about a dataset. `width` is about the most columns that encoding gives."""
+    """What a study records about a dataset. `width` is about the most columns that encoding gives.
+
+    `class_rows` counts the rows of each class, where the study recorded that.
+    """
 
     content_hash: str
     task: str
@@ -23,6 +26,8 @@ class DatasetFacts:
     n_features: int
     width: int
     split: SplitKind = "random"
+    possible_splits: int = 1
+    class_rows: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

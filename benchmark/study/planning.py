@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from tierbench.algorithms.builtin import PIPELINE_REVISION, AlgorithmEntry
 from tierbench.algorithms.registry import Registry
 from tierbench.algorithms.scale import width_of
 from tierbench.datasets.prepare import Dataset
+from tierbench.datasets.sampling.splits import possible_splits
 from tierbench.datasets.sampling.variants import Axis, Variant, rounds
 from tierbench.datasets.storage.typed_table import open_table
 from tierbench.study.jobs import Job, PlannedJob
@@ -14,6 +17,8 @@ from tierbench.study.settings import Settings
 from tierbench.utils.machine import library_versions
 
 FULL = Variant()
+# By default a study of one dataset splits it until about this many rows have been used, up to this many times.
+ROWS_OVER_SPLITS, MOST_DEFAULT_SPLITS = 50_000, 10
 
 
 def manifest_of(settings: Settings, datasets: Sequence[Dataset], registry: Registry) -> StudyManifest:
@@ -32,13 +37,19 @@ def algorithm_facts(entry: AlgorithmEntry) -> AlgorithmFacts:
     return AlgorithmFacts(entry.fingerprint, entry.tier, entry.revision)
 
 
+def default_splits(rows: int) -> int:
+    """Return the number of splits for a study of one dataset: ten for a small one, and one for a large one."""
+    return max(1, min(round(ROWS_OVER_SPLITS / rows), MOST_DEFAULT_SPLITS))
+
+
 def batches_of(manifest: StudyManifest) -> list[list[Job]]:
     """Return the study's jobs in batches, in an order that leaves a study balanced if it is stopped early.
 
-    Every dataset's full variant on every split comes first, then each repeat in turn. A batch begins with the highest
-    tier, whose long jobs should not be left for last.
+    Every dataset's full variant on every split comes first, then each repeat in turn, on the first split. A batch
+    begins with the highest tier, whose long jobs should not be left for last.
     """
-    settings = manifest.settings
+    settings, (first, *others) = manifest.settings, manifest.datasets.values()
+    splits = settings.splits or (1 if others else default_splits(first.rows))
     return [
         [
             job_of(manifest, card.name, algorithm, variant, split)
@@ -46,11 +57,10 @@ def batches_of(manifest: StudyManifest) -> list[list[Job]]:
             for variant in variants
         ]
         for repeats, variants in enumerate(rounds(settings.repeats, settings.fractions))
-        for split in range(settings.splits)
+        for split in range(1 if repeats else splits)
         for card in settings.datasets
         if repeats <= settings.repeat_limits.get(card.name, repeats)
-        # A split by time always has the same test rows, so one is enough.
-        if not (split and manifest.datasets[card.name].split == "time")
+        if split < manifest.datasets[card.name].possible_splits
     ]
 
 
@@ -68,7 +78,7 @@ def current_job(job: PlannedJob | Job, manifest: StudyManifest) -> Job:
 
 
 def _dataset_facts(data: Dataset) -> DatasetFacts:
-    width = width_of(open_table(data.content_hash).features)
+    table = open_table(data.content_hash)
     return DatasetFacts(
         data.content_hash,
         data.task,
@@ -77,6 +87,8 @@ def _dataset_facts(data: Dataset) -> DatasetFacts:
         [*data.classes],
         [*data.notes],
         data.n_features,
-        width,
+        width_of(table.features),
         data.split.kind,
+        possible_splits(table),
+        np.bincount(table.target).tolist() if table.n_classes else [],
     )

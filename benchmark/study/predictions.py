@@ -24,8 +24,9 @@ def save_predictions(
         actual = np.array(classes)[actual]
         scores = dict(zip(class_columns(classes), predictions.predicted.T, strict=True))
     names = {"dataset": pa.repeat(job.dataset, len(actual)), "algorithm": pa.repeat(job.algorithm, len(actual))}
-    groups = {} if predictions.groups is None else {"group": predictions.groups}
-    table = pa.table({**names, "row": predictions.rows, "actual": actual, **scores, **groups})
+    ties = {"group": predictions.groups, "period": predictions.periods}
+    ties = {name: values for name, values in ties.items() if values is not None}
+    table = pa.table({**names, "row": predictions.rows, "actual": actual, **scores, **ties})
     pq.write_table(table, content := pa.BufferOutputStream(), write_page_checksum=True)
     study_output(folder).write({_file_name(job.dataset, job.key, held_out): content.getvalue().to_pybytes()})
 
@@ -50,8 +51,8 @@ def load_predictions(folder: Path, dataset: str, key: str, classes: Sequence[str
         predicted = np.column_stack(table.select(class_columns(classes)).columns)
     else:
         actual, predicted = table["actual"], table["prediction"]
-    groups = table["group"].to_numpy() if "group" in table.column_names else None
-    return Predictions(table["row"].to_numpy(), actual.to_numpy(), np.asarray(predicted), groups)
+    ties = (table[name].to_numpy() if name in table.column_names else None for name in ("group", "period"))
+    return Predictions(table["row"].to_numpy(), actual.to_numpy(), np.asarray(predicted), *ties)
 
 
 def class_columns(classes: Sequence[str]) -> list[str]:

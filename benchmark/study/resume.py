@@ -35,10 +35,13 @@ class ResumePlan:
 
 def plan_resume(request: StudyRequest, earlier: Study | None, asked: StudyManifest) -> ResumePlan:
     """Join the jobs that a command asks for to those of the `earlier` study in its folder."""
-    batches = batches_of(asked)
     if earlier is None:
-        return _plan(request, asked, batches, [], {})
-    old = earlier.manifest
+        return _plan(request, asked, batches_of(asked), [], {})
+    if asked.settings.splits is None:
+        # The datasets keep the splits that they have, and one that joins a study gets one.
+        splits = min(len({job.split for job in earlier.jobs if job.dataset == name}) for name in asked.datasets)
+        asked = replace(asked, settings=asked.settings.with_values(splits=max(splits, 1)))
+    old, batches = earlier.manifest, batches_of(asked)
     planned = [job for job in earlier.jobs if job.algorithm in old.algorithms]
     if request.options.study and _in_any_order(asked.settings) == _in_any_order(old.settings):
         # A study that several commands have built up may lack some combinations of its own settings.

@@ -88,7 +88,13 @@ class DesignOptions(Options):
     fractions: Annotated[Sequence[float], Parsed(_fractions, tuple[float, ...])] = option(
         default=(0.2, 0.8), help="The shares of the rows and of the columns that each round draws.", flag=None
     )
-    splits: int = option(default=1, metavar="N", help="Splits into training and test rows.", ge=1, le=100)
+    splits: int | None = option(
+        default=None,
+        metavar="N",
+        help="Splits into training and test rows: by default, up to 10 for one dataset and 1 for several.",
+        ge=1,
+        le=100,
+    )
     seed: int = option(default=0, metavar="N", help="The seed of all randomness.")
     ensemble: Annotated[Sequence[str], Parsed(as_names, tuple[EnsembleName, ...])] = option(
         default=(), help="Also combine each tier's models."

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
+    from tierbench.analysis.answer import Answer
     from tierbench.analysis.api import Analysis, StudyComparison
     from tierbench.analysis.inputs.predictions import PredictionLoader
 
@@ -81,6 +83,26 @@ class Study:
 
         table = pd.DataFrame(self._rows(), columns=[*JOB_COLUMNS, *self._record_columns])
         return table.astype(dict.fromkeys(MEASURES, float) | dict.fromkeys(COUNTS, "Int64"))
+
+    @cached_property
+    def answer(self) -> "Answer":
+        """The recommended algorithm and how sure its gain is, as in answer.json."""
+        return self.analyze().answer
+
+    def answer_for(self, dataset: str) -> "Answer":
+        """Return the answer for one of the study's datasets by itself, from the jobs that have ended.
+
+        Args:
+            dataset: Its name.
+        """
+        from tierbench.analysis.api import analyze
+
+        check_name("dataset", dataset, self.manifest.datasets)
+        results, options = self.results, self._verdict_options(None, None)
+        with user_errors():
+            own = results[(results["dataset"] == dataset) & (results["axis"] == Axis.FULL)]
+            context = replace(self._context, unfinished=())
+            return analyze(own, predictions=self._prediction_loader(), context=context, **options).answer
 
     def predictions(self, dataset: str | None = None, algorithm: str | None = None) -> "pd.DataFrame":
         """Return the full variants' predictions for the test rows.

@@ -27,10 +27,10 @@ class VariantData:
         return splitter_for(self.table).folds(rows.rows, self.fold_seed + repetition, count)
 
 
-def draw(content_hash: str, variant: Variant, seed: int) -> VariantData:
+def draw(content_hash: str, variant: Variant, seed: int, split: int = 0) -> VariantData:
     """Open a typed table, split it, and return the rows and columns that the variant uses."""
     table = open_table(content_hash)
-    train, test = splitter_for(table).holdout(derive_seed(seed, "split"))
+    train, test = splitter_for(table, split).holdout(derive_seed(seed, "split"))
     features, full_rows = table.features, len(train)
     if variant.axis is Axis.ROWS:
         train = train[_is_drawn(table.strata[train], variant, seed)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,6 +14,11 @@ from tierbench.utils.arrays import Rows
 TEST_SHARE = 0.3
 FOLDS = 3
 MIN_SPLIT_UNITS = FOLDS + 2  # groups or times: enough for the test rows, the folds and a first fit
+MAX_SPLITS = 100
+# A split may test on this share of the rows, in place of 30%.
+MIN_TEST_SHARE, MAX_TEST_SHARE = 0.15, 0.5
+# The rows of a period are not independent, so intervals count periods. A split tests on about ten.
+PERIODS = 32
 
 
 class Splitter(Protocol):
@@ -90,13 +95,37 @@ class CopySplitter(GroupSplitter):
 
 @dataclass(frozen=True)
 class TimeSplitter:
-    """A split that tests on the latest rows, with folds that run forward in time. Equal times stay together."""
+    """A split that tests on the latest rows, with folds that run forward in time. Equal times stay together.
+
+    `origin` 0 uses all the rows. Each further one goes back to an earlier day, and splits the rows known by then.
+    """
 
     times: Rows
+    origin: int = 0
 
     def holdout(self, seed: int) -> tuple[Rows, Rows]:
-        (start,) = _cut_times(self.times, [1 - TEST_SHARE])
-        return np.flatnonzero(self.times < start), np.flatnonzero(self.times >= start)
+        start, end = next(islice(self.test_windows(), self.origin, None))
+        return np.flatnonzero(self.times < start), np.flatnonzero((self.times >= start) & (self.times < end))
+
+    def test_windows(self) -> Iterator[tuple[int, int]]:
+        """Yield the first time that each origin tests on, and the first that it leaves out. No two start alike."""
+        yield (first := _cut_times(self.times, [1 - TEST_SHARE])[0]), int(self.times.max()) + 1
+        values = np.flatnonzero(counts := np.bincount(self.times))
+        before, starts = counts[values].cumsum() - counts[values], {first}
+        for number in range(1, MAX_SPLITS):
+            # Mirrored bits give 1/2, 1/4, 3/4, 1/8..., so any number of origins is spread evenly over the later half.
+            back = int(f"{number:08b}"[::-1], 2) / 256
+            end = min(before.searchsorted((1 - back / 2) * len(self.times)), len(values) - 1)
+            start = before.searchsorted((1 - TEST_SHARE) * before[end])
+            is_even = MIN_TEST_SHARE * before[end] <= before[end] - before[start] <= MAX_TEST_SHARE * before[end]
+            if start > FOLDS and is_even and values[start] not in starts:
+                starts.add(values[start])
+                yield int(values[start]), int(values[end])
+
+    def periods(self, rows: Rows) -> Rows:
+        """Return the period of each of these rows. Periods have about equal numbers of the table's rows."""
+        counts = np.bincount(self.times)
+        return np.asarray((counts.cumsum() - counts)[self.times[rows]] * PERIODS // len(self.times))
 
     def folds(self, rows: Rows, seed: int, count: int = FOLDS) -> list[tuple[Rows, Rows]]:
         times = self.times[rows]
@@ -108,15 +137,20 @@ class TimeSplitter:
         ]
 
 
-def splitter_for(table: TypedTable) -> Splitter:
-    """Return the splitter that respects whatever ties the table's rows together."""
+def splitter_for(table: TypedTable, split: int = 0) -> Splitter:
+    """Return the splitter that respects whatever ties the table's rows together. In time, each `split` is an origin."""
     if table.times is not None:
-        return TimeSplitter(table.times)
+        return TimeSplitter(table.times, split)
     if table.groups is not None:
         return GroupSplitter(table.strata, table.groups)
     if table.copies is not None:
         return CopySplitter(table.strata, table.copies)
     return RandomSplitter(table.strata)
+
+
+def possible_splits(table: TypedTable) -> int:
+    """Return how many different splits a study can make of the table. Few times give few origins."""
+    return MAX_SPLITS if table.times is None else len(list(TimeSplitter(table.times).test_windows()))
 
 
 def stratified_parts(strata: NDArray[Any], parts: int, seed: int) -> NDArray[Any]:

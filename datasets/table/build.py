@@ -12,7 +12,7 @@ from tierbench.datasets.errors import DataError
 from tierbench.datasets.limits import MIN_ROWS
 from tierbench.datasets.notes import Note, NoteKind, Split, Stop, caution, describe_stops
 from tierbench.datasets.progress import report_progress
-from tierbench.datasets.sampling.splits import splitter_for
+from tierbench.datasets.sampling.splits import MAX_TEST_SHARE, MIN_TEST_SHARE, splitter_for
 from tierbench.datasets.sampling.variants import derive_seed
 from tierbench.datasets.storage.typed_table import TypedTable
 from tierbench.datasets.table.identifiers import drop_reason, is_repeating_id
@@ -23,9 +23,6 @@ from tierbench.datasets.table.split_choice import choose_split
 from tierbench.datasets.table.target import Target
 from tierbench.utils.arrays import Rows
 from tierbench.utils.formatting import listing, quoted_list
-
-# A split may test on this share of the rows, in place of 30%.
-MIN_TEST_SHARE, MAX_TEST_SHARE = 0.15, 0.5
 
 
 @dataclass(frozen=True)

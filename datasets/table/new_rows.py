@@ -83,6 +83,15 @@ def read_new_rows(
     )
 
 
+def read_identifier(card: Card, schema: Sequence[ColumnSchema], row: int) -> tuple[str, str] | None:
+    """Return the name of a training table's identifier column and a row's cell in it, if it has one."""
+    names = [column.name for column in schema]
+    if (name := _choose_identifier(None, names, dict(zip(names, names, strict=True)), schema)) is None:
+        return None
+    (cell,) = identifiers(read_raw(card, card_files(card)).table[name].slice(row, 1)).to_pylist()
+    return None if cell in (None, "") else (name, str(cell))
+
+
 def identifiers(written: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return a column's cells as identifiers, undoing a workbook's 7.0 for 7 and an export's formula quotes."""
     if pa.types.is_floating(written.type):

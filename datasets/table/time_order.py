@@ -66,7 +66,7 @@ def _shared_in_cells(cells: Rows, series: Rows, outcomes: Floats) -> float:
     between_df, within_df = len(sizes) - len(lengths), len(cells) - len(sizes)
     for outcome in outcomes.T:
         centred = outcome - (np.bincount(series, outcome) / lengths)[series]
-        total, between = centred @ centred, np.bincount(cells, centred) ** 2 @ (1 / sizes)
+        total, between = float(centred @ centred), float(np.bincount(cells, centred) ** 2 @ (1 / sizes))
         within = max(total - between, 1e-12) / within_df
         if between_df and _z_score(between / between_df / within, between_df, within_df) > MIN_Z:
             shares.append(1 - within * (len(cells) - len(lengths)) / total)

@@ -30,7 +30,7 @@ class Mine(LogisticRegression):
 
 tierbench.register("mine", tier="classical", classifier=Mine(), grid={"C": [0.1, 1]})
 print("started")
-study = tierbench.run(pd.read_csv("data.csv"), target="y", algorithm="mine", repeats=0, out="out", quiet=True)
+study = tierbench.run(pd.read_csv("data.csv"), target="y", algorithm="mine", splits=1, repeats=0, out="out", quiet=True)
 print(study.results["score"].item() > 0.8, tierbench.load("out").results["seconds"].item())
 """
 CACHED = """
@@ -83,7 +83,10 @@ def test_a_plugin_file_adds_an_algorithm_and_a_tier(bench, customers):
     listed = [line.split()[0] for line in lines if "by default" in line]
     assert listed[-5:] == ["mlp", "extra_trees", "xgboost", "gru", "lstm"]
 
-    bench("run data.csv --target y --plugin extra.py --tier ensembles --algorithm xgboost --repeats 0 --out out")
+    bench(
+        "run data.csv --target y --plugin extra.py --tier ensembles --algorithm xgboost --repeats 0 --out out",
+        "--splits=1",
+    )
     results = bench.results()
     assert results[["tier", "tier_rank"]].to_numpy().tolist() == [["ensembles", 3], ["advanced", 4]]
     assert results["score"].max() < 0.5
@@ -95,7 +98,9 @@ def test_an_installed_package_registers_through_its_entry_point(bench, customers
     bench.write("site/extra.py", EXTRA_TREES)
     bench.write("site/extra-1.dist-info/METADATA", "Name: extra\nVersion: 1\n")
     bench.write("site/extra-1.dist-info/entry_points.txt", "[tierbench.algorithms]\nextra = extra\n")
-    bench("run data.csv --target y --algorithm extra_trees --repeats 0 --out out", env={"PYTHONPATH": "site"})
+    bench(
+        "run data.csv --target y --splits 1 --algorithm extra_trees --repeats 0 --out out", env={"PYTHONPATH": "site"}
+    )
     assert bench.results()["score"].item() > 0.8
 
 
@@ -111,6 +116,7 @@ def test_the_api_runs_and_resumes_a_class_defined_on_the_spot(bench, customers, 
 def test_a_plugin_file_is_not_loaded_in_the_next_study(bench, customers):
     path = bench.write("extra.py", EXTRA_TREES)
     options = {"target": "y", "algorithm": "extra_trees", "repeats": 0, "out": bench.folder / "out", "quiet": True}
+    options["splits"] = 1
     assert tierbench.run(customers(), plugin=path, **options).status == {"ok": 1}
     with pytest.raises(tierbench.TierbenchError, match="no algorithm 'extra_trees'"):
         tierbench.run(customers(), **options)
@@ -161,7 +167,7 @@ def test_a_bad_registration_is_explained(name, arguments, said):
 def test_caches_travel_to_workers_and_a_candidate_that_does_not_fit_is_left_out(bench, customers):
     bench.write("data.csv", customers())
     bench.write("cached.py", CACHED)
-    bench("run data.csv --target y --plugin cached.py --algorithm near --out out")
+    bench("run data.csv --target y --splits 1 --plugin cached.py --algorithm near --out out")
     params = bench.results().set_index(["axis", "fraction"])["params"]
     assert params["rows", 0.2] == '{"n_neighbors": 1}'
     assert params["full", 1.0] == '{"n_neighbors": 31}'

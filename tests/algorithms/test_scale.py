@@ -37,7 +37,7 @@ def skills(results):
 
 def run(bench, name, thresholds, tables, **options):
     path = bench.write(f"{name}.toml", thresholds)
-    study = tierbench.run(tables, target="y", study=path, out=bench.folder / name, quiet=True, **options)
+    study = tierbench.run(tables, target="y", study=path, splits=1, out=bench.folder / name, quiet=True, **options)
     assert not study.failures, study.failures[0].record.error
     return study
 

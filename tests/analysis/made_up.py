@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
 
 import numpy as np
@@ -10,8 +9,7 @@ import pandas as pd
 
 from tierbench.analysis.inputs.context import AlgorithmInfo, DatasetInfo, StudyContext
 from tierbench.analysis.inputs.predictions import PredictionLoader, SavedPredictions
-from tierbench.analysis.metrics import AUC, NMSE, auc, nmse
-from tierbench.analysis.stats.bootstrap import score_draws
+from tierbench.analysis.metrics import auc, nmse
 
 TIERS = {
     "statistical": ("glm", "naive_bayes"),
@@ -19,7 +17,6 @@ TIERS = {
     "advanced": ("xgboost", "gru", "lstm"),
 }
 TASKS = ("classification", "regression")
-auc_draws, nmse_draws = (partial(score_draws, metric=metric) for metric in (AUC, NMSE))
 
 
 def tier_table(

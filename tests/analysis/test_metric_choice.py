@@ -18,14 +18,14 @@ EXPLAINED = replace(
     chance=0.0,
     perfect=100.0,
     measure=lambda *rows: 100 * (1 - nmse(*rows)),
-    bootstrap=lambda *rows: 100 * (1 - NMSE.bootstrap(*rows)),
+    jackknife=lambda *rows: 100 * (1 - NMSE.jackknife(*rows)),
     limits=(-np.inf, 100),
     explanation="Explained runs up to 100.",
     skill_formula="Explained / 100",
 )
 
 
-def test_a_new_metric_is_named_scaled_and_bootstrapped(monkeypatch, tmp_path) -> None:
+def test_a_new_metric_is_named_scaled_and_given_intervals(monkeypatch, tmp_path) -> None:
     monkeypatch.setitem(METRICS, EXPLAINED.name, EXPLAINED)
     study = one_dataset((0.6, 0.3, 0.3), task="regression", rows=300)
     table = study.table.assign(metric=EXPLAINED.name, **100 * (1 - study.table[["score", "cv_score"]]))
@@ -36,7 +36,7 @@ def test_a_new_metric_is_named_scaled_and_bootstrapped(monkeypatch, tmp_path) ->
 
     gains, usual_gains = new.tables["tier_gains"], usual.tables["tier_gains"]
     np.testing.assert_allclose(gains[["difference", "ci_low"]], -100 * usual_gains[["difference", "ci_high"]])
-    assert new.answer.headline == usual.answer.headline
+    assert new.answer["headline"] == usual.answer["headline"]
     assert "raises Explained by" in page and "Explained (higher is better)" in page and "NMSE" not in page
 
 

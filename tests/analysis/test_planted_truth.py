@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-RUN = "run planted.csv --target y --algorithm glm --algorithm xgboost --repeats 0 --jobs 1 --out out"
-HEADLINES = {"linear": "The statistical tier is enough.", "interacting": "The advanced tier pays."}
+RUN = "run planted.csv --target y --algorithm glm --algorithm xgboost --splits 1 --repeats 0 --jobs 1 --out out"
+HEADLINES = {
+    "linear": "Use glm: the statistical tier is enough.",
+    "interacting": "Use xgboost: the advanced tier pays.",
+}
 
 pytestmark = pytest.mark.usefixtures("blank_figures")
 
@@ -44,7 +47,7 @@ def test_the_verdict_finds_the_planted_truth_and_follows_the_margin(command, tmp
 
     command(tmp_path, "report out --margin 0.99 --tier-score mean --format markdown")
 
-    assert "## The statistical tier is enough." in (out / "report.md").read_text(encoding="utf-8")
+    assert "## Use glm: the statistical tier is enough." in (out / "report.md").read_text(encoding="utf-8")
 
 
 def test_analyze_writes_the_tables_or_names_the_fault(command, bench) -> None:

@@ -65,7 +65,7 @@ def compare(card: Card, options: list[str], folder: Path, cache: Path) -> tuple[
     csv, rows, out = folder / "table.csv", folder / "test_rows.txt", folder / "study"
     reading = write_clean_csv(card, csv)
     shared = [csv, "--target", TARGET, *options]
-    ours = timed(["-m", "tierbench", "run", *shared, *reading, "--out", out], cache)
+    ours = timed(["-m", "tierbench", "run", *shared, *reading, "--splits=1", "--out", out], cache)
     study = tierbench.load(out)
     np.savetxt(rows, study.predictions()["row"].unique(), fmt="%d")
     theirs = timed([YARDSTICK, *shared, "--test-rows", rows], cache)

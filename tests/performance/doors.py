@@ -21,7 +21,7 @@ from tierbench.study.store import open_store
 from tierbench.utils.machine import machine_type
 
 API = "import pandas, sys, tierbench; tierbench.run(pandas.read_csv(sys.argv[1]), target=sys.argv[2], {})"
-ONE_JOB = "algorithm='glm', repeats=0, split='random', out=sys.argv[1] + '.api'"
+ONE_JOB = "algorithm='glm', splits=1, repeats=0, split='random', out=sys.argv[1] + '.api'"
 PREDICT = "import pandas, sys, tierbench; tierbench.predict(sys.argv[1], pandas.read_csv(sys.argv[2]))"
 ANALYZE = "import sys, tierbench; tierbench.load(sys.argv[1]).analyze()"
 COPIES = 60
@@ -65,7 +65,7 @@ def inflate(small: Path, large: Path) -> None:
 
 def time_doors(table: Path, target: str, study: Path) -> dict[str, float]:
     one_job, fitted = (
-        ("run", table, "--target", target, "--algorithm=glm", "--repeats=0", "--split=random"),
+        ("run", table, "--target", target, "--algorithm=glm", "--splits=1", "--repeats=0", "--split=random"),
         f"{table}.cli",
     )
     return {

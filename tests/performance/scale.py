@@ -78,7 +78,7 @@ def main() -> None:
         with TemporaryDirectory() as scratch:
             (folder := Path(args.keep or scratch, str(rows))).mkdir(parents=True)
             table = Synthetic(rows=rows, columns=args.columns, task=args.task)
-            seconds[f"{rows:,}"] = measure(table, ["--repeats=0", *passed_on], folder)["seconds"]
+            seconds[f"{rows:,}"] = measure(table, ["--splits=1", "--repeats=0", *passed_on], folder)["seconds"]
     if len(seconds) > 1:
         growth = (pd.DataFrame(seconds).pct_change(axis=1) + 1).iloc[:, 1:]
         print("\nSeconds as a multiple of the size before", growth.round(1).to_string(), sep="\n")

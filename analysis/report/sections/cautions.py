@@ -14,7 +14,11 @@ from tierbench.utils.formatting import count, listing
 
 
 def cautions_section(findings: Findings) -> Iterator[Block]:
-    if general := [*omission_sentences(findings.complete.omissions), *_general_cautions(findings)]:
+    if general := [
+        *omission_sentences(findings.complete.omissions),
+        *_general_cautions(findings),
+        *_other_rules(findings),
+    ]:
         yield Bullets(general)
     notes = [(name, note) for name, info in findings.dataset_infos.items() for note in info.cautions]
     notes += [*_sampling_notes(findings), *_range_edge_notes(findings)]
@@ -49,6 +53,20 @@ def _general_cautions(findings: Findings) -> Iterator[str]:
         yield f"Goodness is {meanings}. Gaps between the tasks are descriptive."
 
 
+def _other_rules(findings: Findings) -> Iterator[str]:
+    """Yield where another reasonable rule gives another finding."""
+    if (evidence := findings.evidence) is None:
+        return
+    for check in evidence.sensitivity:
+        other, tests = check.comparison, evidence.tests
+        if other.finding is not evidence.overall.finding and other.has_intervals:
+            yield f"With {other.label}, the finding would be “{other.finding.replace('_', ' ')}”."
+        elif tests and check.manova:
+            shown = check.manova.is_significant("tier", "goodness")
+            if shown != tests.manova.is_significant("tier", "goodness"):
+                yield f"With {other.label}, the difference in goodness {'becomes' if shown else 'is not'} significant."
+
+
 def _sampling_notes(findings: Findings) -> Iterator[tuple[str, str]]:
     """Yield a note wherever only a sample of the rows was used, going by each dataset's first split."""
     jobs = findings.complete.main
@@ -61,7 +79,7 @@ def _sampling_notes(findings: Findings) -> Iterator[tuple[str, str]]:
         sampled = jobs[jobs[column] < jobs["n_train"]]
         for (dataset, used, available), group in sampled.groupby(["dataset", column, "n_train"]):
             yield dataset, sentence.format(used, available, listing(list(group["algorithm"])))
-    for job in jobs[jobs["axis"] == "full"].drop_duplicates("dataset").itertuples():
+    for job in jobs[(jobs["axis"] == "full") & (jobs["split"] == "0")].drop_duplicates("dataset").itertuples():
         if (info := findings.dataset_infos.get(job.dataset)) and job.n_test < (held_out := info.rows - job.n_train):
             sizes = f"{job.n_test:,.0f} of the {held_out:,.0f}"
             yield job.dataset, f"Every algorithm was scored on one sample of {sizes} test rows."

@@ -9,6 +9,7 @@ from tierbench.analysis.report.figures.grids import SHADED_SHORTFALL, draw_heat_
 from tierbench.analysis.report.figures.profiles import draw_profiles, draw_richness
 from tierbench.analysis.report.figures.style import Palette
 from tierbench.analysis.report.figures.tradeoff import draw_tradeoff, pareto_front
+from tierbench.analysis.report.sections.terms import RICHNESS
 from tierbench.analysis.scores.algorithms import algorithm_scores, goodness_grid, win_rates
 from tierbench.analysis.stats.design import TierPanel
 from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, AlgorithmRanking
@@ -49,7 +50,7 @@ def _richness(panel: TierPanel, evidence: TierEvidence, palette: Palette) -> Cha
     keys = ["tier_rank", "tier", "axis", "fraction"]
     means = panel.rows.groupby(keys)[["goodness"]].mean()
     draws = evidence.scores.resamples.groupby(keys)["goodness"]
-    sentence = "Each tier trained on part of the data, averaged over the draws."
+    sentence = f"{RICHNESS} Each point is a mean over the draws."
     if evidence.overall.datasets == 1 and draws.size().max() > 1:
         means = means.assign(lowest=draws.min(), highest=draws.max())
         sentence += " Bars run from the worst draw to the best, and are not intervals."

@@ -14,9 +14,8 @@ from tierbench.analysis.report.sections.cautions import notes_by_dataset
 from tierbench.analysis.report.sections.results import dataset_column
 from tierbench.analysis.scores.algorithms import kept_features
 from tierbench.analysis.scores.tiers import TierScoreRule
-from tierbench.analysis.stats.bootstrap import DRAWS
 from tierbench.analysis.text.formatting import goodness_definition
-from tierbench.utils.formatting import count, listing
+from tierbench.utils.formatting import BLANK, count, listing
 
 _MOST_FEATURES = 30
 _TIER_RULES = {
@@ -69,15 +68,16 @@ def _first_names(names: tuple[str, ...]) -> str:
 
 
 def data_section(findings: Findings) -> Iterator[Block]:
+    sizes = findings.jobs.rows.groupby("dataset")["size"].first()
     rows = [
         [
             Cell(info.name, detail=info.description),
             Cell(info.target, detail=f"{len(info.classes)} classes" if info.classes else "a number"),
-            *(cells.numeric(info.rows, 0), Cell(info.source, detail=info.credit)),
+            *(cells.numeric(info.rows, 0), Cell(sizes.get(info.name, BLANK)), Cell(info.source, detail=info.credit)),
         ]
         for info in findings.dataset_infos.values()
     ]
-    yield Table("", "", ["Dataset", "Target", "Rows", "Source"], rows, sortable=True)
+    yield Table("", "", ["Dataset", "Target", "Rows", "Size", "Source"], rows, sortable=True)
     if notes := [(name, note) for name, info in findings.dataset_infos.items() for note in info.notes]:
         yield notes_by_dataset(findings, "How they were read", "Note", notes)
 
@@ -106,19 +106,21 @@ def _steps(findings: Findings) -> Iterator[str]:
         )
         yield from _tuning_method(context.settings)
     if (splits := findings.complete.main["split"].nunique()) > 1:
-        yield f"All of it is repeated on up to {splits} splits, which are averaged within a dataset before any test."
+        yield f"It is repeated on up to {splits} splits, which are averaged within a dataset before any test."
     if context and context.repeats:
         limits = context.settings.get("repeat_limits", {})
         fewer = f" Some datasets have fewer: {listing([f'{name} {limits[name]}' for name in limits])}." * bool(limits)
         fractions = sorted({*findings.jobs.fractions, *context.settings.get("fractions", ())})
         shares = listing([as_percent(fraction) for fraction in fractions]) or "a share"
-        yield f"That is repeated on {count(context.repeats, 'draw')} each of {shares} of rows and columns.{fewer}"
+        draws = count(context.repeats, "draw")
+        yield f"The first split also has {draws} each of {shares} of rows and columns.{fewer}"
     if not findings.jobs.tier_level:
         yield f"{goodness_definition(findings.metrics)}, and never less than 0. A job that fails scores 0."
         yield _TIER_RULES[findings.tier_score]
     yield (
-        f"One tier beats another when it gains more than {findings.margin:g} in goodness, and the gain's interval, if "
-        "it has one, is above zero. The choice is the fastest tier that none beats. Near ties go to the simpler tier."
+        "The recommended algorithm has the best mean of its cross-validation and test goodness. A tie goes to the "
+        "simpler and then the faster, and the baseline is recommended if it is enough. The finding rests on the tier's "
+        "score, lowered by the luck of picking among tiers. Intervals hold for all the higher tiers together."
     )
     if evidence and evidence.tests:
         yield (
@@ -126,19 +128,19 @@ def _steps(findings: Findings) -> Iterator[str]:
             "MANOVA repeats goodness and log time over the tiers, with Type III tests. Each task and size in its model "
             "weighs the same in a gain, however many datasets it has."
         )
-    if evidence and evidence.bootstraps:
+    if evidence and evidence.intervals:
         yield (
-            f"Intervals come from {DRAWS:,} paired bootstrap draws of the test rows, stratified by class, and those "
-            "between tiers have Bonferroni's correction. They speak for these fitted models on new, independent rows. "
-            "Draws of the training data share one test set, so they get no intervals."
+            "A dataset's intervals come from a paired jackknife of its test rows, stratified by class, with a "
+            "correction for skewness. With one split they speak for these fitted models on new rows. Draws of the "
+            "training data share one test set, so they get no intervals."
         )
-    if evidence and any(each.splits > 1 for each in evidence.bootstraps):
+    if evidence and any(each.splits > 1 for each in evidence.intervals):
         yield (
-            "Splits overlap, so a row is drawn for all of them at once. An interval is then widened by Nadeau and "
-            "Bengio's corrected variance of the splits, for the training rows that they share."
+            "Splits overlap, so a row is left out of all of them at once. An interval is then widened by Nadeau and "
+            "Bengio's share of the variance between splits, since other training rows would give other models."
         )
-    if evidence and evidence.bootstraps and (grouped := sorted(findings.scan.grouped)):
-        yield f"In {listing(grouped)}, the rows of a group, or a row and its copies, are drawn together."
+    if evidence and evidence.intervals and (tied := sorted(name for name, ties in findings.scan.ties.items() if ties)):
+        yield f"In {listing(tied)}, the rows of a group or a period, or a row and its copies, are left out together."
 
 
 def _tuning_method(settings: Mapping[str, Any]) -> Iterator[str]:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from tierbench.analysis.findings import Findings, TierEvidence
 from tierbench.analysis.report.document import Block, Cell, Paragraph, Table
 from tierbench.analysis.report.sections import cells
+from tierbench.analysis.report.sections.terms import RICHNESS
 from tierbench.analysis.stats.results import (
     ALPHA,
     FEWEST_FOR_MARDIA,
@@ -30,17 +31,24 @@ _PLANNED = {
 }
 
 
-def tests_section(findings: Findings) -> Iterator[Block]:
+def manova_section(findings: Findings) -> Iterator[Block]:
     evidence = findings.evidence
     if evidence is None or evidence.tests is None:
         yield Paragraph(why_no_manova(findings))
         return
     tests, manova = evidence.tests, evidence.tests.manova
     yield Paragraph(model_sentence(manova))
-    yield from _manova_tables("MANOVA", f"{tier_sentence(manova)} {_interactions(manova)}", manova)
-    yield _contrasts(tests.contrasts, _contrast_sentence(evidence))
+    yield from _manova_tables("MANOVA by tier", f"{tier_sentence(manova)} {_interactions(manova)}", manova)
+    yield _contrasts(tests.contrasts, _contrast_sentence(evidence, tests.contrasts))
     yield _ranks(tests.ranks)
     yield _checks(manova)
+    yield from _sensitivity_table(evidence, manova)
+
+
+def richness_section(findings: Findings) -> Iterator[Block]:
+    if findings.evidence is None or (tests := findings.evidence.tests) is None:
+        return
+    yield Paragraph(RICHNESS)
     if richness := tests.richness:
         sentence = f"{_planned_sentence(richness)} {model_sentence(richness)}"
         yield from _manova_tables("Richness MANOVA", sentence, richness, folded=True)
@@ -48,7 +56,6 @@ def tests_section(findings: Findings) -> Iterator[Block]:
         yield Paragraph("There is no richness MANOVA: it compares fractions of the data, and the draws have only one.")
     else:
         yield Paragraph(f"There is no richness MANOVA: it needs {FEWEST_FOR_TESTS} datasets with all their draws run.")
-    yield from _sensitivity_table(evidence, manova)
 
 
 def _manova_tables(title: str, sentence: str, manova: Manova, *, folded: bool = False) -> Iterator[Block]:
@@ -139,21 +146,22 @@ def _contrasts(contrasts: Sequence[Contrast], sentence: str) -> Table:
                 *(cells.probability(row.p), cells.probability(row.p_holm, decisive=True)),
             ]
         )
+    sentence += " These are plain t intervals. The answer's are wider where gains are skewed, and hold for all tiers."
     header = ["Response", "Contrast", "Estimate, 95% interval", "t", "df", "dz", "p", "p (Holm)"]
     return Table("Differences between tiers", sentence, header, rows)
 
 
-def _contrast_sentence(evidence: TierEvidence) -> str:
-    overall = evidence.overall
-    steps = {(high, low): overall.gain(high, low) for low, high in pairwise(overall.tiers)}
-    if len(steps) > 1 and all(gain.significant and gain.value > 0 for gain in steps.values()):
+def _contrast_sentence(evidence: TierEvidence, contrasts: Sequence[Contrast]) -> str:
+    overall, rows = evidence.overall, {row.contrast: row for row in contrasts if row.response == "goodness"}
+    steps = {(high, low): rows[f"{high} - {low}"] for low, high in pairwise(overall.tiers)}
+    if len(steps) > 1 and all(gain.significant and gain.estimate > 0 for gain in steps.values()):
         return "Goodness rises with each tier."
     parts = []
     for (high, low), gain in steps.items():
-        if -overall.margin <= gain.low and gain.high <= overall.margin:
+        if -overall.margin <= gain.ci_low and gain.ci_high <= overall.margin:
             parts.append(f"there is no practical difference between {low} and {high}")
         elif gain.significant:
-            parts.append(f"{high} is {'better' if gain.value > 0 else 'worse'} than {low}")
+            parts.append(f"{high} is {'better' if gain.estimate > 0 else 'worse'} than {low}")
         else:
             parts.append(f"{high} is shown neither to differ from {low} nor to equal it")
     return f"In goodness, {'; '.join(parts)}."

@@ -13,9 +13,9 @@ from tierbench.analysis.text.verdict import Reason, Verdict
 from tierbench.utils.formatting import listing
 
 _LEVELS = {
-    "tier": "Each tier's score, from the algorithms that both studies ran, and the time of all of them.",
-    "algorithm": "{directions} A table's 95% intervals hold together.",
-    "dataset": "The model that cross-validation picks on each, with an interval from its test rows.",
+    "tier": "The model that cross-validation picks from those that both studies ran, and the time of all of them.",
+    "algorithm": "{directions} Each range is a 95% interval of its own, so among many rows one may miss by chance.",
+    "dataset": "The model that each study recommends for it, with an interval from its test rows.",
 }
 
 
@@ -28,7 +28,7 @@ def compose_comparison(answers: Sequence[tuple[StudyPair, Verdict]], margin: flo
     against = f"against {first.before.study.label}"
     if len(answers) > 1:
         headlines = tuple(Reason(answer.headline) for _, answer in answers)
-        verdict = Verdict(None, f"{len(answers)} studies {against}", headlines)
+        verdict = Verdict(f"{len(answers)} studies {against}", headlines)
     title, question = f"{listing(list(parts))} {against}", "Did the change help, and at what cost?"
     return Document(title, scope="", verdict=verdict, cards=[], key="", sections=sections(parts), question=question)
 
@@ -38,12 +38,13 @@ def change_tables(pair: StudyPair, margin: float) -> Iterator[Table]:
     for level, sentence in _LEVELS.items():
         rows = [
             [
-                *(Cell(name), cells.gain(each.gain, each.scale)),
+                Cell(name, detail=" to ".join(dict.fromkeys(pair.models(level, name)))),
+                *(*map(cells.numeric, each.scores), cells.gain(each.gain, each.scale)),
                 Cell(outcome := each.outcome(margin), strong=outcome in (GainOutcome.BETTER, GainOutcome.WORSE)),
                 replace(cells.multiple(each.time_ratio), detail=cells.time(each.seconds_after).text),
             ]
             for name, each in pair.changes[level].items()
         ]
         if rows:
-            header = [level.capitalize(), "Change", "Outcome", "Time"]
+            header = [level.capitalize(), "Before", "After", "Change", "Outcome", "Time"]
             yield Table(f"By {level}", sentence.format(directions=better), header, rows)

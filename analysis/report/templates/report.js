@@ -15,6 +15,23 @@ function sortBy(header) {
 
 for (const header of document.querySelectorAll(".sortable th")) {
   header.addEventListener("click", () => sortBy(header));
+  header.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    sortBy(header);
+  });
+}
+
+// A row stays if it holds every word that is typed.
+for (const filter of document.querySelectorAll(".filter")) {
+  const rows = [...filter.nextElementSibling.querySelectorAll("tbody tr")];
+  const texts = rows.map((row) => [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase());
+  filter.addEventListener("input", (event) => {
+    const words = event.target.value.toLowerCase().split(/\s+/);
+    rows.forEach((row, place) => (row.hidden = !words.every((word) => texts[place].includes(word))));
+    const shown = rows.filter((row) => !row.hidden).length;
+    filter.querySelector("output").value = shown < rows.length ? `${shown} of ${rows.length} rows` : "";
+  });
 }
 
 addEventListener("beforeprint", () => {

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tierbench.datasets.storage.chunks import gather
+from tierbench.datasets.table.new_rows import read_identifier
 from tierbench.errors import TierbenchError, require
 from tierbench.model.explanation import redundancy
 from tierbench.model.explanation.page import page
@@ -60,6 +61,7 @@ def _explain(selected: SelectedModel, row: int | None) -> Explanation:
     values = _long_table(selected, shap, names, cells)
     per_row = shap.values[0].size
     sample = selected.model.call("tierbench.model.refit:training_sample", redundancy.ROWS)
+    explained = int(selected.table.source_rows[shap.rows[0]])
     return Explanation(
         dataset=selected.job.dataset,
         algorithm=selected.job.algorithm,
@@ -73,6 +75,10 @@ def _explain(selected: SelectedModel, row: int | None) -> Explanation:
         redundant=redundancy.redundant_pairs(sample, importance["column"][: len(shap.columns)].tolist()),
         cells=cells[1:].reset_index(drop=True),
         background=shap.background,
+        identifier=read_identifier(selected.data.card, selected.data.columns, explained)
+        if selected.has_source
+        else None,
+        is_row_given=row is not None,
         is_training_row=shap.is_training_row,
         is_revised=selected.is_revised,
         notes=tuple(selected.notes),

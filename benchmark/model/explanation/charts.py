@@ -1,10 +1,13 @@
 """The figures of an explanation."""
 
+import textwrap
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from tierbench.analysis.report.figures.style import MUTED, Palette, label, new_figure
 from tierbench.model.explanation.result import ExplanationData, describe_cell
@@ -14,13 +17,14 @@ from tierbench.utils.arrays import Array
 RAISES, LOWERS = "#d55e00", "#0072b2"
 MAX_BARS, MAX_LEVELS, MAX_CLASSES = 15, 10, 4
 LONG_TAIL = 30
+NAME_WIDTH, LONGEST_NAME = 30, 120
 EFFECT = "Change in the prediction"
 Series = list[tuple[Array, dict[str, object]]]
 
 
 def importance_chart(data: ExplanationData) -> Figure:
     shown = pd.concat([data.column_importance[:MAX_BARS], data.importance[len(data.column_importance) :]])
-    figure, axes = _bars([label(name) for name in shown["column"]])
+    figure, axes = _bars([_wrapped(name) for name in shown["column"]])
     bars = axes.barh(range(len(shown)), shown["importance"], color=np.where(shown.index < MAX_BARS, LOWERS, MUTED))
     axes.bar_label(bars, [f"{share:.0%}" for share in shown["share"]], padding=3, color=MUTED)
     axes.margins(x=0.12)
@@ -31,8 +35,7 @@ def importance_chart(data: ExplanationData) -> Figure:
 def reasons_chart(data: ExplanationData) -> Figure:
     """Draw a waterfall of one row's contributions, from the base to the prediction."""
     contributions = data.row_contributions
-    names = [f"{label(each.column, 18)} = {label(each.value, 16)}" for each in contributions.itertuples()]
-    figure, axes = _bars([name.removesuffix(" = ") for name in names])
+    figure, axes = _bars([_wrapped(each.column, each.value) for each in contributions.itertuples()], extra_height=0.4)
     effects, base = contributions["shap"].to_numpy(), contributions["base"].iloc[0]
     ends = base + effects.cumsum()
     axes.use_sticky_edges = False
@@ -40,7 +43,9 @@ def reasons_chart(data: ExplanationData) -> Figure:
     for index, (effect, end) in enumerate(zip(effects, ends, strict=True)):
         text, right = data.format_value(effect, signed=True), max(end, end - effect)
         axes.annotate(text, (right, index), (3, 0), textcoords="offset points", va="center", color=MUTED)
-    axes.axvline(base, color=MUTED, linewidth=0.8, linestyle=":", zorder=0)
+    line = axes.axvline(base, color=MUTED, linewidth=0.8, linestyle=":", zorder=0)
+    key = {"Raises the prediction": Patch(color=RAISES), "Lowers it": Patch(color=LOWERS), "Base": line}
+    figure.legend(key.values(), key.keys(), loc="outside upper center", ncols=len(key))
     low, high = axes.get_xlim()
     axes.set_xlim(low, high + (high - low) / 5)
     axes.locator_params(axis="x", nbins=4)
@@ -80,7 +85,7 @@ def _plot_numeric(figure: Figure, cells: pd.Series, series: Series) -> None:
         panels[0].xaxis.set_minor_formatter("")
     for axes in panels:
         axes.axhline(0, color=MUTED, linewidth=0.8, zorder=0)
-    panels[0].set(xlabel=label(str(cells.name), 50), ylabel=EFFECT)
+    panels[0].set(xlabel=_wrapped(str(cells.name), width=2 * NAME_WIDTH), ylabel=EFFECT)
 
 
 def _plot_levels(figure: Figure, cells: pd.Series, series: Series) -> None:
@@ -110,8 +115,22 @@ def _jitter(size: int) -> Array:
     return np.random.default_rng(0).uniform(-0.25, 0.25, size)
 
 
-def _bars(names: list[str]) -> tuple[Figure, Axes]:
-    figure = new_figure(0.8 + 0.3 * len(names))
+def _wrapped(name: str, value: str = "", width: int = NAME_WIDTH) -> str:
+    """Return a column's whole name, and any value, on as many lines as they need."""
+    # The tab after each underscore lets a line end there, and is then taken out again.
+    lines = textwrap.fill(
+        label(name, LONGEST_NAME).replace("_", "_\t"), width, expand_tabs=False, replace_whitespace=False
+    )
+    text = lines.replace("\t", "")
+    if not value:
+        return text
+    shown = f"= {label(value, width - 2)}"
+    return f"{text} {shown}" if len(text.splitlines()[-1]) + len(shown) < width else f"{text}\n{shown}"
+
+
+def _bars(names: list[str], extra_height: float = 0) -> tuple[Figure, Axes]:
+    lines = max(name.count("\n") + 1 for name in names)
+    figure = new_figure(0.8 + extra_height + (0.13 + 0.17 * lines) * len(names))
     axes = figure.subplots()
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.4, -0.6)

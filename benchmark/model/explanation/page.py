@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from tierbench.analysis.report.document import Block, Bullets, Cell, Chart, Document, Table, TierCard, sections
+from tierbench.analysis.report.document import Block, Bullets, Cell, Chart, Document, SummaryCard, Table, sections
 from tierbench.analysis.report.render import FORMATS, render
 from tierbench.analysis.text.verdict import Reason, Verdict
 from tierbench.model.explanation import charts
 from tierbench.model.explanation.result import MAX_NAMED, ExplanationData
-from tierbench.utils.formatting import count, number, shortened
+from tierbench.utils.formatting import count, number
 
 MAX_DEPENDENCE_CHARTS = 6
 MAX_PAIRS = 100
@@ -19,18 +19,19 @@ def page(data: ExplanationData) -> bytes:
     proof = "" if data.is_revised else "It was refitted, and gives the test predictions that the study saved."
     reasons = [Reason(data.model, proof)]
     reasons += map(Reason, filter(None, [data.redundancy_note, data.unused_note]))
+    row = f"{data.row_summary} {data.row_note}"
     document = Document(
         title=data.dataset,
         scope=f"{data.algorithm}, on {count(len(data.cells), 'test row')}",
         question="Why does the model predict what it does?",
-        verdict=Verdict(None, data.headline, tuple(reasons), data.notes),
+        verdict=Verdict(data.headline, tuple(reasons), data.notes),
         cards=[_card(data, *line) for line in data.column_importance[:MAX_NAMED].itertuples(index=False)],
         key=data.scale_note,
         sections=sections(
             {
                 "What matters": [
                     Chart("importance", "Over all rows", data.scale_note, partial(charts.importance_chart, data)),
-                    Chart("reasons", "For one row", data.row_summary, partial(charts.reasons_chart, data)),
+                    Chart("reasons", "For one row", row, partial(charts.reasons_chart, data)),
                 ],
                 "How each column acts": _dependence(data),
                 "Redundant columns": [_pairs(data)],
@@ -43,9 +44,9 @@ def page(data: ExplanationData) -> bytes:
     return content
 
 
-def _card(data: ExplanationData, column: str, importance: float, share: float) -> TierCard:
+def _card(data: ExplanationData, column: str, importance: float, share: float) -> SummaryCard:
     facts = [Cell(data.format_value(importance), detail="Importance"), Cell(f"{share:.0%}", detail="Share of all")]
-    return TierCard(shortened(column, 40), charts.LOWERS, False, "", facts)
+    return SummaryCard(column, charts.LOWERS, False, "", facts)
 
 
 def _dependence(data: ExplanationData) -> list[Block]:

@@ -49,6 +49,8 @@ class ExplanationData:
     redundant: pd.DataFrame
     cells: pd.DataFrame
     background: int
+    identifier: tuple[str, str] | None
+    is_row_given: bool
     is_training_row: bool
     is_revised: bool
     notes: tuple[str, ...]
@@ -65,9 +67,9 @@ class ExplanationData:
     @property
     def headline(self) -> str:
         if not self.used_columns:
-            return "No column_importance column moves the predictions."
+            return "No single column moves the predictions."
         wanted = 1 + int((self.column_importance["share"].cumsum() < LEADING_SHARE).sum())
-        leading = [shortened(name, 40) for name in self.used_columns[: min(wanted, MAX_NAMED)]]
+        leading = [shortened(name, 120) for name in self.used_columns[: min(wanted, MAX_NAMED)]]
         return f"The model relies most on {listing(leading)}."
 
     @property
@@ -113,10 +115,20 @@ class ExplanationData:
         first = self.row_contributions.iloc[0]
         quantity = f"the probability that {self.target} is {first['class']}" if "class" in first else self.quantity
         seen = ", which the model was fitted on" if self.is_training_row else ""
+        name = f" ({self.identifier[0]} {shortened(self.identifier[1], 60)})" if self.identifier else ""
         return (
-            f"For row {first['row']}{seen}, {quantity} is {self.format_value(first['prediction'])}: "
+            f"For row {first['row']}{name}{seen}, {quantity} is {self.format_value(first['prediction'])}: "
             f"a base of {self.format_value(first['base'])}, plus what each column adds."
         )
+
+    @property
+    def row_note(self) -> str:
+        """Where to find the row, and why it was chosen."""
+        line = self.reasons["row"].iloc[0] + 2
+        place = f"Rows count from 0, so it is line {line} of a spreadsheet whose header is line 1."
+        if self.is_row_given:
+            return place
+        return f"{place} Of the explained rows it has the highest prediction. --row chooses another."
 
     def format_value(self, value: float, signed: bool = False) -> str:
         """Format a value with the decimals that give the strongest column's importance three digits."""

@@ -26,5 +26,6 @@ def summary(data: ExplanationData) -> RenderableType:
         *map(plain_text, filter(None, [data.redundancy_note, data.unused_note])),
         "",
         plain_text(data.row_summary, "bold"),
+        plain_text(data.row_note, "dim"),
         reasons,
     )

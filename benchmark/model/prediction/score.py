@@ -23,7 +23,7 @@ from tierbench.errors import TierbenchError
 from tierbench.model.options import PredictOptions
 from tierbench.model.prediction.drift import Reservoir, find_drift
 from tierbench.model.select import SelectedModel, open_model
-from tierbench.study.folder import STORE, STUDY_FILES
+from tierbench.study.folder import REPORT_FILES, STORE, STUDY_FILES
 from tierbench.study.study import Study
 from tierbench.utils.csv_safety import defuse, write_csv
 from tierbench.utils.formatting import count
@@ -51,7 +51,7 @@ def predict_csv(study: Path, new: str, out: Path | TextIO, options: PredictOptio
     with open_model(study, options) as selected:
         scorer = BatchScorer(selected, new, options)
         inputs = [*scorer.inputs, Path(new).expanduser(), Path(selected.data.card.source)]
-        inputs += [selected.job.study.folder / name for name in (STORE, *STUDY_FILES, "report.html")]
+        inputs += [selected.job.study.folder / name for name in (STORE, *STUDY_FILES, *REPORT_FILES)]
         with _open_output(out, inputs) as stream, terminal.messages.status("Scoring the rows"):
             scorer.write(stream)
         scorer.summarize(terminal)

@@ -33,7 +33,7 @@ def shuffled_tables(customers):
 
 def tables_with_other_test_rows(customers, folder):
     table = customers("regression").assign(shop=[f"shop {row % 70}" for row in range(300)])
-    split = tierbench.run(table, target="y", algorithm="baseline", repeats=0, out=folder, quiet=True)
+    split = tierbench.run(table, target="y", splits=1, algorithm="baseline", repeats=0, out=folder, quiet=True)
     after, changed = table.copy(), split.predictions()["row"].unique()[::2]
     after.loc[changed, ["age", "spend", "y"]] *= 1000
     after.loc[changed, ["plan", "shop"]] = "a new level"
@@ -47,7 +47,9 @@ def study(module_bench, customers):
     whole = tables_with_other_test_rows(customers, module_bench.folder / "split")
     no_draws = module_bench.write("study.toml", "[repeat_limits]\n" + "".join(f"{name} = 0\n" for name in whole))
     tables = awkward_tables(customers) | whole
-    return tierbench.run(tables, target="y", study=no_draws, jobs=1, out=module_bench.folder / "out", quiet=True)
+    return tierbench.run(
+        tables, target="y", splits=1, study=no_draws, jobs=1, out=module_bench.folder / "out", quiet=True
+    )
 
 
 @pytest.mark.xdist_group("nets")
@@ -61,7 +63,7 @@ def test_awkward_columns_and_rare_classes_work_for_every_algorithm(study):
 
 def test_a_draw_with_one_class_is_skipped_and_one_with_a_lone_case_is_left_untuned(tmp_path, customers):
     table = customers(rows=200).assign(y=["yes"] * 4 + ["no"] * 196)
-    study = tierbench.run(table, target="y", algorithm=["glm", "mlp"], repeats=5, out=tmp_path, quiet=True)
+    study = tierbench.run(table, target="y", splits=1, algorithm=["glm", "mlp"], repeats=5, out=tmp_path, quiet=True)
     small = study.results.query("axis == 'rows' and fraction == 0.2")
     assert small["status"].value_counts().to_dict() == {"ok": 6, "skipped": 4}
     assert small["cv_score"].isna().all()
@@ -74,7 +76,7 @@ def test_a_draw_with_one_class_is_skipped_and_one_with_a_lone_case_is_left_untun
 )
 def test_a_shuffled_target_gives_chance_even_beside_many_levels(tmp_path, customers, chosen):
     results = tierbench.run(
-        shuffled_tables(customers), target="y", repeats=0, out=tmp_path, quiet=True, **chosen
+        shuffled_tables(customers), target="y", splits=1, repeats=0, out=tmp_path, quiet=True, **chosen
     ).results
     assert set(results["n_features"]) == {6}
     count = len(chosen.get("algorithm", range(9)))
@@ -125,7 +127,7 @@ def test_a_linear_model_gets_hours_as_categories(tmp_path):
         "fractions": pd.DataFrame({"hour": hours + random.random(1500), "noise": noise, "y": demand}),
         "dates": pd.DataFrame({"picked_up": stamps, "noise": noise, "y": demand}),
     }
-    results = tierbench.run(tables, target="y", algorithm="glm", repeats=0, out=tmp_path, quiet=True).results
+    results = tierbench.run(tables, target="y", splits=1, algorithm="glm", repeats=0, out=tmp_path, quiet=True).results
     assert (results["score"] < 0.35).sum() == 3
 
 
@@ -136,7 +138,9 @@ def test_words_in_free_text_are_used(tmp_path):
     said = np.where(angry ^ (random.random(600) < 0.1), "refund", "thanks")
     notes = [" ".join([*random.choice(vocabulary, 8), word]) for word in said]
     table = pd.DataFrame({"note": notes, "noise": random.normal(size=600), "y": angry})
-    results = tierbench.run(table, target="y", tier="statistical", repeats=0, out=tmp_path, quiet=True).results
+    results = tierbench.run(
+        table, target="y", splits=1, tier="statistical", repeats=0, out=tmp_path, quiet=True
+    ).results
     assert (results["score"] > 0.8).sum() == 2
 
 
@@ -145,5 +149,7 @@ def test_a_plain_signal_is_found_in_few_rows_and_far_from_zero(tmp_path):
     table = pd.DataFrame(random.normal(size=(300, 2)), columns=["signal", "noise"])
     y = table["signal"] + 0.3 * random.normal(size=300)
     tables = {"near": table.assign(y=y), "above": table.assign(y=y + 1e9), "below": table.assign(y=y - 1e9)}
-    results = tierbench.run(tables, target="y", tier="statistical", repeats=0, out=tmp_path, quiet=True).results
+    results = tierbench.run(
+        tables, target="y", splits=1, tier="statistical", repeats=0, out=tmp_path, quiet=True
+    ).results
     assert (results["score"] < 0.14).sum() == 6

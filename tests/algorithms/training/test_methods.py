@@ -29,7 +29,9 @@ SHIFT = """
 
 
 def study_of(folder, tables, **options):
-    study = tierbench.run(tables, target="y", out=folder, quiet=True, **{"repeats": 0, "jobs": 1} | options)
+    study = tierbench.run(
+        tables, target="y", out=folder, quiet=True, **{"repeats": 0, "splits": 1, "jobs": 1} | options
+    )
     assert not study.failures, study.failures[0].record.error
     return study
 
@@ -77,7 +79,9 @@ def line(bench):
     bench.write("line.csv", noise(600, 1).assign(y=lambda table: table["x0"] + noise(600, 1, 1)["x0"] / 3))
 
     def run(options, out="out"):
-        bench(f"run line.csv --target y --plugin shift.py --algorithm shift --repeats 0 --out {out} {options}")
+        bench(
+            f"run line.csv --target y --splits 1 --plugin shift.py --algorithm shift --repeats 0 --out {out} {options}"
+        )
         log = (bench.folder / out / "workers.log").read_text().splitlines()
         return tierbench.load(bench.folder / out).jobs[0].record, [int(line.split()[-1]) for line in log]
 
@@ -125,7 +129,7 @@ def test_nesting_keeps_the_tuning_where_the_inner_folds_are_too_thin(bench):
 
 def test_another_method_never_mixes_with_a_studys_results(bench, line):
     line("")
-    command = "run line.csv --target y --plugin shift.py --algorithm shift --out out"
+    command = "run line.csv --target y --splits 1 --plugin shift.py --algorithm shift --out out"
     assert "made with tuner grid" in bench(f"{command} --tuner bayes", status=2).stderr
     assert "needs another --tuner" in bench(f"{command} --trials 5", status=2).stderr
     assert "'bayes'" in bench(f"{command} --tuner bays", status=2).stderr

@@ -40,13 +40,13 @@ def test_consistency_finds_the_winner_and_the_wavering(rows: int) -> None:
     np.testing.assert_allclose(table["row_sd_share"], [0, 0.2 / np.hypot(1, 0.2)], atol=0.015)
 
 
-def test_one_dataset_with_splits_gets_a_verdict_and_an_interval_about_as_wide_as_one_splits(tmp_path: Path) -> None:
+def test_one_dataset_with_splits_gets_a_verdict_and_a_narrower_interval(tmp_path: Path) -> None:
     one, five = (analyze(each.table, predictions=each.predictions) for each in map(split_study, (2000, 2000), (1, 5)))
     single, pooled = (each.tables["tier_gains"].iloc[0] for each in (one, five))
 
-    assert five.answer.headline == "The advanced tier pays."
+    assert five.answer["finding"] == "pays"
     assert pooled.ci_low < 0.2**2 - 0.6**2 < pooled.ci_high
-    assert (pooled.ci_high - pooled.ci_low) / (single.ci_high - single.ci_low) == pytest.approx(1, abs=0.35)
+    assert (pooled.ci_high - pooled.ci_low) / (single.ci_high - single.ci_low) == pytest.approx(0.7, abs=0.2)
     assert "5 of 5" in five.write(tmp_path).read_text()
 
 

@@ -46,7 +46,7 @@ def test_measures_equal_scikit_learns_on_the_exported_splits(folder, command) ->
 def test_the_report_has_the_splits_ensemble_and_groups(folder) -> None:
     page = (folder / "plain/study/report.html").read_text()
 
-    for text in ("<h2>Consistency", "<h2>Ensembles", "weighted:statistical", "are drawn together", "Tuner: grid."):
+    for text in ("<h2>Consistency", "<h2>Ensembles", "weighted:statistical", "are left out together", "Tuner: grid."):
         assert text in page
     assert page.index("The task is classification") > page.index("<h2>Data")
 
@@ -66,7 +66,7 @@ def test_compare_finds_that_pca_hurt(folder, command) -> None:
     shown = " ".join(command(folder, "compare plain/study pca/study --out both").split())
     table = pd.read_csv(folder / "both/comparison.csv").set_index("name")
 
-    assert "The best model is worse in pca/study than in plain/study." in shown
+    assert "The best model, glm, is worse in pca/study than in plain/study." in shown
     assert "features (pca in place of none)" in shown
     assert table.loc["glm", "ci_high"] < -0.2
     assert tierbench.compare(folder / "plain/study", folder / "pca/study").table["outcome"][0] == "worse"

@@ -47,7 +47,7 @@ def analysis(table: pd.DataFrame) -> Analysis:
 @pytest.fixture(scope="module")
 def figures(analysis: Analysis) -> dict[str, dict[str, bytes]]:
     """Draw each figure once for all the formats."""
-    charts = compose_report(analysis.findings, analysis.answer).charts
+    charts = compose_report(analysis.findings, analysis.opening).charts
     return {chart.name: export(chart, ("svg", "pdf")) for chart in charts}
 
 
@@ -70,7 +70,7 @@ def test_the_page_is_self_contained_sorts_and_fits_a_phone(
         page.on("request", lambda request: requests.append(request.url))
         page.goto(address)
 
-        assert page.inner_text("h1") == analysis.answer.headline
+        assert page.inner_text("h1") == analysis.opening.headline
         assert page.locator("figure svg").count() == 6
         assert page.locator("#odd").count() == 0
         assert NAMES["data_00"] in page.text_content("#heat_map")
@@ -112,12 +112,12 @@ def test_latex_compiles(analysis: Analysis, tmp_path: Path, program: Callable[[s
 
 def test_the_terminal_shows_names_as_they_are(table: pd.DataFrame, analysis: Analysis) -> None:
     console = Console(width=80, record=True)
-    console.print(leaderboard(table), summary(analysis.findings, analysis.answer))
+    console.print(leaderboard(table), summary(analysis.findings, analysis.opening))
     text = console.export_text()
 
     assert "[/bold] [2J" in text
     assert "…" not in text
-    assert all(word in text for word in ("AUC", "NMSE", "Pillai", analysis.answer.headline))
+    assert all(word in text for word in ("AUC", "NMSE", "Pillai", analysis.opening.headline))
 
 
 @pytest.mark.usefixtures("blank_figures")

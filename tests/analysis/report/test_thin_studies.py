@@ -19,10 +19,10 @@ ONE_CELL = {("regression", "small"): 8}
 CASES = {
     "one dataset without predictions, on mixed machines and samples": (
         lambda: results(1).assign(machine=[*"aaaabbbbb"], rows_used=[500] + [700] * 8, tuned_on=100),
-        *("there is no interval", "2 types of machine"),
+        *("takes the test predictions", "2 types of machine"),
         *("Only 500 of the 700", "rows was used by glm.", "A sample of 100 of the 700"),
     ),
-    "five datasets": (lambda: results(5), "a test needs 1 more dataset"),
+    "five datasets": (lambda: results(5), "that takes 1 more dataset"),
     "one tier": (lambda: results(6).query("tier == 'classical'"), "nothing to compare"),
     "all failed": (lambda: failing(results(2), "seconds > 0"), "Every job failed"),
     "a tier failed": (lambda: failing(results(7), "tier == 'statistical'", "timeout"), "statistical 14 of 14"),
@@ -31,7 +31,7 @@ CASES = {
     "unfinished": (lambda: results(3).iloc[:-2], "some jobs have not run: data_02"),
     "unfinished draws": (lambda: results(1, repeats=1).iloc[:-1], "have not run: 1 draw"),
     "no cross-validation": (lambda: results(1).assign(cv_score=np.nan), "no cross-validation scores"),
-    "no skill": (lambda: results(4).query("metric == 'nmse'").assign(score=np.inf), "better than chance"),
+    "no skill": (lambda: results(4).query("metric == 'nmse'").assign(score=np.inf), "No model beats a guess"),
     "constant goodness": (lambda: tier_table(ONE_CELL).assign(goodness=0.5), "Goodness is dropped from every test"),
     "all constant": (lambda: tier_table(ONE_CELL).assign(goodness=0.5, seconds=0), "Tier cannot be tested"),
     "too many tiers": (lambda: tier_table(ONE_CELL, (0,) * 5), "only the sign-flip test"),
@@ -48,7 +48,7 @@ def test_the_report_says_what_is_missing(case: str, tmp_path: Path, request: pyt
     make, *expected = CASES[case]
     table = make()
     analysis, console = analyze(table), Console(width=80, record=True)
-    console.print(leaderboard(table), summary(analysis.findings, analysis.answer))
+    console.print(leaderboard(table), summary(analysis.findings, analysis.opening))
     page = analysis.write(tmp_path).read_text(encoding="utf-8")
     text = re.sub("<[^>]+>", " ", page[page.index("<body>") : page.index("<script>")])
 
@@ -89,10 +89,8 @@ def test_a_failure_scores_zero_but_a_skip_is_left_out() -> None:
     assert (goodness("out_of_memory"), goodness("skipped")) == pytest.approx((0.4, 0.8))
 
 
-@pytest.mark.parametrize(
-    ("dependence", "groups", "warned"), [("groups", 50, False), ("groups", 2, True), ("time", 50, True)]
-)
-def test_rows_that_the_bootstrap_cannot_draw_together_get_a_caveat(dependence: str, groups: int, warned: bool) -> None:
+@pytest.mark.parametrize(("dependence", "groups", "warned"), [("groups", 50, False), ("time", 50, True)])
+def test_rows_whose_ties_were_not_saved_get_a_caveat(dependence: str, groups: int, warned: bool) -> None:
     study = one_dataset((1, 0.5, 0.5))
     table = study.table.query("algorithm in ['glm', 'svm']")
     context = context_for(table)

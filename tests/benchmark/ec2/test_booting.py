@@ -29,6 +29,7 @@ pytestmark = pytest.mark.xdist_group("ec2")
 
 HARMLESS = ("cat", "chmod", "date", "df", "mkdir", "sleep", "timeout")
 STUDY = "table.csv --target y --plugin gated.py --algorithm gated --algorithm naive_bayes --repeats 0 --jobs 1"
+STUDY += " --splits 1"
 # `gated` runs after `prompt`, and waits until the test opens its gate.
 PLUGIN = f"""{GATED_ESTIMATOR}
     tierbench.register("gated", tier="statistical", classifier=Gated())

@@ -17,7 +17,7 @@ from tierbench.ec2.aws import client
 
 pytestmark = pytest.mark.xdist_group("ec2")
 
-STUDY = "card_approval --algorithm naive_bayes --repeats 0"
+STUDY = "card_approval --splits 1 --algorithm naive_bayes --repeats 0"
 REGION = "eu-west-1"
 
 

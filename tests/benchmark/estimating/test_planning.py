@@ -30,7 +30,7 @@ def test_clearing_the_cache_removes_a_calibration(bench):
 
 def test_finished_jobs_are_the_basis_and_are_not_counted(bench, customers):
     bench.write("table.csv", customers())
-    bench("run table.csv --target y --algorithm naive_bayes --repeats 0")
+    bench("run table.csv --target y --algorithm naive_bayes --splits 1 --repeats 0")
     shown = bench("plan table.csv --target y --algorithm naive_bayes --repeats 1").stdout
     assert "5, of which 4 are left" in shown and "from 1 finished job" in shown and "calibration" not in shown
 

@@ -4,7 +4,7 @@ import pytest
 
 import tierbench
 
-RUN = "run data.csv --target y --algorithm glm --repeats 0 --jobs 1 --out out"
+RUN = "run data.csv --target y --splits 1 --algorithm glm --repeats 0 --jobs 1 --out out"
 LATE = """
     import tierbench
 

@@ -24,8 +24,9 @@ LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-d
 IDLE = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
 DASK = f"import dask.cli; dask.config.set({IDLE}); dask.cli.run_cli()"
 FRESH_JOBS = f"import os; os.environ.pop({warm.ADDRESS!r}, None)"
-STUDY = "run table.csv --target y --algorithm naive_bayes --algorithm glm"
-GATED = "run table.csv --target y --plugin gated.py --algorithm naive_bayes --algorithm gated --repeats 0 --out out"
+RUN = "run table.csv --target y --splits 1 --algorithm naive_bayes"
+STUDY = f"{RUN} --algorithm glm"
+GATED = f"{RUN} --plugin gated.py --algorithm gated --repeats 0 --out out"
 PLUGIN = f"""{GATED_ESTIMATOR}
     tierbench.register("gated", tier="classical", classifier=Gated())
 """

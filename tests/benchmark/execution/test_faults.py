@@ -60,7 +60,7 @@ FAULTS = """
     for fault in (raises, hangs, segfaults, exits, falls_silent, hoards, delegates, compiles, waits, flaky):
         tierbench.register(fault.__name__, tier="classical", algorithm=Faulty(fault))
 """
-RUN = "run data.csv --target y --plugin faults.py --out out"
+RUN = "run data.csv --target y --splits 1 --plugin faults.py --out out"
 STOPPED = f"{RUN} --algorithm waits --algorithm xgboost --algorithm glm --jobs 1"
 
 
@@ -167,7 +167,7 @@ def test_a_stopped_run_resumes_to_the_same_scores(bench, unbroken, stop, status)
 def test_kills_at_random_moments_change_no_score_and_leave_no_process(bench, customers):
     """`KILLS=20 STUDY="--tier all --repeats 4"` makes it longer."""
     kills, study = int(os.environ.get("KILLS", 4)), os.environ.get("STUDY", "--tier statistical --repeats 20")
-    command = f"run data.csv --target y {study} --ensemble stack"
+    command = f"run data.csv --target y --splits 1 {study} --ensemble stack"
     started = time.monotonic()
     bench(f"{command} --out unbroken")
     # Long enough to get past warming up, so that kills fall in every stage of the run.
@@ -205,7 +205,7 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(bench):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (70_000, 70_000))
 
-    command = "run data.csv --target y --tier statistical --repeats 10"
+    command = "run data.csv --target y --splits 1 --tier statistical --repeats 10"
     bench(f"{command} --out unbroken")
     message = bench(f"{command} --out out", status=2, preexec_fn=limit_file_size).stderr.splitlines()[-1]
     assert "run the same command again" in message

@@ -34,7 +34,7 @@ def orders():
 def run():
     def run(folder, table, target, algorithm="glm", **options):
         table.to_csv(folder / "train.csv", index=False)
-        options |= {"repeats": 0, "jobs": 1, "quiet": True, "out": folder / "out"}
+        options |= {"repeats": 0, "splits": 1, "jobs": 1, "quiet": True, "out": folder / "out"}
         return tierbench.run(folder / "train.csv", target=target, algorithm=algorithm, **options)
 
     return run

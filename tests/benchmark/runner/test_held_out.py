@@ -35,7 +35,9 @@ PLUGIN = """
     for fault in (dawdles, hangs, raises, hoards):
         tierbench.register(fault.__name__, tier="statistical", algorithm=Member(fault))
 """
-RUN = "run data.csv --target y --plugin members.py --repeats 0 --time-limit 1.5 --memory-limit 300MB --out out"
+RUN = (
+    "run data.csv --target y --plugin members.py --splits 1 --repeats 0 --time-limit 1.5 --memory-limit 300MB --out out"
+)
 
 
 @pytest.fixture(autouse=True)

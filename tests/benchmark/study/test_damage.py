@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-RUN = "run data.csv --target y --tier statistical --out out"
+RUN = "run data.csv --target y --tier statistical --splits 1 --out out"
 PAGE = 4096
 
 

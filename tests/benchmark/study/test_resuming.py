@@ -9,7 +9,7 @@ import pytest
 
 import tierbench
 
-RUN = "run data.csv --target y --algorithm glm --out out"
+RUN = "run data.csv --target y --algorithm glm --splits 1 --out out"
 PLUGIN = """
     import tierbench
     from sklearn.neighbors import KNeighborsClassifier

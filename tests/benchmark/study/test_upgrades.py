@@ -54,7 +54,9 @@ def lose_record(bench, algorithm):
 def made(module_bench, customers):
     module_bench.write("data.csv", customers(rows=100))
     module_bench.write("mine.py", PLUGIN)
-    module_bench("run data.csv --target y --tier statistical --plugin mine.py --algorithm mine --repeats 0 --out out")
+    module_bench(
+        "run data.csv --target y --tier statistical --plugin mine.py --algorithm mine --splits 1 --repeats 0 --out out"
+    )
     return module_bench.folder
 
 
@@ -95,7 +97,7 @@ def test_an_unfinished_study_names_what_was_revised_and_replaces_only_that(bench
 def test_a_study_keeps_its_split_and_columns_when_the_checks_would_now_object(bench, customers):
     table = pd.concat([customers(rows=150)] * 2).assign(y=lambda table: table["age"] * table["spend"])
     (bench.folder / "data.csv").write_text(table.to_csv())
-    run = "run data.csv --target y --algorithm glm --repeats 0 --out out"
+    run = "run data.csv --target y --algorithm glm --splits 1 --repeats 0 --out out"
     bench(f"{run} --split random --keep age --keep spend --keep column1")
     # As in a study from before these checks, nothing says to keep them.
     sql(bench, "UPDATE outline SET json = json_remove(json, '$.settings.datasets[0].keep')")

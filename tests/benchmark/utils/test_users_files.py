@@ -8,7 +8,7 @@ import pytest
 import tierbench
 from tierbench import TierbenchError
 
-RUN = "run data.csv --target y --tier statistical --repeats 0 --out out"
+RUN = "run data.csv --target y --tier statistical --splits 1 --repeats 0 --out out"
 SUITE = Path(__file__).parents[3] / "results/reference/tables/tier_scores.csv"
 
 

@@ -212,7 +212,7 @@ def test_a_run_scores_no_memory_and_says_why_everywhere(bench, random):
     bench.write("loans.csv", panel(random, subjects=300))
     found = json.loads(bench("inspect loans.csv --target y --json").stdout)
     assert found["split"] == {"kind": "group", "column": "nr"}
-    run = "run loans.csv --target y --algorithm decision_tree --repeats 0"
+    run = "run loans.csv --target y --algorithm decision_tree --splits 1 --repeats 0"
     line = "Each of the 300 groups in 'nr' stays on one side of every split, because"
     assert line in bench(f"{run} --out out").stderr
     assert line.replace("'", "&#39;") in (bench.folder / "out/report.html").read_text()

@@ -150,7 +150,7 @@ def test_one_stop_names_everything_with_options_to_paste(bench, orders, answer):
     frame = frame.assign(rest=frame.y - frame.tax, noise=frame.noise[::-1].to_numpy())
     frame.loc[7, "y"] = 9999999
     bench.write("orders.csv", frame)
-    run = "run orders.csv --target y --algorithm baseline --repeats 0"
+    run = "run orders.csv --target y --algorithm baseline --splits 1 --repeats 0"
     said = bench(run, status=2).stderr
     assert all(cause in said for cause in ("'net due'", "formula of 'a', 'b'", "9999999 in data row 8"))
     bench(run, *shlex.split(re.findall("`(--.*?)`", said)[answer]))
