@@ -55,7 +55,7 @@ def test_on_paper_every_page_of_a_table_has_its_header_and_no_figure_runs_over(v
     assert all("Dataset Algorithm Tier" in text for text in of_the_table)
     (heat_map,) = (text for text in pages if "higher and darker is better" in text)
     assert all(f"data_{number:02}" in heat_map for number in range(30))
-    assert "Pillai" not in heat_map.partition("higher and darker is better")[0]
+    assert "MANOVA" not in heat_map
 
 
 def test_on_a_phone_a_rows_names_stay_beside_its_numbers(visit, report):
