@@ -10,11 +10,11 @@ class DataError(TierbenchError):
 
 
 class AmbiguousError(DataError):
-    """A column that can be read in more than one way. The message names the option that settles it."""
+    """A column that can be read in more than one way. `fix` is an option that settles it, with its value."""
 
-    def __init__(self, message: str, kind: Literal["number", "date"] = "number") -> None:
+    def __init__(self, message: str, fix: tuple[str, str], kind: Literal["number", "date"] = "number") -> None:
         super().__init__(message)
-        self.kind = kind
+        self.fix, self.kind = fix, kind
 
 
 class UnavailableError(DataError):

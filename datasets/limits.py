@@ -15,6 +15,9 @@ MAX_NESTING = 4
 # Workbooks, ARFF and a JSON list are parsed whole, in about this many bytes of memory for each byte of the file.
 MEMORY_PER_BYTE = 15
 
+# A sheet's table may span this many cells, or as many as its unpacked file has bytes.
+FREE_CELLS = 2_000_000
+
 # These two refuse nothing. They bound what is held in memory at once.
 BATCH_BYTES = 1 << 26
 MAX_DISTINCT = 2000  # a column with more distinct cells is typed from a sample, plus the cells that differ from it

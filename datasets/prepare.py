@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from tierbench.datasets.cards import SIZE_BOUNDS, SIZES, SYNTHETIC, Card, Size, Task
-from tierbench.datasets.columns.schema import ColumnSchema, DropReason
+from tierbench.datasets.columns.schema import ColumnSchema
 from tierbench.datasets.errors import DataError, UnavailableError
 from tierbench.datasets.notes import Note, Split, Stop, describe_stops
 from tierbench.datasets.progress import Progress, reporting_to
@@ -26,8 +26,8 @@ from tierbench.datasets.storage.cache import (
 )
 from tierbench.datasets.storage.chunks import release_memory
 from tierbench.datasets.storage.typed_table import save_table
-from tierbench.datasets.table.build import build_table, split_suggestions
-from tierbench.datasets.table.parse import parse_table
+from tierbench.datasets.table.build import BuiltTable, build_table, split_suggestions
+from tierbench.datasets.table.parse import ParsedTable, parse_table
 
 
 @dataclass(frozen=True)
@@ -86,13 +86,10 @@ def reproduce(
 ) -> Dataset | None:
     """Return the dataset that a stored study ran on, or None if the card now gives another table.
 
-    A check that tierbench has gained since then neither stops the study nor takes a column from it.
+    A check that tierbench has gained since then does not stop the study.
     """
     with _preparing(card, progress):
         dataset = _load_or_build(card, seed, size_bounds, may_stop=False)
-        indices = [column.name for column in dataset.columns if column.reason == DropReason.ROW_INDEX]
-        if dataset.content_hash != content_hash and indices:
-            dataset = _load_or_build(replace(card, keep=(*card.keep, *indices)), seed, size_bounds, may_stop=False)
     return dataset if dataset.content_hash == content_hash else None
 
 
@@ -103,10 +100,13 @@ def inspect_card(card: Card, seed: int = 0, progress: Progress | None = None) ->
         task = parsed.target.task if parsed.target else None
         found = Inspection(parsed.rows, task, _size_class(card, parsed.text_bytes), parsed.columns, parsed.notes)
         if task is None:
+            _refuse_if_doubtful(parsed)
             return replace(found, notes=(*parsed.notes, *split_suggestions(parsed)))
         try:
-            built = build_table(parsed, seed)
+            built = _build_unless_doubtful(parsed, seed)
         except DataError as error:
+            if parsed.doubts:
+                raise
             return replace(found, stops=(Stop((), str(error)),))
     notes = (*parsed.notes, *built.notes)
     return replace(found, columns=built.columns, notes=notes, split=built.split, stops=built.stops)
@@ -158,7 +158,7 @@ def _build(
     card: Card, files: dict[str, list[Path]], seed: int, size_bounds: tuple[int, int], may_stop: bool
 ) -> Dataset:
     parsed = parse_table(card, files)
-    built = build_table(parsed, seed)
+    built = _build_unless_doubtful(parsed, seed)
     if built.stops and may_stop:
         raise DataError(f"{card.name}: {describe_stops(built.stops)}")
     return Dataset(
@@ -174,6 +174,22 @@ def _build(
         split=built.split,
         has_stops=bool(built.stops),
     )
+
+
+def _build_unless_doubtful(parsed: ParsedTable, seed: int) -> BuiltTable:
+    """Build the table. If any column is in doubt, stop with that and with all that the next run would stop at."""
+    try:
+        built = build_table(parsed, seed)
+    except DataError as error:
+        _refuse_if_doubtful(parsed, Stop((), str(error)))
+        raise
+    _refuse_if_doubtful(parsed, *built.stops)
+    return built
+
+
+def _refuse_if_doubtful(parsed: ParsedTable, *further: Stop) -> None:
+    if parsed.doubts:
+        raise DataError(f"{parsed.card.name}: {describe_stops([*parsed.doubts, *further])}")
 
 
 def _cache_key(card: Card, files: dict[str, list[Path]], seed: int, size_bounds: tuple[int, int]) -> str:

@@ -16,6 +16,10 @@ from tierbench.utils.arrays import Array, Rows
 CALENDAR_NAME = re.compile(r"(?<![a-z])(hour|hr|weekday|wday|dow|day.?of.?week|month|mnth|mo|season|quarter)(?![a-z])")
 LAST_CALENDAR_VALUE = 24
 WORD_BUCKETS = 2**16
+WORD = re.compile(r"\b\w\w+\b")
+# The reader puts a zero-width space after each letter of Thai, Japanese and Chinese.
+MARKED_LETTER = re.compile("[\u0e00-\u0e7f\u3040-\u9fff]\u200b")
+MARKED_PAIR = re.compile(f"(?=((?:{MARKED_LETTER.pattern}){{2}}))")
 
 
 @dataclass(frozen=True)
@@ -116,8 +120,14 @@ def _codes(column: pd.Series, levels: pd.Index) -> Array:
 
 
 def _words(texts: list[pd.Series]) -> sparse.csr_array:
-    hasher = HashingVectorizer(n_features=WORD_BUCKETS, binary=True, norm=None, alternate_sign=False)
+    hasher = HashingVectorizer(n_features=WORD_BUCKETS, binary=True, norm=None, alternate_sign=False, analyzer=_tokens)
     return sparse.csr_array(sparse.hstack([hasher.transform(text.fillna("")) for text in texts]))
+
+
+def _tokens(text: str) -> list[str]:
+    """Return the words of a text. In a script without spaces, those are its letters and their pairs."""
+    words = WORD.findall(text.lower())
+    return [*words, *MARKED_LETTER.findall(text), *MARKED_PAIR.findall(text)] if "\u200b" in text else words
 
 
 def _stack(columns: list[pd.Series] | list[Array], rows: int, dtype: type) -> Array:

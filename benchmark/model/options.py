@@ -5,7 +5,7 @@ from typing import Any
 
 from tierbench.datasets.cards import FileOptions
 from tierbench.study.settings import PluginOptions
-from tierbench.utils.options import option
+from tierbench.utils.options import Names, option
 
 
 class ModelOptions(PluginOptions):
@@ -24,3 +24,4 @@ class ExplainOptions(ModelOptions):
 
 class PredictOptions(FileOptions, ModelOptions):
     id: str | None = option(default=None, metavar="COL", help="The identifier column, if the wrong one is found.")
+    keep: Names = option(default=(), metavar="COL", help="Score a column although its unit, scale or levels differ.")

@@ -10,6 +10,7 @@ from tierbench.algorithms.builtin import PIPELINE_REVISION, AlgorithmEntry
 from tierbench.algorithms.registry import load_registry
 from tierbench.analysis.inputs.context import ensemble_tier
 from tierbench.analysis.metrics import Metric, metric_for
+from tierbench.datasets.columns.cells import truth_of
 from tierbench.datasets.columns.schema import ColumnSchema
 from tierbench.datasets.prepare import Dataset
 from tierbench.datasets.sampling.variants import Axis
@@ -116,8 +117,10 @@ class SelectedModel:
 
     @property
     def outputs(self) -> list[str]:
-        """A name for each number that is predicted for a row."""
-        return list(self.data.classes) if len(self.data.classes) > 2 else [self.target]
+        """A name for each number that is predicted for a row. The target's own is for a number, or for a yes."""
+        if len(classes := self.data.classes) > 2:
+            return list(classes)
+        return [self.target if not classes or truth_of(classes[1]) else f"{self.target}_{classes[1]}"]
 
     @property
     def quantity(self) -> str:

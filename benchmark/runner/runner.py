@@ -90,9 +90,10 @@ def prepare_datasets(settings: Settings, folder: Path, display: RunDisplay) -> l
 
 
 def _prepare(card: Card, settings: Settings, stored: StudyManifest | None, progress: Progress) -> Dataset:
-    """Prepare a dataset. If the folder's study has run on the same table, it keeps its split and is not stopped."""
+    """Prepare a dataset. If the folder's study has run on the same table, it is read and split as it was."""
     if stored and card.name in stored.datasets:
-        as_it_ran = replace(card, split=card.split or stored.settings.card(card.name).split)
+        earlier = stored.settings.card(card.name)
+        as_it_ran = replace(card, split=card.split or earlier.split, reading_revision=earlier.reading_revision)
         content_hash = stored.datasets[card.name].content_hash
         if dataset := reproduce(as_it_ran, content_hash, settings.seed, settings.size_bounds, progress):
             return dataset

@@ -43,6 +43,7 @@ def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
         facts = manifest["datasets"][card["name"]]
         # Its split was random unless the card said otherwise, with identical rows together if a note says so.
         card["split"] = "copies" if any("Copies stay on one side" in text for text in facts["notes"]) else "random"
+        card["reading_revision"] = 1
         facts["split"] = "time" if "time_column" in card else "group" if "group_column" in card else card["split"]
         facts["notes"] = [{"kind": _note_kind(text), "text": text} for text in facts["notes"]]
     return manifest | {"pipeline_revision": 1}

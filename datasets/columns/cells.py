@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -21,6 +21,10 @@ NO_VALUE = (
     r"|0+[-./]00[-./]0+( 00:00:00)?|#(n/a|div/0!|value!|ref!|num!|name\?|null!))$"
 )
 FORMULA = r'^="(.*)"$'  # how exports keep Excel from retyping a cell
+YES = {"yes", "y", "true", "t", "1", "ja", "wahr", "oui", "vrai", "si", "sí", "sì", "sim", "да", "是", "はい"}
+NO = {"no", "n", "false", "f", "0", "nein", "nee", "nej", "falsch", "non", "faux", "não", "нет", "否", "いいえ"}
+# A letter of Thai, Japanese or Chinese, which have no spaces, and the invisible mark that is put after each.
+UNSPACED, WORD_BREAK_MARK = "[\u0e00-\u0e7f\u3040-\u9fff]", "\u200b"
 NORMALISABLE = re.compile("[^²³¹¼-¾⁰-₉⅐-⅟]+")  # 10² is not 102
 
 
@@ -120,6 +124,29 @@ def name_key(name: str) -> str:
 def label_key(label: str) -> str:
     """Return what different spellings of one label have in common."""
     return fold(label).removesuffix(".0").removesuffix(".")
+
+
+def truth_of(label: str) -> bool | None:
+    """Return whether a label says yes or no, or None if it says neither."""
+    key = label_key(label)
+    return key in YES if key in YES or key in NO else None
+
+
+def name_words(name: str) -> list[str]:
+    """Return the words of a name such as `orderDate_2`, in lower case."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])", name)]
+
+
+def markers_for(name: str, missing: Iterable[str], names: Collection[str]) -> tuple[str, ...]:
+    """Return the cells that mean no value in one of a table's columns. COL=TEXT is only for the column COL."""
+    keys = set(map(name_key, names)) if any("=" in each for each in missing) else set()
+    split = ((each, *each.rpartition("=")[::2]) for each in missing)
+    own = ((whole, None) if name_key(column) not in keys else (text, column) for whole, column, text in split)
+    return tuple(text for text, column in own if column is None or name_key(column) == name_key(name))
+
+
+def with_word_breaks(text: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(text, f"({UNSPACED}){WORD_BREAK_MARK}?", rf"\1{WORD_BREAK_MARK}")
 
 
 def _encode_incrementally(column: pa.ChunkedArray) -> Iterator[tuple[pa.Array, pa.ChunkedArray]]:

@@ -4,10 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tierbench.datasets.columns.cells import Cells, clean_cells, label_key
-from tierbench.datasets.columns.dates import Dates
-from tierbench.datasets.columns.numbers import Numerals, clock_hours
+from tierbench.datasets.columns.cells import Cells, clean_cells, label_key, with_word_breaks
+from tierbench.datasets.columns.dates import SERIAL, Dates, serial_dates
+from tierbench.datasets.columns.numbers import Numerals, as_fractions, bounded_values, clock_hours
 from tierbench.datasets.columns.schema import ColumnSchema
+from tierbench.datasets.columns.units import HOURS, PERCENT
 
 INSTANT = pa.timestamp("us")
 
@@ -16,10 +17,14 @@ def convert(column: ColumnSchema, written: pa.ChunkedArray) -> pa.Array:
     """Return the column as finite floats or null, timestamps in UTC, a dictionary of sorted levels, or strings."""
     if column.kind == "number" and is_numeric(written.type):
         return _finite(written.cast(pa.float64(), safe=False).combine_chunks(), column.markers)
+    if column.kind == "number" and pa.types.is_duration(written.type):
+        seconds = written.to_pandas().dt.total_seconds()
+        return _finite(pa.array(seconds / 3600 if column.unit == HOURS else seconds), column.markers)
     if column.kind == "date" and is_dated(written.type):
         return written.cast(INSTANT, safe=False).combine_chunks()
     if column.kind == "text":
-        return clean_cells(written.combine_chunks(), column.markers)
+        text = clean_cells(written.combine_chunks(), column.markers)
+        return with_word_breaks(text) if column.is_unspaced else text
     cells = Cells.of(written, column.markers)
     return cells.expand(convert_distinct(column, cells.values))
 
@@ -29,7 +34,12 @@ def convert_distinct(column: ColumnSchema, cells: pa.Array) -> pa.Array:
     if column.clock:
         return _finite(pa.array(clock_hours(cells, column.clock)), ())
     if column.kind == "number":
-        return _finite(pa.array(Numerals.of(cells).values(column.decimal or ".")), column.markers)
+        decimal = column.decimal or "."
+        read = bounded_values(cells, decimal) if column.has_bounds else Numerals.of(cells).values(decimal)
+        numbers = _finite(pa.array(read), column.markers)
+        return as_fractions(numbers) if column.unit == PERCENT else numbers
+    if column.date_format == SERIAL:
+        return pa.array(serial_dates(cells))
     if column.kind == "date":
         return pa.array(Dates.of(cells).values(column.date_format or "%Y-%m-%d", column.last_year))
     if column.spellings:

@@ -1,5 +1,6 @@
 """Dates and times in their usual spellings."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tierbench.datasets.columns.cells import matches
+from tierbench.datasets.columns.cells import matches, name_words
+from tierbench.datasets.columns.months import in_english
 from tierbench.utils.arrays import Mask
 
 # Formats are matched after every separator has become a dash, and every month's name its first three letters.
@@ -19,6 +21,9 @@ UNAMBIGUOUS_FORMATS = (
     *("%d-%b-%Y", "%d-%b-%y", "%b-%d-%Y", "%b-%d-%y", "%Y-%b-%d", "%b-%Y", "%b-%y", "%Y-%b"),
 )
 DIRECTIVE_PATTERNS = {"%Y": r"(1[6-9]|2\d|99)\d\d", "%y": r"\d\d", "%m": r"\d\d?", "%d": r"\d\d?", "%b": "[a-z]{3}"}
+# The days since 1899, as a spreadsheet stores a date.
+SERIAL, SERIAL_PATTERN, SERIAL_START = "serial", r"^\d{4,5}([.,]\d+)?$", np.datetime64("1899-12-30", "us")
+DATE_WORDS = re.compile(r"dates?|datetime|timestamp|dt|dob|birthdate|birthday|\w*datum|fecha|дата|\w*(日期|日付)")
 COMPACT = r"^(19|20)\d{6}$"
 MONTH = (
     r"(?:(jan)(?:uary)?|(feb)(?:ruary)?|(mar)(?:ch)?|(apr)(?:il)?|(may)|(jun)e?|(jul)y?|(aug)(?:ust)?"
@@ -26,7 +31,7 @@ MONTH = (
 )
 WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? "
 DATE_TIME_PARTS = (
-    r"^(?P<day>.{5,30}?)(?:(?:t|,? +| at |:)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
+    r"^(?P<day>.{5,40}?)(?:(?:t|,? +| at |:)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|[a-z]{2,3}t)? ?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 RESPELLINGS = {
@@ -42,6 +47,21 @@ def date_order_of(date_format: str | None) -> str | None:
     return next((order for order, formats in FORMATS_BY_ORDER.items() if date_format in formats), None)
 
 
+def is_named_like_a_date(name: str) -> bool:
+    """Return whether a name begins or ends with a word for a date, as in `order_date`, `Bestelldatum` or `paid_on`."""
+    words = name_words(name)
+    if not words or "to" in words:  # as in sales_to_date
+        return False
+    is_event = len(words) > 1 and words[-1] in ("at", "on") and words[-2].endswith(("ed", "id"))
+    return is_event or any(map(DATE_WORDS.fullmatch, (words[0], words[-1])))
+
+
+def serial_dates(values: pa.Array) -> NDArray[np.datetime64]:
+    """Return the timestamps of serial numbers, to the second, with NaT for other values."""
+    days = pc.replace_substring(pc.if_else(matches(values, SERIAL_PATTERN), values, None), ",", ".").cast(pa.float64())
+    return np.asarray(SERIAL_START + (86_400 * days.to_numpy(zero_copy_only=False)).round().astype("timedelta64[s]"))
+
+
 @dataclass(frozen=True)
 class Dates:
     """Values taken apart into distinct `days`, each value's position among them, and its time of day in UTC."""
@@ -51,7 +71,7 @@ class Dates:
     time_of_day: NDArray[np.timedelta64]
 
     @classmethod
-    def of(cls, values: pa.Array) -> Self:
+    def of(cls, values: pa.Array, translates: bool = True) -> Self:
         text = pc.utf8_lower(values)
         for pattern, usual in RESPELLINGS.items():
             text = pc.replace_substring_regex(text, pattern, usual)
@@ -59,6 +79,8 @@ class Dates:
         part = {name: array.fill_null("") for name, array in zip(found.type.names, found.flatten(), strict=True)}
         written = part["day"].dictionary_encode()
         days = pc.replace_substring_regex(written.dictionary, r"(\d)(st|nd|rd|th)\b", r"\1")
+        if translates and matches(pc.replace_substring_regex(days, rf"\b{MONTH}\b|[年月日]", ""), r"\pL").any():
+            days = in_english(days)
         days = pc.replace_substring_regex(days, MONTH, r"-\1\2\3\4\5\6\7\8\9-")
         days = pc.utf8_trim(pc.replace_substring_regex(days, "[-/., 年月日]+", "-"), "-")
         return cls(days, written.indices.to_numpy(), _time_of_day(part))

@@ -6,13 +6,32 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from tierbench.datasets.cards import FileOptions, Kind
-from tierbench.datasets.columns.cells import NO_VALUE, Cells, label_key, matches
-from tierbench.datasets.columns.dates import FORMATS_BY_ORDER, MONTH, UNAMBIGUOUS_FORMATS, Dates
-from tierbench.datasets.columns.numbers import CLOCKS, CURRENCY, DecimalMark, Numerals
+from tierbench.datasets.cards import Card, Kind
+from tierbench.datasets.columns.cells import NO_VALUE, UNSPACED, Cells, label_key, matches, truth_of
+from tierbench.datasets.columns.dates import (
+    FORMATS_BY_ORDER,
+    MONTH,
+    SERIAL,
+    SERIAL_PATTERN,
+    UNAMBIGUOUS_FORMATS,
+    Dates,
+    is_named_like_a_date,
+)
+from tierbench.datasets.columns.numbers import (
+    BOUND,
+    CLOCKS,
+    CURRENCY,
+    DURATION,
+    RANGE,
+    DecimalMark,
+    Numerals,
+    bounded_values,
+)
 from tierbench.datasets.columns.schema import ColumnSchema
+from tierbench.datasets.columns.units import HOURS, usual_unit
 from tierbench.datasets.errors import AmbiguousError, DataError
 from tierbench.utils.arrays import Mask
 from tierbench.utils.formatting import quoted_list
@@ -21,17 +40,19 @@ MIN_TEXTS = 20
 PROSE_WORDS = 3.5
 WORD_PATTERN = r"^\D{2,}$"
 # In Chinese, Japanese and Thai, which have no spaces, a word is about two characters.
-WORD_BREAK = r"\s+|[\x{e00}-\x{e7f}\x{3040}-\x{9fff}]{2}"
+WORD_BREAK = rf"\s+|{UNSPACED}{{2}}"
 
 NEARLY_ALL = 0.9
 ALL_BUT_TYPOS = 0.99
 FEW_LEVELS = 20
 FEW_WORDS = 3
 FEW_UNITS = 4
+MIN_NUMBERS_BESIDE_BOUNDS = 5
 MIN_GROUPED_VALUES = 10
 MAX_TIME_SLOTS = 48
 DAYS_IN_ANY_MONTH = 28
 DATE_LIKE = rf"(?i)\d[-/. ]\d+[-/. ]+\d|^(19|20)\d{{6}}|^\d{{4}}[-/年]|^(\d\d?[-/]|\d\d\.)\d{{4}}$|{MONTH}"
+WORDED_DATE = r"^(\pL+\.?, )?\d\d?\.?[- ]?(de )?\pL{3,}\.?[- ](del? )?\d\d|^\pL{3,}\.?[- ](de )?(19|20)\d\d$"
 
 
 @dataclass(frozen=True)
@@ -42,13 +63,14 @@ class ParseHints:
     decimal: DecimalMark | None = None
     date_order: str | None = None
     delimiter: str | None = None
+    is_first_revision: bool = False
     others_known: bool = False
     others_decimal: DecimalMark | None = None
     others_date_order: str | None = None
 
     @classmethod
-    def of(cls, options: FileOptions, delimiter: str | None) -> Self:
-        return cls(tuple(options.missing), options.decimal, options.date_order, delimiter)
+    def of(cls, card: Card, delimiter: str | None) -> Self:
+        return cls(tuple(card.missing), card.decimal, card.date_order, delimiter, card.is_first_revision)
 
 
 def detect_kind(name: str, cells: Cells, hints: ParseHints, kind: Kind | None) -> ColumnSchema:
@@ -57,7 +79,8 @@ def detect_kind(name: str, cells: Cells, hints: ParseHints, kind: Kind | None) -
         if kind in (None, candidate) and (column := detect(name, cells, hints, forced=kind is not None)):
             return replace(column, markers=hints.markers)
     is_text = kind == "text" or (kind is None and _is_prose(cells))
-    return ColumnSchema(name, "text" if is_text else "category", markers=hints.markers)
+    is_unspaced = is_text and not hints.is_first_revision and bool(cells.matching(UNSPACED).any())
+    return ColumnSchema(name, "text" if is_text else "category", markers=hints.markers, is_unspaced=is_unspaced)
 
 
 def usual_spellings(cells: Cells) -> dict[str, str]:
@@ -71,29 +94,50 @@ def usual_spellings(cells: Cells) -> dict[str, str]:
     return usual | {folded: folded.title() for folded in by_folded if re.fullmatch("true|false", folded)}
 
 
+def yes_and_no(cells: Cells) -> dict[str, str]:
+    """Return the usual form of each cell, if a column has only words for yes and no, in several spellings."""
+    if not 2 < len(cells.values) <= FEW_LEVELS:
+        return {}
+    labels = cells.values.take(np.argsort(cells.counts, kind="stable")).to_pylist()
+    usual = {truth_of(label): label for label in labels}
+    keys = {label_key(label): usual[truth_of(label)] for label in labels}
+    return keys if usual.keys() == {True, False} and len(keys) > 2 else {}
+
+
 def detect_number(name: str, cells: Cells, hints: ParseHints, forced: bool) -> ColumnSchema | None:
     """Return how to read the cells as numbers, or None if they are not numbers and that is not `forced`."""
     if not forced and not cells.has_digits:
         return None
-    if (forced or len(cells.values) > MAX_TIME_SLOTS) and pc.any(pc.match_substring(cells.values, ":")).as_py():
-        for clock in CLOCKS:
-            if _mostly_fits(cells, fit := cells.matching(clock)):
-                reason = _check_unparsed(name, cells, fit, "number", forced)
-                return ColumnSchema(name, "number", clock=clock, reason=reason)
-    numerals = Numerals.of(cells.values)
+    if clock := _detect_clock(cells, hints, forced):
+        reason = _check_unparsed(name, cells, cells.matching(clock), "number", forced)
+        return ColumnSchema(name, "number", unit=None if hints.is_first_revision else HOURS, clock=clock, reason=reason)
+    has_bounds = not hints.is_first_revision and _has_bounds(cells, forced)
+    numerals = Numerals.of(cells.values, has_bounds)
     fit = numerals.fits["."] | numerals.fits[","]
-    if not forced and (_are_codes(cells, fit) or not _mostly_fits(cells, fit) or not _one_unit(name, cells, numerals)):
+    is_numeric = _mostly_fits(cells, fit) or (not hints.is_first_revision and _has_few_other_forms(cells, fit))
+    if not forced and (_are_codes(cells, fit) or not is_numeric or not _one_unit(name, cells, numerals)):
         return None
     decimal = _decimal_mark(name, cells, numerals, hints)
-    reason = _check_unparsed(name, cells, numerals.fits[decimal or "."], "number", forced)
-    return ColumnSchema(name, "number", decimal=decimal, reason=reason)
+    fit = ~np.isnan(bounded_values(cells.values, decimal or ".")) if has_bounds else numerals.fits[decimal or "."]
+    remarks = [_check_unparsed(name, cells, fit, "number", forced)]
+    if has_bounds and (bounds := fit & cells.matching(f"{BOUND}|{RANGE}")).any():
+        remarks.append(f"a bound counts as its number and a range as its middle, such as {cells.example(bounds)}")
+    units = _units(numerals) if not hints.is_first_revision else []
+    named = [unit for unit in units if unit]
+    unit = named[0] if len(units) == 1 == len(named) or (len(named) == 1 and _are_signs(named)) else None
+    reason = ", and ".join(filter(None, remarks))
+    return ColumnSchema(name, "number", decimal=decimal, unit=unit, has_bounds=has_bounds, reason=reason)
 
 
 def detect_date(name: str, cells: Cells, hints: ParseHints, forced: bool) -> ColumnSchema | None:
     """Return how to read the cells as dates, or None if they are not dates and that is not `forced`."""
-    if not forced and not (cells.has_digits and _mostly_fits(cells, cells.matching(DATE_LIKE))):
+    if (forced or is_named_like_a_date(name)) and not hints.is_first_revision and _are_serials(cells):
+        reason = _check_unparsed(name, cells, cells.matching(SERIAL_PATTERN), "date", forced)
+        return ColumnSchema(name, "date", date_format=SERIAL, reason=reason)
+    date_like = DATE_LIKE if hints.is_first_revision else f"{DATE_LIKE}|{WORDED_DATE}"
+    if not forced and not (cells.has_digits and _mostly_fits(cells, cells.matching(date_like))):
         return None
-    dates = Dates.of(cells.values)
+    dates = Dates.of(cells.values, translates=not hints.is_first_revision)
     orders = [hints.date_order] if hints.date_order else ["dmy", "mdy"]
     formats = [*UNAMBIGUOUS_FORMATS, *(each for order in orders for each in FORMATS_BY_ORDER[order])]
     fits = {each: dates.fits(each) for each in formats}
@@ -113,6 +157,51 @@ def detect_date(name: str, cells: Cells, hints: ParseHints, forced: bool) -> Col
         (date_format,) = FORMATS_BY_ORDER["ymd"]
     reason = _check_unparsed(name, cells, dates.fits(date_format), "date", forced)
     return ColumnSchema(name, "date", date_format=date_format, last_year=dates.last_year(date_format), reason=reason)
+
+
+def _detect_clock(cells: Cells, hints: ParseHints, forced: bool) -> str | None:
+    """Return the pattern of the cells, if they are durations or many different times of day."""
+    if not pc.any(pc.match_substring(cells.values, ":")).as_py():
+        return None
+    clocks = list(CLOCKS) if forced or len(cells.values) > MAX_TIME_SLOTS else []
+    if not hints.is_first_revision and cells.matching(r"\d days?\b").any():
+        clocks = [DURATION]
+    return next((clock for clock in clocks if _mostly_fits(cells, cells.matching(clock))), None)
+
+
+def _are_serials(cells: Cells) -> bool:
+    """Return whether the cells are serial numbers. Most have five digits, and so are not years."""
+    is_recent = cells.matching(r"^[1-7]\d{4}([.,]\d+)?$")
+    return 2 * cells.rows(is_recent) > cells.rows(~cells.matching(NO_VALUE)) and _mostly_fits(
+        cells, cells.matching(SERIAL_PATTERN)
+    )
+
+
+def _has_bounds(cells: Cells, forced: bool) -> bool:
+    """Return whether some cells are bounds or ranges among numbers, and not the bands of a category."""
+    if not cells.matching(r"[^-\d.,]|\d-").any() or not (bounds := int(cells.matching(f"{BOUND}|{RANGE}").sum())):
+        return False
+    return forced or len(cells.values) - bounds >= max(MIN_NUMBERS_BESIDE_BOUNDS, bounds + 1)
+
+
+def _has_few_other_forms(cells: Cells, fit: Mask) -> bool:
+    """Return whether most rows hold one of many numbers, and the rest a few other cells. Those are no levels."""
+    others = _unparsed(cells, fit)
+    is_few = others.sum() <= min(FEW_LEVELS, fit.sum() / 4)
+    return bool(fit.sum() > FEW_LEVELS and is_few and cells.rows(fit) > cells.rows(others))
+
+
+def _units(numerals: Numerals) -> list[str]:
+    """Return the different units of the numbers other than 0, with "" for none."""
+    if not matches(numerals.units, ".").any():
+        return [""]
+    written = numerals.units.filter(matches(numerals.digits, "[1-9]")).unique().to_pylist()
+    return list(dict.fromkeys(map(usual_unit, written)))
+
+
+def _are_signs(units: list[str]) -> bool:
+    """Return whether these are all signs of money, which people write in some cells and leave out in others."""
+    return bool(matches(pa.array(units, pa.string()), f"(?i)^({CURRENCY}|)$").all())
 
 
 def _is_prose(cells: Cells) -> bool:
@@ -156,20 +245,20 @@ def _are_codes(cells: Cells, fit: Mask) -> bool:
 
 def _one_unit(name: str, cells: Cells, numerals: Numerals) -> bool:
     """Return whether the numbers share a unit, unlike 1st and 2nd. Measurements in several units stop the run."""
-    if not matches(numerals.units, ".").any():
+    names = _units(numerals)
+    if len(names) <= 1 or (len(names) == 2 and _are_signs(names) and "" in names):
         return True
     nonzero = matches(numerals.digits, "[1-9]")
     units = pc.unique(numerals.units.filter(nonzero))
-    signs = matches(units, f"(?i)^({CURRENCY}|)$")
-    if len(units) <= 1 or (len(units) == 2 and signs.all() and "" in units.to_pylist()):
-        return True
     suffixes = matches(units, "^[a-z]?$").all() and not matches(units, "^[kmb]?$").all()  # as in 12A and 14C
     are_labels = nonzero.sum() <= FEW_LEVELS and not _mostly_fits(cells, matches(numerals.units, "^$"))
     if len(units) > FEW_UNITS or suffixes or are_labels:
         return False
+    rarest = min((np.array(pc.equal(numerals.units, unit)) & nonzero for unit in units), key=cells.rows)
     raise AmbiguousError(
-        f"Column {name!r} has numbers in different units: {quoted_list(unit or 'none' for unit in units.to_pylist())}. "
-        f"Convert them, or pass --kind {name + '=number'!r} to ignore the units or {name + '=category'!r}."
+        f"Column {name!r} has numbers in different units: {quoted_list(unit or 'none' for unit in names)}, such as "
+        f"{cells.example(rarest)}. Convert them, or to ignore the units pass --kind {name + '=number'!r}.",
+        ("--drop", name),
     )
 
 
@@ -187,7 +276,8 @@ def _decimal_mark(name: str, cells: Cells, numerals: Numerals, hints: ParseHints
         return decimal
     raise AmbiguousError(
         f"Column {name!r} has {cells.example(marked)}, whose mark could be a decimal mark or separate thousands. "
-        "Give the decimal mark with --decimal . or --decimal ,"
+        "Give the decimal mark, with --decimal . or --decimal , as the case may be.",
+        ("--decimal", "."),
     )
 
 
@@ -211,6 +301,7 @@ def _resolve_date_order(name: str, cells: Cells, dates: Dates, formats: list[str
     raise AmbiguousError(
         f"Column {name!r} has {cells.example(differ)}, which could have the day or the month first. "
         "Say which with --date-order dmy or --date-order mdy.",
+        ("--date-order", "dmy"),
         "date",
     )
 
@@ -224,6 +315,7 @@ def _check_unparsed(name: str, cells: Cells, fit: Mask, kind: Literal["number", 
         raise AmbiguousError(
             f"Column {name!r} holds {kind}s, but {cells.example(lost)} is not written as the others are. Correct it, "
             f"or pass --kind {name + '=' + kind!r} to read such cells as missing, or {name + '=category'!r}.",
+            ("--kind", f"{name}={kind}"),
             kind,
         )
     example = cells.example(unparsed)

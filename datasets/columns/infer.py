@@ -11,17 +11,22 @@ import pyarrow.compute as pc
 
 from tierbench.datasets import limits
 from tierbench.datasets.cards import Kind
-from tierbench.datasets.columns.cells import Cells, clean_cells
+from tierbench.datasets.columns.cells import Cells, markers_for
+from tierbench.datasets.columns.codes import find_codes
 from tierbench.datasets.columns.convert import convert, convert_distinct, is_dated, is_numeric
-from tierbench.datasets.columns.dates import date_order_of
-from tierbench.datasets.columns.detect import ParseHints, detect_kind, usual_spellings
+from tierbench.datasets.columns.dates import date_order_of, is_named_like_a_date
+from tierbench.datasets.columns.detect import ParseHints, detect_kind, usual_spellings, yes_and_no
 from tierbench.datasets.columns.infer_large import type_large_column
+from tierbench.datasets.columns.numbers import DURATION
 from tierbench.datasets.columns.schema import ColumnSchema
+from tierbench.datasets.columns.units import HOURS, PERCENT
 from tierbench.datasets.errors import AmbiguousError
 from tierbench.datasets.limits import EXACT_INTEGERS
+from tierbench.datasets.notes import Stop
 from tierbench.datasets.progress import report_progress
 from tierbench.datasets.storage.chunks import iter_chunks
 from tierbench.datasets.storage.spool import Spool, unpacked_type
+from tierbench.utils.formatting import count, listing
 
 MAX_THREADS = 4
 LEVELS_PER_DISTINCT = 25
@@ -49,16 +54,21 @@ class TypedColumn:
 
 def type_columns(
     table: pa.Table, hints: ParseHints, kinds: dict[str, Kind], unused: Collection[str], spool: Spool
-) -> list[TypedColumn]:
-    """Type every column. One that is ambiguous follows the others' conventions, and failing that stops the run.
+) -> tuple[list[TypedColumn], list[Stop]]:
+    """Type every column, and return the doubts too. One that is ambiguous follows the others' conventions if it can.
 
-    An `unused` column changes no result, so it never does.
+    Otherwise it is in doubt, and is typed as the option that would settle it says. An `unused` column never is.
     """
     written = dict(zip(table.column_names, table.columns, strict=True))
 
+    def infer(name: str, hints: ParseHints, kind: Kind | None) -> TypedColumn:
+        return _infer(
+            name, written[name], replace(hints, markers=markers_for(name, hints.markers, written)), kind, spool
+        )
+
     def type_if_clear(name: str) -> TypedColumn | None:
         try:
-            return _infer(name, written[name], hints, kinds.get(name), spool)
+            return infer(name, hints, kinds.get(name))
         except AmbiguousError:
             return None
 
@@ -68,15 +78,37 @@ def type_columns(
             report_progress("typing", done, len(written))
             if column:
                 typed[column.column.name] = column
-    with_conventions = _with_conventions(hints, [each.column for each in typed.values()])
-    for name in [name for name in written if name not in typed]:
-        try:
-            typed[name] = _infer(name, written[name], with_conventions, kinds.get(name), spool)
-        except AmbiguousError:
-            if name not in unused:
-                raise
-            typed[name] = _infer(name, written[name], with_conventions, "category", spool)
-    return [typed[name] for name in written]
+    with_conventions, doubts = _with_conventions(hints, [each.column for each in typed.values()]), []
+    for name in written:
+        own, kind = with_conventions, kinds.get(name)
+        while name not in typed:
+            try:
+                typed[name] = infer(name, own, kind)
+            except AmbiguousError as error:
+                own, kind = (own, "category") if name in unused else _settled(own, kind, error)
+                doubts += [] if name in unused else [Stop((name,), str(error), (error.fix,))]
+    return [typed[name] for name in written], doubts
+
+
+def without_codes(typed: TypedColumn, spool: Spool) -> TypedColumn:
+    """Return a number column with its codes for "missing" blank. They become markers, so new rows lose them too."""
+    column = typed.column
+    if column.kind != "number" or column.clock or column.unit == PERCENT or not len(codes := find_codes(typed.values)):
+        return typed
+    texts = [f"{code:.17g}" if code % 1 == 0 else repr(code) for code in codes.tolist()]
+    column = replace(column, markers=(*column.markers, *texts))
+    values = spool.column(convert(column, pa.chunked_array([each])) for each in iter_chunks(typed.values))
+    cells = count(values.null_count - typed.values.null_count, "cell")
+    remark = f"{cells} with {listing(texts, 'or')}, far outside the rest, count as missing unless you --keep the column"
+    return TypedColumn.of(replace(column, reason=", and ".join(filter(None, [column.reason, remark]))), values)
+
+
+def _settled(hints: ParseHints, kind: Kind | None, error: AmbiguousError) -> tuple[ParseHints, Kind | None]:
+    """Return the hints and the kind as they would be with the option that the error offers."""
+    option = error.fix[0]
+    if option in ("--kind", "--drop"):
+        return hints, error.kind if option == "--kind" else "category"
+    return replace(hints, decimal=".") if option == "--decimal" else replace(hints, date_order="dmy"), kind
 
 
 def _with_conventions(hints: ParseHints, columns: list[ColumnSchema]) -> ParseHints:
@@ -92,8 +124,10 @@ def _with_conventions(hints: ParseHints, columns: list[ColumnSchema]) -> ParseHi
 
 def _infer(name: str, written: pa.ChunkedArray, hints: ParseHints, kind: Kind | None, spool: Spool) -> TypedColumn:
     kind = kind or ("category" if pa.types.is_dictionary(unpacked_type(written.type)) else None)
-    if native := _native_kind(written, kind):
+    if native := _native_kind(name, written, kind):
         column = ColumnSchema(name, native, markers=hints.markers)
+        if pa.types.is_duration(written.type) and not hints.is_first_revision:
+            column = replace(column, unit=HOURS, clock=DURATION)
         chunks = (convert(column, pa.chunked_array([each])) for each in iter_chunks(written))
         return TypedColumn.of(column, spool.column(chunks))
     if cells := Cells.of_few_distinct(written, hints.markers, limits.MAX_DISTINCT):
@@ -105,24 +139,33 @@ def _infer(name: str, written: pa.ChunkedArray, hints: ParseHints, kind: Kind | 
         if column.kind == "category":
             cells = Cells.of_few_distinct(written, hints.markers, LEVELS_PER_DISTINCT * limits.MAX_DISTINCT)
     if cells and column.kind != "text":
-        return TypedColumn.of(*_converted(column, cells, spool))
-    return TypedColumn.of(column, spool.column(clean_cells(each, hints.markers) for each in iter_chunks(written)))
+        return TypedColumn.of(*_converted(column, cells, spool, joins_yes_and_no=not hints.is_first_revision))
+    as_text = replace(column, kind="text")
+    return TypedColumn.of(
+        column, spool.column(convert(as_text, pa.chunked_array([each])) for each in iter_chunks(written))
+    )
 
 
-def _converted(column: ColumnSchema, cells: Cells, spool: Spool) -> tuple[ColumnSchema, pa.ChunkedArray]:
+def _converted(
+    column: ColumnSchema, cells: Cells, spool: Spool, joins_yes_and_no: bool = False
+) -> tuple[ColumnSchema, pa.ChunkedArray]:
     if column.kind == "category":
-        column = replace(column, spellings=usual_spellings(cells))
+        column = replace(column, spellings=(joins_yes_and_no and yes_and_no(cells)) or usual_spellings(cells))
     return column, spool.column(map(convert_distinct(column, cells.values).take, cells.positions.chunks))
 
 
-def _native_kind(written: pa.ChunkedArray, kind: Kind | None) -> Kind | None:
+def _native_kind(name: str, written: pa.ChunkedArray, kind: Kind | None) -> Kind | None:
     """Return the kind of a column that its file already types, or None if it must be read as its text would be."""
     if is_dated(written.type) and kind in (None, "date"):
         return "date"
+    if pa.types.is_duration(written.type):
+        return "number"
     if not is_numeric(written.type) or kind not in (None, "number"):
         return None
     bounds = [bound.as_py() for chunk in iter_chunks(written) for bound in pc.min_max(chunk).values()]
     low, high = (bound.as_py() or 0 for bound in pc.min_max(pa.array(bounds, written.type)).values())
     long_codes = pa.types.is_integer(written.type) and max(-low, high) >= EXACT_INTEGERS
-    may_be_dates = 1900_00_00 < low <= high < 2100_00_00
+    may_be_dates = 1900_00_00 < low <= high < 2100_00_00 or (
+        1000 <= low <= high < 100_000 and is_named_like_a_date(name)
+    )
     return "number" if kind or not (long_codes or may_be_dates) else None

@@ -25,7 +25,16 @@ NUMBER_PARTS = (
 )
 ACCOUNTING_ZERO = rf"^({CURRENCY}) *-$"
 NO_CENTS = r"(\d)[.,][-–]{1,2}( \D+)?$"  # 5.- is five, and not minus five
+# A duration as pandas and Python write it, such as 2 days 08:30:00, may lack either part.
+DURATION = r"^(-?\d+ days?(,? \+?\d+:[0-5]\d:[0-5]\d(\.\d+)?)?|\d+:[0-5]\d:[0-5]\d(\.\d+)?)$"
 CLOCKS = (r"^\d+:[0-5]\d$", r"^\d+:[0-5]\d:[0-5]\d(\.\d+)?$")
+# A bound, such as <5, 340+ or 2000 or more, and a range, such as 1401-1600 cc.
+BOUND = (
+    r"(?i)^(?:[<>≤≥~≈]=?|(?:less|more|fewer|greater) than|over|under|above|below|up to|at least|at most) ?(\S?\d.*)$"
+    r"|^(\S?\d.*?) (?:or|and|&) (?:more|less|fewer|over|under|above|below|up|older|younger|higher|lower)\b(.*)$"
+    r"|^(\S?[\d.,]+) ?\+(\D*)$"
+)
+RANGE = r"^(\D?[1-9][\d.,]*|\D?0(?:[.,]\d+)?)(?: ?[-–] ?| to )(\D?(?:[1-9]|0[.,])[\d.,]*)(\D*)$"
 
 
 @dataclass(frozen=True)
@@ -38,11 +47,16 @@ class Numerals:
     units: pa.Array
 
     @classmethod
-    def of(cls, values: pa.Array) -> Self:
+    def of(cls, values: pa.Array, with_bounds: bool = False) -> Self:
+        """Take the values apart. `with_bounds`, a bound counts as its number and a range as its lower end."""
         values = values.cast(pa.string())
         if matches(values, r"^-?\d+([.,]\d+)?$").all():
             nothing = pa.repeat("", len(values))
             return cls(pc.utf8_ltrim(values, "-"), nothing, matches(values, "^-"), nothing)
+        if with_bounds:
+            values = pc.replace_substring_regex(
+                pc.replace_substring_regex(values, BOUND, r"\1\2\3\4\5"), RANGE, r"\1\3"
+            )
         values = pc.replace_substring_regex(values, NO_CENTS, r"\1\2")
         found = pc.extract_regex(pc.replace_substring_regex(values, ACCOUNTING_ZERO, r"\10"), NUMBER_PARTS)
         part = dict(zip(found.type.names, found.flatten(), strict=True))
@@ -65,12 +79,30 @@ class Numerals:
         return np.asarray(np.where(self.negative, -sizes, sizes))
 
 
+def bounded_values(values: pa.Array, decimal: DecimalMark) -> NDArray[np.float64]:
+    """Return the numbers, with a bound's own for a bound and the middle for a range that rises."""
+    low = Numerals.of(values, with_bounds=True).values(decimal)
+    if not (is_range := matches(values, RANGE)).any():
+        return low
+    high = Numerals.of(pc.replace_substring_regex(values, RANGE, r"\2\3")).values(decimal)
+    return np.where(is_range, np.where(high > low, (low + high) / 2, np.nan), low)
+
+
+def as_fractions(percentages: pa.Array) -> pa.Array:
+    """Divide by 100, rounded so that 12.3% is the very number that a spreadsheet holds for it."""
+    fractions = percentages.to_numpy(zero_copy_only=False) / 100
+    return pa.array(
+        np.where(np.abs(fractions) < 1000, fractions.clip(-1000, 1000).round(12), fractions), from_pandas=True
+    )
+
+
 def clock_hours(values: pa.Array, clock: str) -> NDArray[np.float64]:
-    """Return the hours of times or durations that match one of `CLOCKS`, so that 8:30 is 8.5, and NaN for others."""
+    """Return the hours of times or durations that match `clock`, so that 8:30 is 8.5, and NaN for others."""
     fit, hours = matches(values, clock), np.full(len(values), np.nan)
     if fit.any():
-        parts = np.array(pc.split_pattern(values.filter(fit), ":").flatten().cast(pa.float64())).reshape(fit.sum(), -1)
-        hours[fit] = (parts / 60 ** np.arange(parts.shape[1])).sum(axis=1)
+        parts = pc.extract_regex(values.filter(fit), r"^(?:(?P<d>-?\d+) days?\W*)?(?P<h>\d*):?(?P<m>\d*):?(?P<s>.*)$")
+        days, *clock_parts = (np.array(pc.utf8_lpad(each, 1, "0").cast(pa.float64())) for each in parts.flatten())
+        hours[fit] = 24 * days + (np.column_stack(clock_parts) / 60 ** np.arange(3)).sum(axis=1)
     return hours
 
 

@@ -1,31 +1,32 @@
 """Typing new rows: each column gets the kind that it had in training, however this file spells its cells."""
 
-import re
+import shlex
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from decimal import Decimal
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tierbench.datasets.cards import Card
-from tierbench.datasets.columns.cells import NO_VALUE, Cells, label_key, matches
+from tierbench.datasets.columns.cells import NO_VALUE, Cells, markers_for, name_key, truth_of
 from tierbench.datasets.columns.convert import convert, convert_distinct, is_dated, is_numeric
 from tierbench.datasets.columns.dates import date_order_of
 from tierbench.datasets.columns.detect import ParseHints, detect_date, detect_number
-from tierbench.datasets.columns.numbers import CURRENCY, DECIMAL_MARKS, Numerals
+from tierbench.datasets.columns.levels import LevelMatcher
+from tierbench.datasets.columns.numbers import DECIMAL_MARKS, DURATION, Numerals
+from tierbench.datasets.columns.scales import ScaleMatcher
 from tierbench.datasets.columns.schema import ColumnSchema
-from tierbench.datasets.errors import AmbiguousError
-from tierbench.errors import TierbenchError
+from tierbench.datasets.errors import AmbiguousError, DataError
 from tierbench.utils.arrays import Mask
-from tierbench.utils.formatting import count, quoted_list
+from tierbench.utils.formatting import count, quoted_list, unknown_name
 
 FORMULA_ERROR = r"(?i)inf|^#.*[!?]$"
-NUMERAL = re.compile(r"-?[0-9]{1,40}([.,][0-9]{1,40})?(e[-+]?[0-9]{1,2})?")
+# A column is refused if this share of its filled cells, and at least so many, are unknown or unreadable.
+NEARLY_ALL, MIN_LOST_CELLS = 0.9, 5
+MAX_LEVELS_NAMED = 5
 
 
 class NewRowParser:
@@ -34,64 +35,128 @@ class NewRowParser:
     def __init__(
         self, training: Card, schema: Sequence[ColumnSchema], known: pa.Table, new: Card, delimiter: str | None
     ) -> None:
-        """Take the `known` features of the training table. `new` and `delimiter` say how the new rows are written."""
+        """Take the `known` features of the training table.
+
+        `new` and `delimiter` say how the new rows are written. The user vouches for the columns in its `keep`.
+        """
         self._training, self._forced, self._delimiter = known, training.kinds, delimiter
+        names = [column.name for column in schema if column.role == "feature"]
         self._columns = [
-            replace(column, markers=(*column.markers, *new.missing)) for column in schema if column.role == "feature"
+            replace(column, markers=(*column.markers, *markers_for(column.name, new.missing, names)))
+            for column in schema
+            if column.role == "feature"
         ]
+        self._vouched = _find_names(new.keep, names)
         self._levels = {
             each.name: LevelMatcher(each, known[each.name]) for each in self._columns if each.kind == "category"
         }
+        self._scales = {
+            each.name: ScaleMatcher(each, known[each.name], each.name in self._vouched)
+            for each in self._columns
+            if each.kind == "number"
+        }
         self._hints = ParseHints(decimal=new.decimal, date_order=new.date_order)
         self._formats: dict[str, ColumnSchema] = {}
-        self._units: dict[str, set[str]] = {}
-        self._unparsed: Counter[str] = Counter()
+        self._filled: Counter[str] = Counter()
+        self._lost: Counter[str] = Counter()  # the cells that hold no number or date, or an unknown level
         self._examples: dict[str, str] = {}
         self._guesses: list[str] = []
+        self._faults: dict[str, str] = {}
         self._rows = 0
 
     def parse(self, batch: pa.Table) -> pa.Table:
-        """Return the typed features of a batch whose columns have their training names."""
+        """Return the typed features of a batch whose columns have their training names, or name every fault in it."""
         typed, unread = {}, []
         for column in self._columns:
-            written = batch[column.name]
-            is_native = {"number": is_numeric, "date": is_dated}.get(column.kind)
-            if column.kind == "category":
-                typed[column.name] = self._levels[column.name].read(written)
-            elif is_native is None or is_native(written.type):
-                typed[column.name] = convert(column, written)
-                if column.kind == "number" and (infinite := pc.sum(pc.is_inf(written)).as_py()):
-                    self._unparsed[column.name] += infinite
-                    self._examples.setdefault(column.name, "infinity")
-            else:
-                unread.append((column, Cells.of(written, column.markers)))
+            with self._noting_faults(column.name):
+                if (values := self._read_directly(column, batch[column.name])) is None:
+                    unread.append((column, Cells.of(batch[column.name], column.markers)))
+                typed[column.name] = values
         # Columns that show how they are written come first, so that the ambiguous ones can follow them.
         for column, cells in unread:
-            with suppress(AmbiguousError):
+            with suppress(DataError):
                 self._learn_format(column, cells, self._hints)
         for column, cells in unread:
-            typed[column.name] = self._read(column, cells)
+            with self._noting_faults(column.name):
+                typed[column.name] = self._read(column, cells)
         self._rows += len(batch)
-        return pa.table({column.name: typed[column.name] for column in self._columns})
+        if self._faults:
+            self.finish()
+        return pa.table(typed)
+
+    def finish(self) -> None:
+        """Stop, naming every such column, if any was misread or is unlike its training column as a whole."""
+        unlike = {}
+        for column in self._columns:
+            try:
+                self._check_whole(column)
+            except DataError as error:
+                unlike[column.name] = str(error)
+        unlike = {name: fault for name, fault in unlike.items() if name not in self._faults}
+        sentences = [*self._faults.values(), *unlike.values()]
+        if unlike:
+            options = shlex.join(word for name in unlike for word in ("--keep", name))
+            sentences.append(f"Correct the file or, if it is right, add `{options}`.")
+        if sentences:
+            raise DataError(" ".join(sentences))
 
     def notes(self) -> list[str]:
         """Return sentences on what was guessed, or counted as missing, in all the batches so far."""
-        kinds = {column.name: column.kind for column in self._columns}
-        unparsed = [
-            f"In {name!r}, {count(cells, 'cell')} that held no {kinds[name]} counted as missing, "
-            f"such as {self._examples[name]}."
-            for name, cells in self._unparsed.items()
+        fates = {each.name: f"that held no {each.kind} counted as missing" for each in self._columns}
+        fates |= dict.fromkeys(self._levels, "had a level that the study never saw")
+        lost = [
+            f"In {name!r}, {count(cells, 'cell')} {fates[name]}, such as {self._examples[name]}."
+            for name, cells in self._lost.items()
         ]
-        units = [
-            f"{name!r} is written in {quoted_list(sorted(used - {''}))}, which is taken to be its unit in training too."
-            for name, used in self._units.items()
-            if any(used)
-        ]
-        return [*self._guesses, *unparsed, *units, *filter(None, (each.note() for each in self._levels.values()))]
+        return [*self._guesses, *lost, *filter(None, (each.note() for each in self._scales.values()))]
+
+    @contextmanager
+    def _noting_faults(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except DataError as error:
+            self._faults[name] = str(error)
+
+    def _count_lost(self, name: str, cells: int, example: str) -> None:
+        if cells:
+            self._lost[name] += cells
+            self._examples.setdefault(name, example)
+
+    def _read_directly(self, column: ColumnSchema, written: pa.ChunkedArray) -> pa.Array | None:
+        """Return the column, unless it holds numbers or dates that are written as text."""
+        name = column.name
+        if column.kind == "category":
+            levels, unknown, example = self._levels[name].read(written)
+            self._filled[name] += len(levels) - levels.null_count
+            self._count_lost(name, unknown, example)
+            return levels
+        if column.kind == "number" and (is_numeric(written.type) or pa.types.is_duration(written.type)):
+            self._filled[name] += len(written) - written.null_count
+            self._count_lost(name, is_numeric(written.type) and pc.sum(pc.is_inf(written)).as_py(), "infinity")
+            return self._scales[name].match(convert(column, written))
+        is_typed = column.kind == "text" or (column.kind == "date" and is_dated(written.type))
+        return convert(column, written) if is_typed else None
+
+    def _check_whole(self, column: ColumnSchema) -> None:
+        name, levels = column.name, self._levels.get(column.name)
+        is_lost = self._lost[name] >= max(MIN_LOST_CELLS, NEARLY_ALL * self._filled[name])
+        if is_lost and name not in self._vouched and not (levels and levels.expects_new_levels):
+            what = f"holds no {column.kind}, such as {self._examples[name]}"
+            if levels:
+                known = quoted_list(levels.levels[:MAX_LEVELS_NAMED].to_pylist())
+                what = (
+                    f"has a level that the study never saw, such as {self._examples[name]}. It saw the likes of {known}"
+                )
+            raise DataError(f"Nearly every cell of {name!r} {what}.")
+        if name in self._scales:
+            self._scales[name].check_scale()
 
     def _learn_format(self, column: ColumnSchema, cells: Cells, hints: ParseHints) -> None:
         """Keep the column's format from the first batch that shows it, for the whole file."""
         if column.name in self._formats or not cells.has_digits:
+            return
+        if column.clock == DURATION and cells.matching(DURATION).any():
+            self._formats[column.name] = replace(column, unit=None)
             return
         if date_order_of(column.date_format) == "ymd":  # a two-digit year in first place shows only in many rows
             hints = replace(hints, date_order=hints.date_order or "ymd")
@@ -107,12 +172,26 @@ class NewRowParser:
         except AmbiguousError:
             resolve = self._resolve_decimal if column.kind == "number" else self._resolve_date_order
             self._learn_format(column, cells, resolve(column, cells))
-        values = convert_distinct(self._formats.get(column.name, column), cells.values)
+        # A percentage is read as it is written here, and then put on the training scale.
+        written_as = replace(self._formats.get(column.name, column), unit=None, has_bounds=column.kind == "number")
+        values = convert_distinct(written_as, self._yes_as_1(column, cells))
+        self._filled[column.name] += int(cells.counts.sum())
         if (emptied := np.array(values.is_null(), dtype=bool)).any():
             self._check_unparsed(column, cells, emptied & ~_are_markers(column, cells))
-        if column.kind == "number":
-            self._check_units(column, cells)
-        return cells.expand(values)
+        if column.kind != "number":
+            return cells.expand(values)
+        if not written_as.clock:
+            self._scales[column.name].check_units(cells, may_mix=column.name in self._forced)
+        return self._scales[column.name].match(cells.expand(values))
+
+    def _yes_as_1(self, column: ColumnSchema, cells: Cells) -> pa.Array:
+        """Return the cells, with 1 and 0 for yes and no if the column held only those in training."""
+        if column.kind != "number" or not cells.matching(r"^\pL+$").any():
+            return cells.values
+        if not set(self._training[column.name].unique().to_pylist()) <= {0, 1, None}:
+            return cells.values
+        digits = {True: "1", False: "0", None: None}
+        return pa.array([digits[truth_of(cell)] or cell for cell in cells.values.to_pylist()], cells.values.type)
 
     def _resolve_decimal(self, column: ColumnSchema, cells: Cells) -> ParseHints:
         """Decide how to read the likes of 1,234: by the file's other columns, or else by the training values."""
@@ -140,25 +219,19 @@ class NewRowParser:
         lost = unparsed & cells.matching(r"\d") & (column.name not in self._forced)
         if lost.any() or (unparsed.any() and not self._rows and not cells.has_digits):
             example = cells.example(lost if lost.any() else unparsed, self._rows)
-            raise TierbenchError(
+            raise DataError(
                 f"The model reads {column.name!r} as {column.kind}s, and {example} "
                 "is not one, or is not written as the others are. Correct it, or pass it to --missing."
             )
         if (unparsed := unparsed | (emptied & cells.matching(FORMULA_ERROR))).any():
-            self._unparsed[column.name] += cells.rows(unparsed)
-            self._examples.setdefault(column.name, cells.example(unparsed, self._rows))
+            self._count_lost(column.name, cells.rows(unparsed), cells.example(unparsed, self._rows))
 
-    def _check_units(self, column: ColumnSchema, cells: Cells) -> None:
-        units = self._units.setdefault(column.name, set())
-        is_bare = cells.matching(r"^[-+.,\d]*$")
-        if (is_bare & cells.matching("[1-9]")).any():
-            units.add("")
-        numerals = Numerals.of(cells.values.filter(~is_bare))
-        measured = matches(numerals.digits, "[1-9]") & ~matches(numerals.units, f"(?i)^({CURRENCY})$")
-        units.update(numerals.units.filter(measured).unique().to_pylist())
-        if len(units) > 1 and column.name not in self._forced:
-            named = quoted_list(unit or "none" for unit in sorted(units))
-            raise TierbenchError(f"Column {column.name!r} has numbers in different units: {named}. Convert them.")
+
+def _find_names(given: Collection[str], names: Collection[str]) -> set[str]:
+    by_key = {name_key(name): name for name in names}
+    if unknown := [name for name in given if name_key(name) not in by_key]:
+        raise DataError(unknown_name("column of the model named", unknown[0], names))
+    return {by_key[name_key(name)] for name in given}
 
 
 def _are_markers(column: ColumnSchema, cells: Cells) -> Mask:
@@ -167,47 +240,3 @@ def _are_markers(column: ColumnSchema, cells: Cells) -> Mask:
         return np.zeros(len(cells.values), dtype=bool)
     numerals, markers = Numerals.of(cells.values), Numerals.of(pa.array(column.markers)).values(".")
     return np.isin(numerals.values("."), markers) | np.isin(numerals.values(","), markers)
-
-
-class LevelMatcher:
-    """A reader of one category's new cells, which spells each as the training level that it stands for."""
-
-    def __init__(self, column: ColumnSchema, training_values: pa.ChunkedArray) -> None:
-        self._column = column
-        self._training = training_values.chunk(0).dictionary.cast(pa.large_string())
-        self._unknown_cells, self._example = 0, ""
-
-    def read(self, written: pa.ChunkedArray) -> pa.Array:
-        cells = Cells.of(written, self._column.markers)
-        unmatched = pc.invert(pc.is_in(cells.values, self._training))
-        respelled = pa.array(map(self._respell, cells.values.filter(unmatched).to_pylist()), pa.large_string())
-        labels = pc.replace_with_mask(cells.values, unmatched, respelled)
-        unknown = np.array(pc.and_not(labels.is_valid(), pc.is_in(labels, self._training)), dtype=bool)
-        if unknown.any():
-            self._unknown_cells += cells.rows(unknown)
-            self._example = self._example or labels[int(unknown.argmax())].as_py()[:40]
-        return cells.expand(labels).dictionary_encode()
-
-    def note(self) -> str | None:
-        if not self._unknown_cells:
-            return None
-        cells = count(self._unknown_cells, "cell")
-        return f"In {self._column.name!r}, {cells} had a level that the study never saw, such as {self._example!r}."
-
-    def _respell(self, label: str) -> str | None:
-        usual = self._column.spellings.get(label_key(label)) or self._by_key.get(_loose_key(label))
-        return usual or (None if re.match(NO_VALUE, label) else label)
-
-    @cached_property
-    def _by_key(self) -> dict[str, str]:
-        """The training levels by their loose keys, without those that share one."""
-        labels = self._training.to_pylist()
-        keys = list(map(_loose_key, labels))
-        uses = Counter(keys)
-        return {key: label for key, label in zip(keys, labels, strict=True) if uses[key] == 1}
-
-
-def _loose_key(label: str) -> str:
-    """Return what is left of a label when another program has changed its case, or saved 007 as a number."""
-    key = label_key(label)
-    return str(Decimal(key.replace(",", ".")).as_integer_ratio()) if NUMERAL.fullmatch(key) else key

@@ -31,6 +31,9 @@ class ColumnSchema:
     missing: int = 0  # the source's rows that have no value in it
     reason: str = ""  # why it is dropped, or else a remark on cells that did not parse
     decimal: Literal[".", ","] | None = None  # set where the cells show their decimal mark
+    unit: str | None = None  # that all its numbers are written in. With %, they are read as fractions.
+    has_bounds: bool = False  # whether cells such as <5 and 10-20 are read as numbers
+    is_unspaced: bool = False  # whether its text is in a script without spaces, and so gets word breaks
     clock: str | None = None  # the pattern of numbers that are written as times
     date_format: str | None = None
     last_year: int | None = None  # the latest that a two-digit year can mean

@@ -18,6 +18,7 @@ from tierbench.datasets.formats.encoding import NOT_A_TABLE, transcode
 from tierbench.datasets.formats.header import RawTable, check_width
 from tierbench.datasets.formats.joining import concat_parts
 from tierbench.datasets.formats.json_arff import check_memory, read_arff, read_json
+from tierbench.datasets.formats.statistical import read_statistical, reader_for
 from tierbench.datasets.notes import caution
 from tierbench.datasets.progress import report_progress
 from tierbench.datasets.sources.archives import ZIP, first_bytes
@@ -31,7 +32,8 @@ CELL_BYTES = 24  # a guess at a cell in memory, where the file's own sizes hide 
 JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
 ARFF = re.compile(rb"(?i)(\s*%[^\n]*\n)*+\s*@relation")
 CONTROL = re.compile(rb"[\x00\x02-\x08\x0e-\x19]")
-MARKUP = re.compile(rb"(?i)\s*(<(!doctype|html|\?xml)|%PDF-)")
+HTML = re.compile(rb"(?i)\s*(<\?xml[^>]*>\s*)?<(!doctype html|!--|(html|head|meta|body|style|div|table|h\d|p)[\s>])")
+MARKUP = re.compile(rb"(?i)\s*(<(!doctype|\?xml)|%PDF-)")
 
 
 def read_files(paths: list[Path], card: Card) -> RawTable:
@@ -66,6 +68,9 @@ def _read_file(path: Path, card: Card) -> RawTable:
         return read_workbook(path, card)
     if card.sheet is not None and not card.tables:
         raise DataError(f"{path.name} is not a workbook, so it has no sheet {card.sheet!r}.")
+    if reader := reader_for(start):
+        check_memory(path, path.name)
+        return RawTable(plain_columns(read_statistical(path, reader, card)))
     return RawTable(Spool().table(_parquet_batches(path))) if start.startswith(PARQUET) else _read_text(path, card)
 
 
@@ -88,12 +93,17 @@ def _parquet_batches(path: Path) -> Iterator[pa.Table]:
 
 def _read_text(path: Path, card: Card) -> RawTable:
     with scratch_folder() as folder:
-        encoding = transcode(path, text := folder / "text", card.encoding)
+        encoding = transcode(path, text := folder / "text", card)
         with text.open("rb") as file:
             start = file.read(1 << 16)
-        if MARKUP.match(start) or 50 * len(CONTROL.findall(start)) > len(start):
+        if HTML.match(start):
+            from tierbench.datasets.formats.html_tables import read_html
+
+            check_memory(text, path.name)
+            raw = read_html(text, path.name, card)
+        elif MARKUP.match(start) or 50 * len(CONTROL.findall(start)) > len(start):
             raise DataError(f"{path.name} {NOT_A_TABLE}")
-        if JSON.match(start):
+        elif JSON.match(start):
             raw = RawTable(read_json(text, path.name, is_list=start.lstrip().startswith(b"[")))
         elif ARFF.match(start):
             raw = RawTable(read_arff(text, path.name))
@@ -109,13 +119,12 @@ def _read_text(path: Path, card: Card) -> RawTable:
 def _plain_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
     kind = column.type
     if pa.types.is_dictionary(kind):
-        return column.cast(pa.dictionary(pa.int32(), kind.value_type))
+        levels = pa.large_string() if pa.types.is_string_view(kind.value_type) else kind.value_type
+        return column.cast(pa.dictionary(pa.int32(), levels))
     if pa.types.is_string_view(kind):
         return column.cast(pa.large_string())
     if pa.types.is_decimal(kind) or kind in (pa.float32(), pa.float16()):
         return column.cast(pa.string()).cast(pa.float64())  # so that 0.1 is the 0.1 of a text file
-    if pa.types.is_duration(kind):
-        return pa.chunked_array([column.to_pandas().dt.total_seconds()])
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) or "binary" in str(kind):
         cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
         return pa.chunked_array([cells], pa.large_string())

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import pyarrow as pa
 
@@ -42,6 +42,10 @@ class Line:
         return sum(map(bool, self.cells))
 
 
+#: Returns a line's cells, with a merged cell's text in each column that it covers.
+Spread = Callable[[Line], tuple[str, ...]]
+
+
 @dataclass(frozen=True)
 class HeaderLayout:
     """The columns' names, which are empty without a header, and the line on which the data start."""
@@ -51,7 +55,7 @@ class HeaderLayout:
     notes: tuple[Note, ...]
 
 
-def find_header(lines: Sequence[Line], card: Card) -> HeaderLayout:
+def find_header(lines: Sequence[Line], card: Card, spread: Spread | None = None) -> HeaderLayout:
     """Return the column names and the start of the data, from a table's first lines."""
     if not lines:
         raise DataError(f"{card.name} has no data rows.")
@@ -60,12 +64,18 @@ def find_header(lines: Sequence[Line], card: Card) -> HeaderLayout:
     width = Counter(len(line.cells) for line in lines[len(lines) // 2 :]).most_common(1)[0][0]
     check_width(card.name, width)
     header, body = _detect_header(lines, width, card) if card.header is None else _named_header(lines, card.header)
+    notes, rows = [], [header] if header else []
+    may_join = card.header is None and not card.is_first_revision
+    if header and may_join and (pair := _two_header_rows(lines, header, body, spread)):
+        rows, header = list(pair), _joined(*pair, spread)
+        body = [line for line in body if line.number > header.number]
     if not body:
         raise DataError(f"{card.name} has no data rows.")
-    notes = []
+    if len(rows) > 1:
+        notes.append(f"Lines {rows[0].number} and {rows[1].number} are one header, and their names are joined.")
     if not header and card.header != 0:
         notes.append("There is no header, so the columns are column1, column2 and so on.")
-    if skipped := [line for line in lines if line.number < body[0].number and line is not header]:
+    if skipped := [line for line in lines if line.number < body[0].number and line not in rows]:
         numbers, example = ", ".join(str(line.number) for line in skipped), " ".join(skipped[0].cells).strip()[:40]
         remedy = "--header names the header's line."
         notes.append(f"Passed over as titles, not data: line {numbers} ({example!r}). {remedy}")
@@ -109,6 +119,39 @@ def _detect_header(lines: Sequence[Line], width: int, card: Card) -> tuple[Line 
     # Beside the names there may be a row of codes, groups or units. The names say the most.
     header = max(headers, key=lambda line: (len(set(line.cells) - {""}), names_target(line), len("".join(line.cells))))
     return header, lines[first + len(headers) :]
+
+
+def _two_header_rows(
+    lines: Sequence[Line], header: Line, body: Sequence[Line], spread: Spread | None
+) -> tuple[Line, Line] | None:
+    """Return the header with its neighbour, if the upper has groups of columns and the lower cannot name all alone."""
+    at, names = lines.index(header), header.cells
+    if all(names[1:]) and len(set(names)) == len(names):
+        return None
+    for upper, lower in pairwise(lines[max(at - 1, 0) : at + 2]):
+        if lower.number != upper.number + 1 or len(upper.cells) != len(lower.cells):
+            continue
+        groups, pairs = spread(upper) if spread else upper.cells, list(zip(upper.cells, lower.cells, strict=True))
+        is_merged = groups != upper.cells and len(set(groups)) > 1
+        filled_above, filled_below = (list(filter(None, line.cells)) for line in (upper, lower))
+        has_groups = any(below and not above for above, below in pairs) or len(set(filled_above)) < len(filled_above)
+        is_partial = (
+            any(above and below in ("", above) for above, below in pairs) or len(set(filled_below)) < lower.filled
+        )
+        # Years under a merged name look like data, and a title looks like a group. Only a merge tells them apart.
+        if has_groups and is_partial and (is_merged or (lower not in body and upper.filled > 1)):
+            return upper, lower
+    return None
+
+
+def _joined(upper: Line, lower: Line, spread: Spread | None) -> Line:
+    groups = spread(upper) if spread else upper.cells
+    if groups == upper.cells:  # Without merges, a group's name stands over its first column.
+        groups = tuple(accumulate(groups, lambda last, name: name or last))
+    parts = (
+        (group, own) if own else (above,) for group, above, own in zip(groups, upper.cells, lower.cells, strict=True)
+    )
+    return Line(lower.number, tuple(" ".join(dict.fromkeys(each)).strip() for each in parts))
 
 
 class _BodyRows:

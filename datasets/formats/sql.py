@@ -65,7 +65,7 @@ class _ArrowStream:
 
 def _typed(raw: RawTable, card: Card, spool: Spool) -> RawTable:
     """Type a query's input. An ambiguous column goes in as text, and is typed again if it reaches the result."""
-    typed = type_columns(raw.table, ParseHints.of(card, raw.delimiter), card.kinds, raw.table.column_names, spool)
+    typed, _ = type_columns(raw.table, ParseHints.of(card, raw.delimiter), card.kinds, raw.table.column_names, spool)
     columns = (each.with_levels(spool) if _has_words(each) else each for each in typed)
     return replace(raw, table=pa.table({each.column.name: each.values for each in columns}))
 

@@ -11,12 +11,16 @@ from tierbench.datasets.errors import DataError
 from tierbench.datasets.storage.cache import cache_folder, publishing
 
 
-def store_frame(frame: pd.DataFrame) -> Path:
+def store_frame(frame: object) -> Path:
     """Keep a frame as a Parquet file named by its content, so that a study can name it as it would any file."""
-    if not isinstance(frame, pd.DataFrame):
-        raise DataError(f"Data must be a path, a name or a pandas DataFrame, not {type(frame).__name__}.")
-    sink = pa.BufferOutputStream()
-    pq.write_table(frame_table(frame), sink)
+    if isinstance(frame, pd.DataFrame):
+        table = frame_table(frame)
+    elif hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "columns"):
+        table = pa.table(frame)
+    else:
+        frames = "a pandas or Polars DataFrame or an Arrow table"
+        raise DataError(f"Data must be a path, a name, {frames}, not {type(frame).__name__}.")
+    pq.write_table(table, sink := pa.BufferOutputStream())
     content = sink.getvalue()
     path = cache_folder() / f"{sha256(content).hexdigest()[:32]}.parquet"
     with publishing(path) as partial:

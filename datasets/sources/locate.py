@@ -14,7 +14,7 @@ from tierbench.datasets.storage.cache import cache_folder, file_hash, publishing
 from tierbench.utils.formatting import quoted_list
 
 PACKED = re.compile(r"(\.(gz|bz2|xz|zip|7z|tar|tgz))+$", re.IGNORECASE)
-NOT_DATA = re.compile(r"readme|licen[cs]e|.*\.(md|pdf|docx?|html?|names|png|jpe?g)$", re.IGNORECASE)
+NOT_DATA = re.compile(r"readme|licen[cs]e|.*\.(md|pdf|docx?|html?|names|sas7bcat|png|jpe?g)$", re.IGNORECASE)
 # What Spark, macOS and Office leave beside the data.
 HIDDEN = re.compile(r"(^|/)(\.|~\$|__MACOSX|_(SUCCESS|started|committed|(common_)?metadata))")
 

@@ -54,11 +54,11 @@ def build_table(parsed: ParsedTable, seed: int) -> BuiltTable:
     table, split, group_column = choose_split(table, parsed, seed := derive_seed(seed, "split"))
     columns = parsed.columns
     if group_column in features and group_column not in card.keep and len(features) > 1:
-        table, columns = _without_identifier(table, columns, group_column)
+        table, columns = _without_identifier(table, columns, group_column, card)
     train, test = splitter_for(table).holdout(seed)
-    is_checked = not target.classes and card.target not in card.keep
+    is_checked = not target.classes and not target.stops and card.target not in card.keep
     wild = find_wild_cells(target.values) if is_checked else train[:0]
-    stops = [*_uneven_split(table, split, len(test), card), *_wild_cells(target, wild, str(card.target))]
+    stops = [*target.stops, *_uneven_split(table, split, len(test), card), *_wild_cells(target, wild, str(card.target))]
     for side, rows in (("training", train), ("test", test)):
         if not len(rows) or np.ptp(table.target[rows]) == 0:
             problem = f"The target {card.target!r} has too few different rows: the {side} rows would all be alike."
@@ -90,12 +90,12 @@ def split_suggestions(parsed: ParsedTable) -> list[Note]:
 
 
 def _without_identifier(
-    table: TypedTable, columns: tuple[ColumnSchema, ...], name: str
+    table: TypedTable, columns: tuple[ColumnSchema, ...], name: str, card: Card
 ) -> tuple[TypedTable, tuple[ColumnSchema, ...]]:
     """Leave out the column that was found to identify the subjects, unless it may be a measurement of them."""
     assert table.groups is not None
     column, is_first = next(each for each in columns if each.name == name), ~pd.Index(table.groups).duplicated()
-    if column.kind != "category" and not drop_reason(name, column.kind, table.features[name], is_first):
+    if column.kind != "category" and not drop_reason(name, column.kind, table.features[name], is_first, card):
         return table, columns
     dropped = replace(column, role="dropped", reason=DropReason.GROUP)
     rest = tuple(dropped if each is column else each for each in columns)

@@ -1,14 +1,16 @@
 """Which columns are left out because they cannot generalise."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tierbench.datasets.cards import Kind
+from tierbench.datasets.cards import Card, Kind
+from tierbench.datasets.columns.cells import name_words, with_word_breaks
 from tierbench.datasets.columns.schema import DropReason
-from tierbench.datasets.storage.chunks import iter_chunks, map_to_numpy
+from tierbench.datasets.storage.chunks import cells_at, iter_chunks, map_to_numpy
 from tierbench.datasets.table.duplicates import count_repeats, row_keys
 from tierbench.utils.arrays import Mask
 
@@ -18,13 +20,18 @@ ID_WORDS |= {"rownames", "unnamed", "serial"}
 ID_SUFFIX = re.compile(
     r"(?i)(cust|customer|client|user|member|account|order|loan|patient|person|emp|employee)(id|no|num)$"
 )
+FOREIGN_ID = re.compile(r"(?i)nummer$|n[uú]m[eé]ro|c[oó]digo|номер|编号|番号")
+PERSONAL_WORDS = {"name", "fullname", "surname", "email", "mail", "phone", "address", "street", "id", "key", "code"}
 # What pandas, R, Spark and the reader itself call a first column that has no name.
 INDEX_NAME = re.compile(r"(?i)column1|unnamed:? ?0(\.\d)?|index|level_0|row_?names?|\.\.\.1|_c0")
 MIN_INDEX_RUN = 10
+TEXT_SAMPLE, MIN_WORD_USES = 1000, 5
 COUNT_NAME = re.compile(r"(?i)(no|nr|num|number)[\W_]*(of|.*s$)")  # as in number_of_views and num_views
 
 
-def drop_reason(name: str, kind: Kind, values: pa.ChunkedArray, unique_rows: Mask | None) -> DropReason | None:
+def drop_reason(
+    name: str, kind: Kind, values: pa.ChunkedArray, unique_rows: Mask | None, card: Card
+) -> DropReason | None:
     """Return the reason to leave a column out, if any. Only `unique_rows` count in the test for an identifier."""
     if values.null_count == len(values):
         return DropReason.EMPTY
@@ -32,7 +39,7 @@ def drop_reason(name: str, kind: Kind, values: pa.ChunkedArray, unique_rows: Mas
         return DropReason.CONSTANT
     if kind not in ("category", "number") or (kind == "number" and any(map(has_fractions, iter_chunks(values)))):
         return None
-    if kind == "number" and INDEX_NAME.fullmatch(name) and _is_row_index(values):
+    if kind == "number" and INDEX_NAME.fullmatch(name) and not card.is_first_revision and _is_row_index(values):
         return DropReason.ROW_INDEX
     counted = map_to_numpy(pa.Array.is_valid, values) & (True if unique_rows is None else unique_rows)
     filled, rows = int(counted.sum()), len(values) if unique_rows is None else int(unique_rows.sum())
@@ -46,14 +53,26 @@ def drop_reason(name: str, kind: Kind, values: pa.ChunkedArray, unique_rows: Mas
     steps = np.diff(numbers := row_keys(values).view(np.float64)[counted])
     if (steps == 1).all():
         return DropReason.ROW_NUMBER
-    is_sorted = (steps >= 0).all() or (steps <= 0).all()
-    is_named = (_name_words(name) & ID_WORDS and not COUNT_NAME.match(name)) or ID_SUFFIX.search(name)
+    is_sorted = card.is_first_revision and ((steps >= 0).all() or (steps <= 0).all())
+    is_named = bool((set(name_words(name)) & ID_WORDS and not COUNT_NAME.match(name)) or ID_SUFFIX.search(name))
+    is_named |= not card.is_first_revision and bool(FOREIGN_ID.search(name))
     return DropReason.IDENTIFIER if is_named or is_sorted or 2 * distinct >= np.ptp(numbers) else None
+
+
+def are_short_texts(name: str, values: pa.ChunkedArray) -> bool:
+    """Return whether labels that all differ share their words, as product titles do, and so can tell something."""
+    if PERSONAL_WORDS.intersection(name_words(name)[-1:]) and "product" not in name_words(name):
+        return False
+    sample = cells_at(values, np.arange(0, len(values), len(values) // TEXT_SAMPLE + 1)).cast(pa.large_string())
+    texts = [re.split("[\\s\u200b]+", text) for text in with_word_breaks(pc.utf8_lower(sample.drop_null())).to_pylist()]
+    uses = Counter(word for words in texts for word in set(words) if word.isalpha())
+    shared = {word for word, count in uses.items() if MIN_WORD_USES <= count < DISTINCT_SHARE * len(texts)}
+    return 2 * sum(not shared.isdisjoint(words) for words in texts) > len(texts)
 
 
 def is_repeating_id(name: str, kind: Kind, values: pa.ChunkedArray) -> bool:
     """Return whether a column seems to name a subject that has several rows."""
-    named = _name_words(name) & {"id", "uid", "uuid", "guid"} or ID_SUFFIX.search(name)
+    named = set(name_words(name)) & {"id", "uid", "uuid", "guid"} or ID_SUFFIX.search(name)
     return bool(named) and kind != "date" and 10 <= count_distinct(values) < len(values) - values.null_count
 
 
@@ -83,7 +102,3 @@ def _is_constant(values: pa.ChunkedArray) -> bool:
 
 def has_fractions(numbers: pa.Array) -> bool:
     return bool(pc.any(pc.not_equal(pc.floor(numbers), numbers)).as_py())
-
-
-def _name_words(name: str) -> set[str]:
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}

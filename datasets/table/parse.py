@@ -9,19 +9,20 @@ import pyarrow as pa
 
 from tierbench.datasets.cards import SYNTHETIC, SYNTHETIC_TARGET, Card
 from tierbench.datasets.columns.cells import fold, name_key
+from tierbench.datasets.columns.convert import convert
 from tierbench.datasets.columns.detect import ParseHints
-from tierbench.datasets.columns.infer import TypedColumn, type_columns
+from tierbench.datasets.columns.infer import TypedColumn, type_columns, without_codes
 from tierbench.datasets.columns.schema import ColumnSchema, DropReason
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.formats.files import read_files
 from tierbench.datasets.formats.header import RawTable
-from tierbench.datasets.notes import Note, caution, reading_note
+from tierbench.datasets.notes import Note, Stop, caution, describe_stops, reading_note
 from tierbench.datasets.sources.downloads import DEFAULT_TARGET
 from tierbench.datasets.storage.cache import require_space
-from tierbench.datasets.storage.chunks import filter_chunks
+from tierbench.datasets.storage.chunks import filter_chunks, iter_chunks
 from tierbench.datasets.storage.spool import Spool
 from tierbench.datasets.table.duplicates import first_occurrences
-from tierbench.datasets.table.identifiers import drop_reason
+from tierbench.datasets.table.identifiers import are_short_texts, drop_reason
 from tierbench.datasets.table.target import Target, read_target
 from tierbench.utils.arrays import Mask
 from tierbench.utils.formatting import quoted_list, unknown_name
@@ -40,6 +41,7 @@ class ParsedTable:
     values: dict[str, pa.ChunkedArray]  # of the rows that have a target, or of all if the card names none
     target: Target | None
     notes: tuple[Note, ...]
+    doubts: tuple[Stop, ...] = ()  # the columns that could be read in more than one way
 
 
 def parse_table(card: Card, files: dict[str, list[Path]]) -> ParsedTable:
@@ -56,18 +58,26 @@ def parse_table(card: Card, files: dict[str, list[Path]]) -> ParsedTable:
     hints = ParseHints.of(card, raw.delimiter)
     spool = Spool()
     require_space(CELL_BYTES * rows * raw.table.num_columns, f"Typing {card.name}")
-    typed = type_columns(raw.table, hints, card.kinds, set(card.drop) - {card.time_column}, spool)
+    typed, doubts = type_columns(raw.table, hints, card.kinds, set(card.drop) - {card.time_column}, spool)
     del raw
+    as_written = {card.target, card.time_column, card.group_column, *card.keep, *card.drop}
+    if not card.is_first_revision:
+        typed = [each if each.column.name in as_written else without_codes(each, spool) for each in typed]
     for column in (each.column for each in typed):
         if column.reason and column.name not in card.drop:
             notes.append(caution(f"In {column.name!r}, {column.reason}."))
-    target = next((read_target(each, card) for each in typed if each.column.name == card.target), None)
+    try:
+        target = next((read_target(each, card) for each in typed if each.column.name == card.target), None)
+    except DataError as error:
+        raise DataError(describe_stops([*doubts, Stop((), str(error))])) from None
     if target:
         notes.append(target.note)
         if unlabelled := rows - len(target.rows):
             notes.append(caution(f"Left out {unlabelled:,} of {rows:,} rows, which have no target."))
     columns, values = _assign_roles(typed, card, target, spool)
-    return ParsedTable(card, rows, text_bytes, columns, values, target, (*notes, *_column_notes(columns)))
+    return ParsedTable(
+        card, rows, text_bytes, columns, values, target, (*notes, *_column_notes(columns)), tuple(doubts)
+    )
 
 
 def read_raw(card: Card, files: dict[str, list[Path]]) -> RawTable:
@@ -135,7 +145,11 @@ def _assign_roles(
     for each in typed:
         name = each.column.name
         column = _with_role(each.column, values[name], card, unlabelled, unique_rows)
-        if each.lacks_levels and (column.role == "feature" or name == card.group_column):
+        is_label = column.kind == "category" and column.reason == DropReason.IDENTIFIER
+        if is_label and not card.is_first_revision and are_short_texts(name, values[name]):
+            column = replace(each.column, kind="text", is_unspaced=True, spellings={})
+            values[name] = spool.column(convert(column, pa.chunked_array([part])) for part in iter_chunks(values[name]))
+        elif each.lacks_levels and (column.role == "feature" or name == card.group_column):
             categorical = replace(each, column=column).with_levels(spool)
             column, values[name] = categorical.column, labelled(categorical.values)
         columns.append(column)
@@ -154,7 +168,7 @@ def _with_role(
     elif column.name == card.group_column:
         reason = DropReason.GROUP
     else:
-        reason = drop_reason(column.name, column.kind, values, unique_rows)
+        reason = drop_reason(column.name, column.kind, values, unique_rows, card)
     return replace(column, role="dropped", reason=reason) if reason else column
 
 
@@ -167,5 +181,5 @@ def _column_notes(columns: tuple[ColumnSchema, ...]) -> list[Note]:
     notes = [f"Left out the columns {'; '.join(parts)}. --keep restores one."] if parts else []
     merged = [each.name for each in columns if each.role == "feature" and each.spellings.keys() - {"true", "false"}]
     if merged:
-        notes.append(f"In {quoted_list(merged)}, levels that differ only in case, spaces or a full stop are one.")
+        notes.append(f"In {quoted_list(merged)}, levels that differ only in spelling are one.")
     return list(map(reading_note, notes))

@@ -1,7 +1,8 @@
 """From the target column to a task, classes, and a number for each row."""
 
+import shlex
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,22 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tierbench.datasets.cards import Card, Task
-from tierbench.datasets.columns.cells import label_key
+from tierbench.datasets.columns.cells import NO, YES, label_key
 from tierbench.datasets.columns.infer import TypedColumn
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.limits import MAX_CLASSES
-from tierbench.datasets.notes import Note, caution, reading_note
+from tierbench.datasets.notes import Note, Stop, caution, describe_stops, reading_note
 from tierbench.datasets.storage.spool import Spool
 from tierbench.datasets.table.identifiers import count_distinct
 from tierbench.utils.arrays import Rows
-from tierbench.utils.formatting import unknown_name
+from tierbench.utils.formatting import count, listing, unknown_name
 
-YES, NO = {"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"}
+ENGLISH_YES_AND_NO = {"yes", "y", "true", "t", "1", "no", "n", "false", "f", "0"}
+# Beside these, NA is North America.
+REGIONS = {"eu", "emea", "apac", "latam", "asia", "europe"}
+BLANK_CLASS = "(blank)"
+# Beside two classes, other values are strays if they are in so few rows, or in this share of the rarer class's.
+MAX_STRAYS, STRAY_SHARE, MAX_STRAY_VALUES = 2, 0.02, 3
 NO_LABEL = {"?", "n/a", "#n/a", "nan", "null", "\\n", "<na>", ""}
 FEW_VALUES = 20
 MAX_SPELLINGS = 100  # of a class
@@ -34,6 +40,7 @@ class Target:
     rows: Rows
     values: NDArray[Any]  # a float or a class number for each of `rows`
     note: Note
+    stops: tuple[Stop, ...] = ()
 
 
 def read_target(typed: TypedColumn, card: Card) -> Target:
@@ -44,6 +51,7 @@ def read_target(typed: TypedColumn, card: Card) -> Target:
         raise DataError(f"The target {name!r} holds dates. Predict a number or a label.")
     if card.task == "regression" and kind != "number":
         raise DataError(f"The target {name!r} holds labels, not numbers. Pass --kind {name + '=number'!r} if they are.")
+    has_few_values = card.task is None and 2 < distinct <= 2 + MAX_STRAY_VALUES
     if card.task == "regression" or (card.task is None and kind == "number" and distinct > 2):
         target = _regression(name, values.combine_chunks(), distinct, card)
     elif distinct > MAX_CLASSES * MAX_SPELLINGS:
@@ -51,13 +59,38 @@ def read_target(typed: TypedColumn, card: Card) -> Target:
     else:
         target = _classification(name, typed.with_levels(Spool()).values.combine_chunks(), card)
     if len(target.rows) and np.ptp(target.values) == 0:
-        raise DataError(f"The target {name!r} has only one value, so there is nothing to predict.")
+        problem = f"The target {name!r} has only one value, so there is nothing to predict."
+        if target.classes and values.null_count:
+            problem += f" If its blank cells are the other class, add `{shlex.join(['--positive', *target.classes])}`."
+        raise DataError(problem)
+    target = replace(target, stops=_strays(name, target)) if has_few_values else target
+    if card.positive is not None and len(target.classes) != 2:
+        found = f"{len(target.classes)}" if target.classes else f"{distinct:,} numbers"
+        problem = f"--positive needs a target with two classes, and {name!r} has {found}."
+        raise DataError(describe_stops(target.stops) or problem)
     return target
 
 
+def _strays(name: str, target: Target) -> tuple[Stop, ...]:
+    """Return a stop if all but a few rows have one of two values. It would otherwise change the task."""
+    values, first, counts = np.unique(target.values, return_index=True, return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    if len(order) < 3 or counts[order[2:]].sum() > min(
+        max(MAX_STRAYS, STRAY_SHARE * counts[order[1]]), counts[order[1]] / 4
+    ):
+        return ()
+    labels = [target.classes[value] if target.classes else f"{value:.15g}" for value in values]
+    strays = [
+        f"{labels[at]!r} in {count(counts[at], 'row')}, first in data row {target.rows[first[at]] + 1:,}"
+        for at in order[2:]
+    ]
+    classes = listing([repr(labels[at]) for at in order[:2]])
+    reason = f"The target {name!r} has two classes, {classes}, but also {listing(strays)}."
+    fix = tuple(("--missing", f"{name}={labels[at]}") for at in order[2:])
+    return (Stop((name,), reason, fix, (("--task", target.task),)),)
+
+
 def _regression(name: str, values: pa.Array, distinct: int, card: Card) -> Target:
-    if card.positive is not None:
-        raise DataError(f"--positive needs a target with two classes, and {name!r} has {distinct:,} numbers.")
     numbers = values.drop_null().to_numpy()
     reason = "as asked" if card.task else f"because {name!r} has {distinct:,} different numbers"
     note = reading_note(f"The task is regression, {reason}.")
@@ -71,10 +104,13 @@ def _classification(name: str, values: pa.Array, card: Card) -> Target:
     levels = encoded.dictionary.to_pylist()
     codes = encoded.indices.fill_null(len(levels)).to_numpy()
     labels = [f"{level:.15g}" if isinstance(level, float) else level for level in levels]
-    keys = _class_keys(labels)
+    keys = _class_keys(labels, card)
+    if card.positive is not None and len(set(keys) - {None}) == 1 and values.null_count:
+        # Only the cases are marked. Blank cells have the code after the last level's.
+        labels, keys = [*labels, BLANK_CLASS], [*keys, BLANK_CLASS]
     sizes: Counter[str] = Counter()
     spelling: dict[str, str] = {}
-    counts = np.bincount(codes, minlength=len(levels))[: len(levels)]
+    counts = np.bincount(codes, minlength=len(labels))[: len(labels)]
     for position in np.argsort(-counts, kind="stable"):
         if key := keys[position]:
             sizes[key] += counts[position]
@@ -82,8 +118,8 @@ def _classification(name: str, values: pa.Array, card: Card) -> Target:
     if len(sizes) > MAX_CLASSES:
         raise _too_many_classes(name, len(sizes))
     order = sorted(sizes, key=_natural_order)
-    if len(order) == 2 or card.positive is not None:
-        positive = _positive_class(name, dict(zip(labels, keys, strict=True)), sizes, card.positive)
+    if len(order) == 2:
+        positive = _positive_class(dict(zip(labels, keys, strict=True)), sizes, card.positive)
         order.sort(key=lambda key: key == positive)
     numbers = np.array([*(order.index(key) if key else -1 for key in keys), -1])[codes]
     classes = tuple(spelling[key] for key in order)
@@ -91,23 +127,27 @@ def _classification(name: str, values: pa.Array, card: Card) -> Target:
     text = f"The task is classification, {reason}."
     if len(order) == 2:
         text += f" The positive class is {classes[1]!r}, with {sizes[order[1]] / sizes.total():.1%} of the rows."
-    if "na" in order:
-        text += f" {spelling['na']!r} counts as a class; if it means no label, pass --missing {spelling['na']}."
-    note = caution(text) if "na" in order else reading_note(text)
+    if na := next((label for label in labels if label_key(label) == "na"), None):
+        as_class = f"counts as a class; if it means no label, pass --missing {na}"
+        text += f" {na!r} {as_class if 'na' in order else 'counts as no label; if it is a class, --keep the target'}."
+    note = caution(text) if na else reading_note(text)
     return Target("classification", classes, np.flatnonzero(numbers >= 0), numbers[numbers >= 0], note)
 
 
-def _too_many_classes(name: str, count: int) -> DataError:
-    return DataError(f"The target {name!r} has {count:,} classes, and the limit is {MAX_CLASSES}.")
+def _too_many_classes(name: str, classes: int) -> DataError:
+    return DataError(f"The target {name!r} has {classes:,} classes, and the limit is {MAX_CLASSES}.")
 
 
-def _class_keys(labels: list[str]) -> list[str | None]:
+def _class_keys(labels: list[str], card: Card) -> list[str | None]:
     """Return a key for each label that all spellings of its class share, or None where it means no label."""
     keys = [label_key(label) for label in labels]
     named = set(keys) - NO_LABEL - {"na", "-"}
-    if named <= YES | NO and named & YES and named & NO:
-        return ["1" if key in YES else "0" if key in NO else None for key in keys]
-    return [None if key in NO_LABEL else key for key in keys]
+    if named <= (ENGLISH_YES_AND_NO if card.is_first_revision else YES | NO) and named & YES and named & NO:
+        is_kept = card.target in card.keep and not card.is_first_revision
+        return ["1" if key in YES else "0" if key in NO else key if is_kept and key == "na" else None for key in keys]
+    are_countries = len(named) > 2 and all(len(key) == 2 and key.isalpha() for key in named)
+    is_class = card.is_first_revision or card.target in card.keep or are_countries or named & REGIONS
+    return [None if key in NO_LABEL or (key == "na" and not is_class) else key for key in keys]
 
 
 def _natural_order(key: str) -> tuple[float, str]:
@@ -117,13 +157,11 @@ def _natural_order(key: str) -> tuple[float, str]:
         return np.inf, key
 
 
-def _positive_class(name: str, keys: dict[str, str | None], sizes: Counter[str], requested: str | None) -> str:
+def _positive_class(keys: dict[str, str | None], sizes: Counter[str], requested: str | None) -> str:
     """Return the class asked for, or else yes, the larger number, or the rarer label."""
     if requested is None:
         numeric = all(np.isfinite(_natural_order(key)[0]) for key in sizes)
         return max(sizes, key=_natural_order) if numeric else max(sizes, key=lambda key: (-sizes[key], key))
-    if len(sizes) != 2:
-        raise DataError(f"--positive needs a target with two classes, and {name!r} has {len(sizes)}.")
     if key := next((key for label, key in keys.items() if label_key(label) == label_key(requested)), None):
         return key
     raise DataError(unknown_name("class", requested, [label for label, key in keys.items() if key]))

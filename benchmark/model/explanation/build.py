@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from tierbench.datasets.columns.cells import WORD_BREAK_MARK
 from tierbench.datasets.storage.chunks import gather
 from tierbench.datasets.table.new_rows import read_identifier
 from tierbench.errors import TierbenchError, require
@@ -58,7 +59,8 @@ def _explain(selected: SelectedModel, row: int | None) -> Explanation:
     order = np.lexsort([-sizes, np.arange(len(names)) >= len(shap.columns)])
     importance = pd.DataFrame({"column": names, "importance": sizes, "share": sizes / (sizes.sum() or 1)}).iloc[order]
     cells = gather(selected.table.features.select(shap.columns), shap.rows).to_pandas()
-    values = _long_table(selected, shap, names, cells)
+    plain = cells.assign(**{name: cells[name].str.replace(WORD_BREAK_MARK, "") for name in cells.select_dtypes("str")})
+    values = _long_table(selected, shap, names, plain)
     per_row = shap.values[0].size
     sample = selected.model.call("tierbench.model.refit:training_sample", redundancy.ROWS)
     explained = int(selected.table.source_rows[shap.rows[0]])

@@ -61,7 +61,8 @@ class BatchScorer:
     """One pass over the new rows: call `frame` or `write`, and then `summarize`."""
 
     def __init__(self, selected: SelectedModel, source: str | Path | pd.DataFrame, options: PredictOptions) -> None:
-        new = read_new_rows(source, selected.schema, options.id, FileOptions.take(dict(vars(options))))
+        reading = FileOptions.take(dict(vars(options))) | {"keep": options.keep}
+        new = read_new_rows(source, selected.schema, options.id, reading)
         self._selected, self._new = selected, new
         self._parser = NewRowParser(
             selected.data.card, selected.schema, selected.table.features, new.card, new.delimiter
@@ -124,6 +125,7 @@ class BatchScorer:
             else:
                 yield pa.chunked_array([self.rows + np.arange(len(batch))]), scores
             self.rows += len(batch)
+        self._parser.finish()
 
     def _cell(self, identifier: object) -> object:
         if not isinstance(identifier, str) or defuse(identifier) == identifier:

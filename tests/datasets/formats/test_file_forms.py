@@ -51,17 +51,22 @@ def test_delimited_text(load, shop, sep, decimal, encoding, ends, dates, title, 
     [
         ("cp1252", ["Besançon", "Málaga", "Köln"]),
         ("cp1252", ["São João", "Conceição", "£"]),
+        ("cp1252", ["£ a", "café", "Größe"]),
+        ("utf-8", ["a—b", "à", "–"]),
         ("utf-8", ["€", "£", "°"]),
         ("utf-8", ["−5", "ÅÄÖ", "µg/m³"]),
         ("utf-16-le", ["Lyon", "Nice", "Köln"]),
         ("cp1251", ["Москва", "Казань", "Нижний Новгород"]),
+        ("cp1250", ["Łódź", "Plzeň", "Győr"]),
+        ("cp1253", ["Αθήνα", "Πάτρα", "Ηράκλειο"]),
+        ("cp949", ["서울", "부산", "인천"]),
         ("cp932", ["東京都", "おおさか", "さっぽろ市"]),
         ("gb18030", ["北京市", "上海市", "广州市"]),
     ],
 )
 def test_code_pages(load, shop, encoding, towns):
     shop = shop.drop(columns="balance (£)").assign(town=towns * 40)
-    told = {} if encoding in ("cp1252", "utf-8") else {"encoding": encoding}
+    told = {"encoding": encoding} if encoding in ("utf-16-le", "cp1250") else {}
     assert load(shop.to_csv(index=False).encode(encoding), **told).content_hash == load(shop).content_hash
 
 
@@ -264,7 +269,7 @@ def test_a_broken_line_is_named(load, shop, at, line, problem):
     [
         (b"", "empty"),
         (b"a,y\n", "no data rows"),
-        (b"<!DOCTYPE html><p>Sign in</p>", "not a table"),
+        (b"<!DOCTYPE html><p>Sign in</p>", "no table in it"),
         (bytes(range(256)) * 20, "not a table"),
         (b'{"y": 1}\n{"y": ', "Line 2"),
         (b"PAR1 and no more", "Parquet"),
