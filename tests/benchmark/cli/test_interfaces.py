@@ -86,7 +86,7 @@ def test_a_study_file_sets_the_fractions_and_moves_an_algorithm(bench):
 
 
 def test_a_reader_that_leaves_early_changes_no_exit_status(bench):
-    run = "run source --target y --tier statistical --out out"
+    run = "run source --target y --tier statistical --splits 1 --out out"
     for command in (run, "export out --predictions", "export out", "status out", "list datasets", "--help"):
         process = bench.start(command)
         process.stdout.close()

@@ -16,7 +16,7 @@ def test_a_plan_needs_no_account_and_runs_nothing(bench):
     env = {"PYTHONPATH": str(bench.folder / "absent")}
     shown = bench("plan card_approval worker_wage --algorithm naive_bayes --repeats 2 --splits 2", env=env).stdout
     assert re.findall(r"^(\w+):", shown, re.MULTILINE) == ["Jobs", "Time", "Memory", "Disk", "Instance", "Cost"]
-    assert re.search(r"Jobs: +36 ", shown) and "a calibration" in shown and "2026-02-09" in shown
+    assert re.search(r"Jobs: +20 ", shown) and "a calibration" in shown and "2026-02-09" in shown
     assert not (bench.folder / "results").exists()
 
 

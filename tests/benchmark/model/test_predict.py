@@ -21,7 +21,7 @@ def test_a_submission_keeps_its_identifiers_and_names_the_drift(bench, order_stu
     assert list(scored) == ["order_id", "value"]
     assert list(scored["order_id"]) == list(new["order_id"].replace("=1+1", "'=1+1"))
     assert (scored["value"] - new["value"]).abs().mean() < 2
-    assert "The model is glm, the best of 2 by cross-validation" in done.stderr
+    assert "The model is glm, which the study recommends" in done.stderr
     assert "1 row with no value in any" in done.stderr
     assert "1 column drifted" in done.stderr and "  noise: " in done.stderr
 

@@ -11,13 +11,20 @@ from tierbench.study.store import FORMAT_VERSION
 
 FORMATS = Path(__file__).with_name("formats")
 REFERENCE = Path(__file__).parents[3] / "results" / "reference"
+# A stored folder's scores and times are facts. Its choice and its intervals are made anew by today's method.
+BY_THE_RULES_OF_THEIR_DAY = [
+    *(f"{table}.ci_{end}" for table in ("ensembles", "tier_gains") for end in ("low", "high")),
+    *(f"side_by_side.{column}_{end}" for column in ("score", "value") for end in ("low", "high")),
+    "tier_gains.choice",
+]
 
 
-def assert_same_tables(made, kept):
+def assert_same_tables(made, kept, except_for=()):
     names = [path.name for path in kept.glob("*.csv")]
     assert names
     for name in names:
         expected = pd.read_csv(kept / name)
+        expected = expected.drop(columns=[column for column in expected if f"{name[:-4]}.{column}" in except_for])
         pd.testing.assert_frame_equal(pd.read_csv(made / name)[expected.columns], expected, rtol=1e-7, obj=name)
 
 
@@ -38,7 +45,7 @@ def test_a_folder_of_every_format_opens_whole(bench, stored):
     (bench.folder / "out/results.csv").unlink()
     bench("report out")
     assert_same_tables(bench.folder / "out", stored)
-    assert_same_tables(bench.folder / "out/tables", stored / "tables")
+    assert_same_tables(bench.folder / "out/tables", stored / "tables", except_for=BY_THE_RULES_OF_THEIR_DAY)
 
 
 def test_a_folder_of_every_format_has_nothing_left_to_run_by_its_own_settings(bench, stored):

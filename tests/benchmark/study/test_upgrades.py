@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from textwrap import dedent
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -96,9 +97,11 @@ def test_an_unfinished_study_names_what_was_revised_and_replaces_only_that(bench
 @pytest.mark.fresh
 def test_a_study_keeps_its_split_and_columns_when_the_checks_would_now_object(bench, customers):
     table = pd.concat([customers(rows=150)] * 2).assign(y=lambda table: table["age"] * table["spend"])
+    table = table.assign(share=[f"{number % 40}%" for number in range(300)], mileage=np.arange(300) ** 2)
     (bench.folder / "data.csv").write_text(table.to_csv())
     run = "run data.csv --target y --algorithm glm --splits 1 --repeats 0 --out out"
-    bench(f"{run} --split random --keep age --keep spend --keep column1")
+    bench.write("first.toml", 'name = "data"\nsource = "data.csv"\nreading_revision = 1')
+    bench(f"{run.replace('data.csv', 'first.toml')} --split random --keep age --keep spend")
     # As in a study from before these checks, nothing says to keep them.
     sql(bench, "UPDATE outline SET json = json_remove(json, '$.settings.datasets[0].keep')")
     assert len(bench("predict out data.csv", env={"TIERBENCH_CACHE": "empty"}).stdout.splitlines()) == 301
