@@ -12,7 +12,7 @@ _HEADERS = {
     "tables/ensembles": "tier,ensemble,datasets,measure,difference,",
     "tables/kept_features": "dataset,algorithm,feature,splits,kept_in\n",
     "tables/*manova": "effect,test,statistic,approx_f,num_df,den_df,p\n",
-    "tables/measures": "dataset,task,tier,algorithm,split,accuracy,log_loss,k,",
+    "tables/measures": "dataset,task,tier,algorithm,split,((accuracy,)?(log_loss,)?k|rmse),",
     "tables/ranks": "response,test,contrast,statistic,p,p_holm\n",
     "tables/side_by_side": "dataset,tier,algorithm,metric,score,score_low,",
     "tables/tier_gains": "situation,datasets,choice,tier,against,",
