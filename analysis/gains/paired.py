@@ -117,7 +117,14 @@ def gain_from_rows(before: JobGroup, after: JobGroup, comparisons: int) -> Estim
     lower, upper = before.replicates, after.replicates
     if lower is None or upper is None or any(name in before.scan.shortages for name in lower):
         return Estimate(float((after.goodness - before.goodness).mean()))
-    return jackknife_interval([upper[name] - lower[name] for name in lower], comparisons)
+    gain = jackknife_interval([upper[name] - lower[name] for name in lower], comparisons)
+    if not gain.has_interval:
+        return gain
+    # Goodness is never under 0, so a lead over a model that is no better than a guess is only as sure as the leader.
+    least_before, least_after = (
+        max(jackknife_interval([*each.values()], comparisons).low, 0) for each in (lower, upper)
+    )
+    return Estimate(gain.value, min(gain.low, least_after), max(gain.high, -least_before))
 
 
 @dataclass(frozen=True)

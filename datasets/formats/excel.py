@@ -41,7 +41,7 @@ def read_workbook(path: Path, card: Card) -> RawTable:
 
         @cache
         def merges() -> list[Merge]:
-            return workbook.get_sheet_by_name(name).merged_cell_ranges or []
+            return workbook.get_sheet_by_name(name, load_merged_cells=True).merged_cell_ranges or []
 
         raw = read_grid(rows, merges, card)
     except CalamineError as error:

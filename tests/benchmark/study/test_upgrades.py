@@ -87,10 +87,10 @@ def test_a_finished_study_stays_finished_and_its_model_is_fitted_again(bench, be
 
 
 @pytest.mark.parametrize("measures", ["rmse,mae,mae_percent_of_range", "k,precision_at_k", "accuracy,k,precision_at_k"])
-def test_the_measures_of_any_task_are_known_as_tierbenchs_own(bench, before, measures):
+def test_the_measures_of_any_task_are_known_as_tierbenchs_own(bench, released, measures):
     bench.write("out/tables/measures.csv", f"dataset,task,tier,algorithm,split,{measures}\n")
     bench("report out")
-    assert len(pd.read_csv(bench.folder / "out/tables/measures.csv")) == len(before)
+    assert len(pd.read_csv(bench.folder / "out/tables/measures.csv")) == len(released)
 
 
 def test_an_unfinished_study_names_what_was_revised_and_replaces_only_that(bench, before):
