@@ -9,7 +9,7 @@ import pandas as pd
 from tierbench.analysis.inputs.predictions import SavedPredictions
 from tierbench.analysis.stats.results import FEWEST_FOR_TESTS
 
-FEWEST_CASES, FEWEST_IN_TAIL = 20, 4
+FEWEST_CASES, FEWEST_IN_TAIL = 20, 5
 # Further splits are not counted once so many rows have been tested.
 _MANY_ROWS = 100_000
 

@@ -44,7 +44,8 @@ def jackknife_interval(datasets: Sequence[Array], comparisons: int = 1) -> Estim
     """Return the mean over datasets and splits. Each dataset has a row of replicates for each of its splits.
 
     The replicates allow for the test rows, which splits share. Other training rows would give other models too, so
-    Nadeau and Bengio's share of the variance between the splits is added.
+    Nadeau and Bengio's share of the variance between the splits is added. A single split cannot show that variance,
+    and that of its test rows stands in.
     """
     replicates = np.mean([each.mean(axis=0) for each in datasets], axis=0)
     value, shifts = float(replicates[0]), replicates[0] - replicates[1:]
@@ -54,6 +55,7 @@ def jackknife_interval(datasets: Sequence[Array], comparisons: int = 1) -> Estim
     rows = mean_interval(len(shifts) * (shifts - shifts.mean()), comparisons) if len(shifts) else Estimate(0, 0, 0)
     between = sum(each[:, 0].var(ddof=1) for each in datasets if len(each) > 1) / len(datasets) ** 2
     refit = _errors_each_way(comparisons) * math.sqrt(_TEST_TO_TRAINING * between)
+    rows = rows.scaled(math.sqrt(1 + _TEST_TO_TRAINING * np.mean([len(each) == 1 for each in datasets])))
     return Estimate(value, value - math.hypot(rows.low, refit), value + math.hypot(rows.high, refit))
 
 
