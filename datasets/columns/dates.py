@@ -79,10 +79,10 @@ class Dates:
         part = {name: array.fill_null("") for name, array in zip(found.type.names, found.flatten(), strict=True)}
         written = part["day"].dictionary_encode()
         days = pc.replace_substring_regex(written.dictionary, r"(\d)(st|nd|rd|th)\b", r"\1")
-        if translates and matches(pc.replace_substring_regex(days, rf"\b{MONTH}\b|[年月日]", ""), r"\pL").any():
+        if translates and matches(pc.replace_substring_regex(days, rf"\b{MONTH}\b|[年月日년월일]", ""), r"\pL").any():
             days = in_english(days)
         days = pc.replace_substring_regex(days, MONTH, r"-\1\2\3\4\5\6\7\8\9-")
-        days = pc.utf8_trim(pc.replace_substring_regex(days, "[-/., 年月日]+", "-"), "-")
+        days = pc.utf8_trim(pc.replace_substring_regex(days, "[-/., 年月日년월일]+", "-"), "-")
         return cls(days, written.indices.to_numpy(), _time_of_day(part))
 
     def fits(self, date_format: str) -> Mask:

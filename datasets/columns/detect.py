@@ -26,6 +26,7 @@ from tierbench.datasets.columns.numbers import (
     CURRENCY,
     DURATION,
     RANGE,
+    SURE_DURATION,
     DecimalMark,
     Numerals,
     bounded_values,
@@ -47,12 +48,13 @@ ALL_BUT_TYPOS = 0.99
 FEW_LEVELS = 20
 FEW_WORDS = 3
 FEW_UNITS = 4
-MIN_NUMBERS_BESIDE_BOUNDS = 5
+MIN_NUMBERS_BESIDE_BOUNDS = 4
 MIN_GROUPED_VALUES = 10
 MAX_TIME_SLOTS = 48
 DAYS_IN_ANY_MONTH = 28
 DATE_LIKE = rf"(?i)\d[-/. ]\d+[-/. ]+\d|^(19|20)\d{{6}}|^\d{{4}}[-/年]|^(\d\d?[-/]|\d\d\.)\d{{4}}$|{MONTH}"
 WORDED_DATE = r"^(\pL+\.?, )?\d\d?\.?[- ]?(de )?\pL{3,}\.?[- ](del? )?\d\d|^\pL{3,}\.?[- ](de )?(19|20)\d\d$"
+SPACED_DATE = r"^\d{1,4}\. (\d\d?|\pL{3,})\.? \d|^\d{4}년"
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ def detect_number(name: str, cells: Cells, hints: ParseHints, forced: bool) -> C
     numerals = Numerals.of(cells.values, has_bounds)
     fit = numerals.fits["."] | numerals.fits[","]
     is_numeric = _mostly_fits(cells, fit) or (not hints.is_first_revision and _has_few_other_forms(cells, fit))
-    if not forced and (_are_codes(cells, fit) or not is_numeric or not _one_unit(name, cells, numerals)):
+    if not forced and (_are_codes(cells, fit) or not is_numeric or not _one_unit(name, cells, numerals, has_bounds)):
         return None
     decimal = _decimal_mark(name, cells, numerals, hints)
     fit = ~np.isnan(bounded_values(cells.values, decimal or ".")) if has_bounds else numerals.fits[decimal or "."]
@@ -134,7 +136,7 @@ def detect_date(name: str, cells: Cells, hints: ParseHints, forced: bool) -> Col
     if (forced or is_named_like_a_date(name)) and not hints.is_first_revision and _are_serials(cells):
         reason = _check_unparsed(name, cells, cells.matching(SERIAL_PATTERN), "date", forced)
         return ColumnSchema(name, "date", date_format=SERIAL, reason=reason)
-    date_like = DATE_LIKE if hints.is_first_revision else f"{DATE_LIKE}|{WORDED_DATE}"
+    date_like = DATE_LIKE if hints.is_first_revision else f"{DATE_LIKE}|{WORDED_DATE}|{SPACED_DATE}"
     if not forced and not (cells.has_digits and _mostly_fits(cells, cells.matching(date_like))):
         return None
     dates = Dates.of(cells.values, translates=not hints.is_first_revision)
@@ -161,11 +163,11 @@ def detect_date(name: str, cells: Cells, hints: ParseHints, forced: bool) -> Col
 
 def _detect_clock(cells: Cells, hints: ParseHints, forced: bool) -> str | None:
     """Return the pattern of the cells, if they are durations or many different times of day."""
-    if not pc.any(pc.match_substring(cells.values, ":")).as_py():
-        return None
-    clocks = list(CLOCKS) if forced or len(cells.values) > MAX_TIME_SLOTS else []
-    if not hints.is_first_revision and cells.matching(r"\d days?\b").any():
+    if not hints.is_first_revision and cells.matching(SURE_DURATION).any():
         clocks = [DURATION]
+    else:
+        is_likely = forced or len(cells.values) > MAX_TIME_SLOTS
+        clocks = list(CLOCKS) if is_likely and pc.any(pc.match_substring(cells.values, ":")).as_py() else []
     return next((clock for clock in clocks if _mostly_fits(cells, cells.matching(clock))), None)
 
 
@@ -243,7 +245,7 @@ def _are_codes(cells: Cells, fit: Mask) -> bool:
     return bool(cells.matching(r"^0\d+$|^-?\d{16,}$").any() or lettered.sum() > 1 or (lettered & fit).any())
 
 
-def _one_unit(name: str, cells: Cells, numerals: Numerals) -> bool:
+def _one_unit(name: str, cells: Cells, numerals: Numerals, has_bounds: bool) -> bool:
     """Return whether the numbers share a unit, unlike 1st and 2nd. Measurements in several units stop the run."""
     names = _units(numerals)
     if len(names) <= 1 or (len(names) == 2 and _are_signs(names) and "" in names):
@@ -252,13 +254,13 @@ def _one_unit(name: str, cells: Cells, numerals: Numerals) -> bool:
     units = pc.unique(numerals.units.filter(nonzero))
     suffixes = matches(units, "^[a-z]?$").all() and not matches(units, "^[kmb]?$").all()  # as in 12A and 14C
     are_labels = nonzero.sum() <= FEW_LEVELS and not _mostly_fits(cells, matches(numerals.units, "^$"))
-    if len(units) > FEW_UNITS or suffixes or are_labels:
+    if len(units) > FEW_UNITS or suffixes or (are_labels and not has_bounds):
         return False
     rarest = min((np.array(pc.equal(numerals.units, unit)) & nonzero for unit in units), key=cells.rows)
     raise AmbiguousError(
         f"Column {name!r} has numbers in different units: {quoted_list(unit or 'none' for unit in names)}, such as "
         f"{cells.example(rarest)}. Convert them, or to ignore the units pass --kind {name + '=number'!r}.",
-        ("--drop", name),
+        ("--kind", f"{name}=number") if cells.matching(f"{BOUND}|{RANGE}")[rarest].all() else ("--drop", name),
     )
 
 

@@ -25,14 +25,19 @@ NUMBER_PARTS = (
 )
 ACCOUNTING_ZERO = rf"^({CURRENCY}) *-$"
 NO_CENTS = r"(\d)[.,][-–]{1,2}( \D+)?$"  # 5.- is five, and not minus five
-# A duration as pandas and Python write it, such as 2 days 08:30:00, may lack either part.
-DURATION = r"^(-?\d+ days?(,? \+?\d+:[0-5]\d:[0-5]\d(\.\d+)?)?|\d+:[0-5]\d:[0-5]\d(\.\d+)?)$"
+# A duration as pandas and Python write it, 2 days 08:30:00, may lack either part. Or it is P2DT8H30M, or 8h 30m.
+DAYS_AND_CLOCK = r"(?:(?P<d>-?\d+) days?\W*)?(?:(?P<h>\d+):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?)?"
+LETTERED_PARTS = (
+    r"(?i:P?(?:(?P<d>\d+) ?d)?[ T]?(?:(?P<h>\d+) ?h)? ?(?:(?P<m>\d+) ?m(?:in)?)? ?(?:(?P<s>\d+(?:\.\d+)?) ?s)?)"
+)
+DURATION = rf"^(-?\d+ days?(,? \+?\d+:[0-5]\d:[0-5]\d(\.\d+)?)?|\d+:[0-5]\d:[0-5]\d(\.\d+)?|{LETTERED_PARTS})$"
+SURE_DURATION = r"\d days?,? \+?\d+:|^P(\d+D)?T\d+[HMS]|^\d+ ?[dh] \d+ ?(h|m|min)\b|^\d+ ?m(in)? \d+ ?s$"
 CLOCKS = (r"^\d+:[0-5]\d$", r"^\d+:[0-5]\d:[0-5]\d(\.\d+)?$")
 # A bound, such as <5, 340+ or 2000 or more, and a range, such as 1401-1600 cc.
 BOUND = (
     r"(?i)^(?:[<>≤≥~≈]=?|(?:less|more|fewer|greater) than|over|under|above|below|up to|at least|at most) ?(\S?\d.*)$"
     r"|^(\S?\d.*?) (?:or|and|&) (?:more|less|fewer|over|under|above|below|up|older|younger|higher|lower)\b(.*)$"
-    r"|^(\S?[\d.,]+) ?\+(\D*)$"
+    r"|^(\S?[\d.,]+) ?(?:\+|以上|以下|(?:oder|und) (?:mehr|weniger|älter)|(?:ou|et) (?:plus|moins)|[oy] m[aá]s)(\D*)$"
 )
 RANGE = r"^(\D?[1-9][\d.,]*|\D?0(?:[.,]\d+)?)(?: ?[-–] ?| to )(\D?(?:[1-9]|0[.,])[\d.,]*)(\D*)$"
 
@@ -99,10 +104,11 @@ def as_fractions(percentages: pa.Array) -> pa.Array:
 def clock_hours(values: pa.Array, clock: str) -> NDArray[np.float64]:
     """Return the hours of times or durations that match `clock`, so that 8:30 is 8.5, and NaN for others."""
     fit, hours = matches(values, clock), np.full(len(values), np.nan)
-    if fit.any():
-        parts = pc.extract_regex(values.filter(fit), r"^(?:(?P<d>-?\d+) days?\W*)?(?P<h>\d*):?(?P<m>\d*):?(?P<s>.*)$")
-        days, *clock_parts = (np.array(pc.utf8_lpad(each, 1, "0").cast(pa.float64())) for each in parts.flatten())
-        hours[fit] = 24 * days + (np.column_stack(clock_parts) / 60 ** np.arange(3)).sum(axis=1)
+    for pattern in (f"^{DAYS_AND_CLOCK}$", f"^{LETTERED_PARTS}$"):
+        if (own := fit & matches(values, pattern)).any():
+            parts = pc.extract_regex(values.filter(own), pattern).flatten()
+            days, *clock_parts = (np.array(pc.utf8_lpad(each, 1, "0").cast(pa.float64())) for each in parts)
+            hours[own] = 24 * days + (np.column_stack(clock_parts) / 60 ** np.arange(3)).sum(axis=1)
     return hours
 
 

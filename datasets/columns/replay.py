@@ -58,6 +58,7 @@ class NewRowParser:
         self._hints = ParseHints(decimal=new.decimal, date_order=new.date_order)
         self._formats: dict[str, ColumnSchema] = {}
         self._filled: Counter[str] = Counter()
+        self._gaps: Counter[str] = Counter()
         self._lost: Counter[str] = Counter()  # the cells that hold no number or date, or an unknown level
         self._examples: dict[str, str] = {}
         self._guesses: list[str] = []
@@ -80,6 +81,7 @@ class NewRowParser:
             with self._noting_faults(column.name):
                 typed[column.name] = self._read(column, cells)
         self._rows += len(batch)
+        self._gaps.update({name: values.null_count for name, values in typed.items() if values is not None})
         if self._faults:
             self.finish()
         return pa.table(typed)
@@ -133,7 +135,7 @@ class NewRowParser:
         if column.kind == "number" and (is_numeric(written.type) or pa.types.is_duration(written.type)):
             self._filled[name] += len(written) - written.null_count
             self._count_lost(name, is_numeric(written.type) and pc.sum(pc.is_inf(written)).as_py(), "infinity")
-            return self._scales[name].match(convert(column, written))
+            return self._on_training_scale(name, convert(column, written))
         is_typed = column.kind == "text" or (column.kind == "date" and is_dated(written.type))
         return convert(column, written) if is_typed else None
 
@@ -148,6 +150,13 @@ class NewRowParser:
                     f"has a level that the study never saw, such as {self._examples[name]}. It saw the likes of {known}"
                 )
             raise DataError(f"Nearly every cell of {name!r} {what}.")
+        was_filled = (known := self._training[name]).null_count < (1 - NEARLY_ALL) * len(known)
+        if (
+            was_filled
+            and self._gaps[name] >= max(MIN_LOST_CELLS, NEARLY_ALL * self._rows)
+            and name not in self._vouched
+        ):
+            raise DataError(f"Nearly every cell of {name!r} is blank or unknown, and in training few were.")
         if name in self._scales:
             self._scales[name].check_scale()
 
@@ -182,7 +191,13 @@ class NewRowParser:
             return cells.expand(values)
         if not written_as.clock:
             self._scales[column.name].check_units(cells, may_mix=column.name in self._forced)
-        return self._scales[column.name].match(cells.expand(values))
+        return self._on_training_scale(column.name, cells.expand(values))
+
+    def _on_training_scale(self, name: str, values: pa.Array) -> pa.Array:
+        measured = self._scales[name].without_codes(values)
+        if codes := values.filter(measured.is_null()).drop_null():
+            self._count_lost(name, len(codes), f"the code {codes[0].as_py():.15g}")
+        return self._scales[name].match(measured)
 
     def _yes_as_1(self, column: ColumnSchema, cells: Cells) -> pa.Array:
         """Return the cells, with 1 and 0 for yes and no if the column held only those in training."""

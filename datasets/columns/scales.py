@@ -4,8 +4,10 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tierbench.datasets.columns.cells import Cells, matches
+from tierbench.datasets.columns.codes import MIN_RATIO_OF_NINES, is_all_nines
 from tierbench.datasets.columns.numbers import CURRENCY, Numerals, as_fractions
 from tierbench.datasets.columns.schema import ColumnSchema
 from tierbench.datasets.columns.units import PERCENT, units_in_name, usual_unit
@@ -19,6 +21,10 @@ SAMPLE_ROWS = 20_000
 NEAR = 5
 # Bare numbers are on another scale if so many different ones are typically this far off, and nearly all out of range.
 MIN_VALUES, FAR, TAIL = 10, 8, 0.02
+# They are too if all lie FAR beyond the training range, or if at least so many all lie this far beyond it.
+FEW_VALUES, APART = 5, 1.5
+# Where training had a unit, it is enough that their median lies this far beyond it, as pounds do for kilograms.
+OUTSIDE = 1.25
 
 
 class ScaleMatcher:
@@ -57,18 +63,20 @@ class ScaleMatcher:
             self._sample.append(sizes[:SAMPLE_ROWS] / (100 if self._divides else 1))
         return as_fractions(values) if self._divides else values
 
+    def without_codes(self, values: pa.Array) -> pa.Array:
+        """Return the numbers with the likes of 99999999 blank, where those are far beyond any in training."""
+        if self._vouches or not len(old := self._training_sizes):
+            return values
+        far = values.filter(pc.greater(pc.abs(values), MIN_RATIO_OF_NINES * old.max())).unique()
+        codes = pa.array(filter(is_all_nines, far.to_pylist()), values.type)
+        return pc.if_else(pc.is_in(values, codes), None, values)
+
     def check_scale(self) -> None:
-        """Stop if the numbers so far have no unit, and are of another size than those in training altogether."""
+        """Stop if the numbers so far are of another size altogether than in training, unless their units agree."""
         new, old = np.concatenate([[], *self._sample]), self._training_sizes
-        if self._vouches or any(self._units) or min(len(np.unique(new)), len(np.unique(old))) < MIN_VALUES:
-            return
-        (low, typical, high), (new_low, new_typical, new_high) = (
-            np.quantile(each, [TAIL, 0.5, 1 - TAIL]) for each in (old, new)
-        )
-        is_smaller = new_typical < typical / FAR and new_high < typical and new_typical < low
-        # Long tails run upwards, and a list of the largest customers is no change of scale.
-        is_larger = new_typical > typical * FAR and new_low > typical and new_typical > max(high, old.max())
-        if is_smaller or is_larger:
+        is_settled = self._vouches or PERCENT in self._units or self._units & self._trained_units
+        if not is_settled and len(new) and (_are_apart(new, old, bool(self._trained_units)) or _are_shifted(new, old)):
+            typical, new_typical = np.median(old), np.median(new)
             unit = f" {self._column.unit}" if self._column.unit not in (None, PERCENT) else ""
             raise DataError(
                 f"Column {self._column.name!r} seems to be on another scale: it was typically {rounded(typical)}{unit} "
@@ -115,3 +123,23 @@ class ScaleMatcher:
 def _sizes(values: pa.Array) -> Floats:
     sizes = np.abs(values.drop_null().to_numpy())
     return np.asarray(sizes[sizes > 0])
+
+
+def _are_apart(new: Floats, old: Floats, had_unit: bool) -> bool:
+    if (values := len(np.unique(old))) < FEW_VALUES:
+        return False
+    gap = max(new.min() / old.max(), old.min() / new.max())
+    is_outside = had_unit and not old.min() / OUTSIDE < np.median(new) < old.max() * OUTSIDE
+    return bool(((gap >= APART or is_outside) and len(new) >= FEW_VALUES) or (gap >= FAR and values >= MIN_VALUES))
+
+
+def _are_shifted(new: Floats, old: Floats) -> bool:
+    if min(len(np.unique(new)), len(np.unique(old))) < MIN_VALUES:
+        return False
+    (low, typical), (new_low, new_typical, new_high) = (
+        np.quantile(old, [TAIL, 0.5]),
+        np.quantile(new, [TAIL, 0.5, 1 - TAIL]),
+    )
+    is_smaller = new_typical < typical / FAR and new_high < typical and new_typical < low
+    # Long tails run upwards, and a list of the largest customers is no change of scale.
+    return bool(is_smaller or (new_typical > typical * FAR and new_low > typical and new_typical > old.max()))

@@ -8,12 +8,14 @@ from dataclasses import replace
 from functools import cache, reduce
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
 from tierbench.datasets.cards import Card
 from tierbench.datasets.columns.cells import fold
 from tierbench.datasets.errors import DataError
+from tierbench.datasets.formats.excel_styles import percent_columns
 from tierbench.datasets.formats.grid import Merge, cell_text, check_density, read_grid
 from tierbench.datasets.formats.header import RawTable
 from tierbench.datasets.limits import MIN_ROWS
@@ -38,6 +40,8 @@ def read_workbook(path: Path, card: Card) -> RawTable:
         check_density(path.name, (last_row + 1, last_column + 1), size)
         rows = sheet.to_python(skip_empty_area=False)
         del sheet
+        for letters in () if card.is_first_revision else percent_columns(path, name):
+            _write_as_percentages(rows, _column_number(letters.encode()) - 1)
 
         @cache
         def merges() -> list[Merge]:
@@ -72,10 +76,19 @@ def _check_extents(path: Path) -> int:
 
 def _extent(references: list[tuple[bytes, bytes]]) -> tuple[int, int]:
     """Return the last row and the last column of these cells, from 1."""
-    columns = (
-        reduce(lambda total, letter: 26 * total + letter - 64, each, 0) for each in {name for name, _ in references}
-    )
+    columns = map(_column_number, {letters for letters, _ in references})
     return max((int(row) for _, row in references), default=0), max(columns, default=0)
+
+
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda total, letter: 26 * total + letter - 64, letters, 0)
+
+
+def _write_as_percentages(rows: list[list[Any]], column: int) -> None:
+    """Write a column's numbers as a text file has them, with so many decimals that the mark cannot be mistaken."""
+    for row in rows:
+        if column < len(row) and type(row[column]) in (int, float):
+            row[column] = f"{100 * row[column]:.10f}%"
 
 
 def _sheet_name(workbook: CalamineWorkbook, card: Card) -> str:

@@ -11,7 +11,7 @@ from tierbench.datasets.formats.grid import Merge, check_density, read_grid
 from tierbench.datasets.formats.header import HEAD_ROWS, RawTable, check_width
 from tierbench.datasets.limits import MAX_COLUMNS, MIN_ROWS
 
-ROWS = "./tr | ./thead/tr | ./tbody/tr | ./tfoot/tr"
+ROWS = "./tr | ./thead[th] | ./thead/tr | ./tbody/tr | ./tfoot/tr"
 
 
 def read_html(text: Path, name: str, card: Card) -> RawTable:

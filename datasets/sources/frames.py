@@ -17,6 +17,7 @@ def store_frame(frame: object) -> Path:
         table = frame_table(frame)
     elif hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "columns"):
         table = pa.table(frame)
+        table = table.cast(pa.schema(field.with_type(_storable(field.type)) for field in table.schema))
     else:
         frames = "a pandas or Polars DataFrame or an Arrow table"
         raise DataError(f"Data must be a path, a name, {frames}, not {type(frame).__name__}.")
@@ -38,6 +39,12 @@ def frame_table(frame: pd.DataFrame) -> pa.Table:
         frame = frame.reset_index(named)
     names = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame.columns]
     return pa.table([_array(column) for _, column in frame.items()], names=names)
+
+
+def _storable(kind: pa.DataType) -> pa.DataType:
+    """Return the type, or for a category of Polars one that Parquet can hold."""
+    has_views = pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type)
+    return pa.dictionary(pa.int32(), pa.large_string()) if has_views else kind
 
 
 def _array(column: pd.Series) -> pa.Array:

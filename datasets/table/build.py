@@ -131,4 +131,4 @@ def _wild_cells(target: Target, cells: Rows, name: str) -> list[Stop]:
         f"The target {name!r} has {listing(named)}, which would decide every score: "
         f"its other values run from {others.min():.6g} to {others.max():.6g}."
     )
-    return [Stop((name,), reason, tuple(("--missing", value) for value in values), (("--keep", name),))]
+    return [Stop((name,), reason, tuple(("--missing", f"{name}={value}") for value in values), (("--keep", name),))]

@@ -17,6 +17,7 @@ from tierbench.utils.arrays import Mask
 DISTINCT_SHARE = 0.99
 ID_WORDS = {"id", "uid", "uuid", "guid", "key", "index", "idx", "no", "nr", "num", "number", "code", "ref", "row"}
 ID_WORDS |= {"rownames", "unnamed", "serial"}
+MEASURE_WORDS = {"index", "num", "number"}
 ID_SUFFIX = re.compile(
     r"(?i)(cust|customer|client|user|member|account|order|loan|patient|person|emp|employee)(id|no|num)$"
 )
@@ -53,10 +54,25 @@ def drop_reason(
     steps = np.diff(numbers := row_keys(values).view(np.float64)[counted])
     if (steps == 1).all():
         return DropReason.ROW_NUMBER
-    is_sorted = card.is_first_revision and ((steps >= 0).all() or (steps <= 0).all())
     is_named = bool((set(name_words(name)) & ID_WORDS and not COUNT_NAME.match(name)) or ID_SUFFIX.search(name))
-    is_named |= not card.is_first_revision and bool(FOREIGN_ID.search(name))
-    return DropReason.IDENTIFIER if is_named or is_sorted or 2 * distinct >= np.ptp(numbers) else None
+    if card.is_first_revision:
+        is_identifier = is_named or (steps >= 0).all() or (steps <= 0).all()
+    else:
+        # A price index and a number of steps have such words too, but their numbers vary in length.
+        is_one_length = len(f"{numbers.min():.0f}") == len(f"{numbers.max():.0f}")
+        is_identifier = bool(is_named or FOREIGN_ID.search(name)) and (is_one_length or _is_surely_an_id(name))
+    return DropReason.IDENTIFIER if is_identifier or 2 * distinct >= np.ptp(numbers) else None
+
+
+def _is_surely_an_id(name: str) -> bool:
+    words = name_words(name)
+    is_of_a_subject = ID_SUFFIX.search("".join(words).removesuffix("ber"))
+    return bool(
+        is_of_a_subject
+        or set(words) <= ID_WORDS
+        or set(words) & ID_WORDS - MEASURE_WORDS
+        or re.search("(?i)nummer$", name)
+    )
 
 
 def are_short_texts(name: str, values: pa.ChunkedArray) -> bool:

@@ -25,7 +25,9 @@ ENGLISH_YES_AND_NO = {"yes", "y", "true", "t", "1", "no", "n", "false", "f", "0"
 REGIONS = {"eu", "emea", "apac", "latam", "asia", "europe"}
 BLANK_CLASS = "(blank)"
 # Beside two classes, other values are strays if they are in so few rows, or in this share of the rarer class's.
-MAX_STRAYS, STRAY_SHARE, MAX_STRAY_VALUES = 2, 0.02, 3
+MAX_STRAYS, STRAY_SHARE, MAX_STRAY_VALUES = 3, 0.02, 3
+# Numbers far from two classes, such as -99 beside 0 and 1, are strays in up to this share of the rows.
+FAR_STRAY_SHARE = 0.1
 NO_LABEL = {"?", "n/a", "#n/a", "nan", "null", "\\n", "<na>", ""}
 FEW_VALUES = 20
 MAX_SPELLINGS = 100  # of a class
@@ -75,9 +77,12 @@ def _strays(name: str, target: Target) -> tuple[Stop, ...]:
     """Return a stop if all but a few rows have one of two values. It would otherwise change the task."""
     values, first, counts = np.unique(target.values, return_index=True, return_counts=True)
     order = np.argsort(-counts, kind="stable")
-    if len(order) < 3 or counts[order[2:]].sum() > min(
-        max(MAX_STRAYS, STRAY_SHARE * counts[order[1]]), counts[order[1]] / 4
-    ):
+    if len(order) < 3:
+        return ()
+    rarer, (low, high), others = counts[order[1]], np.sort(values[order[:2]]), values[order[2:]]
+    are_far = not target.classes and (np.maximum(low - others, others - high) > 2 * (high - low)).all()
+    most = FAR_STRAY_SHARE * counts.sum() if are_far else min(max(MAX_STRAYS, STRAY_SHARE * rarer), rarer / 4)
+    if counts[order[2:]].sum() > most:
         return ()
     labels = [target.classes[value] if target.classes else f"{value:.15g}" for value in values]
     strays = [
@@ -145,6 +150,8 @@ def _class_keys(labels: list[str], card: Card) -> list[str | None]:
     if named <= (ENGLISH_YES_AND_NO if card.is_first_revision else YES | NO) and named & YES and named & NO:
         is_kept = card.target in card.keep and not card.is_first_revision
         return ["1" if key in YES else "0" if key in NO else key if is_kept and key == "na" else None for key in keys]
+    if named <= YES and label_key(card.positive or "") in YES and not card.is_first_revision:
+        return ["1" if key in YES else None for key in keys]
     are_countries = len(named) > 2 and all(len(key) == 2 and key.isalpha() for key in named)
     is_class = card.is_first_revision or card.target in card.keep or are_countries or named & REGIONS
     return [None if key in NO_LABEL or (key == "na" and not is_class) else key for key in keys]

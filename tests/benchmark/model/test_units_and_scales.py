@@ -166,3 +166,46 @@ def test_the_header_says_whose_probability_it_is(tmp_path, run, customers, label
     table = customers()
     table["y"] = table["y"].map(dict(zip(("no", "yes"), labels, strict=True)))
     assert list(tierbench.predict(run(tmp_path, table, "y"), table[:3], quiet=True)) == ["row", header]
+
+
+def test_a_cell_that_a_workbook_shows_as_a_percentage_is_one_whatever_its_neighbours(tmp_path):
+    def as_text(table):
+        return written(table, "rate", "{:.4f}%", 100)
+
+    def as_workbook(table):
+        with pd.ExcelWriter(path := tmp_path / f"{len(table)}.xlsx", engine="xlsxwriter") as writer:
+            writer.book.add_worksheet("About")
+            table.to_excel(writer, sheet_name="Loans", index=False)
+            writer.sheets["Loans"].set_column(0, 0, 9, writer.book.add_format({"num_format": "0.0%"}))
+            writer.sheets["Loans"].set_column(1, 1, 9, writer.book.add_format({"num_format": '0"%"'}))
+        return path
+
+    training = loans().assign(rate=np.geomspace(0.0002, 9, 200).round(6))
+    for new in (training[:3], training[-2:]):
+        for one, other in ((as_text, as_workbook), (as_workbook, as_text)):
+            read = typed(one(training), other(new))
+            assert (read["rate"], read["term"]) == (list(new["rate"]), list(new["term"]))
+
+
+@pytest.mark.parametrize(
+    ("trained", "given", "factor", "rows"),
+    [("{}", "{}", 1000, 1), ("{}", "{}", 1 / 2.54, 5), ("{} kg", "{}", 2.2, 40), ("{}", "{} hours", 1 / 60, 5)],
+)
+def test_numbers_wholly_beyond_the_training_range_are_on_another_scale(trained, given, factor, rows):
+    training, new = (table.assign(term=table["term"] + 150) for table in (loans(), loans(rows, 1)))
+    with pytest.raises(TierbenchError, match="'term' seems to be on another scale"):
+        typed(written(training, "term", trained), written(new, "term", given, factor))
+
+
+def test_a_count_of_months_that_goes_on_is_no_other_scale():
+    assert typed(loans(), loans(24, 1).assign(term=range(72, 96)))["term"] == list(range(72, 96))
+
+
+def test_a_code_that_only_the_new_rows_have_is_missing():
+    assert typed(loans(), loans(3, 1).assign(term=[99999999, 99, 12]))["term"] == [None, 99, 12]
+
+
+@pytest.mark.parametrize(("column", "cell"), [("term", "n/a"), ("term", None), ("plan", "unknown")])
+def test_a_column_that_has_lost_its_values_is_refused(column, cell):
+    with pytest.raises(TierbenchError, match=f"Nearly every cell of '{column}'"):
+        typed(loans(), loans(9, 1).assign(**{column: cell}))

@@ -87,6 +87,7 @@ def test_features_that_all_differ_are_no_identifiers(load, shop):
         mileage=np.sort(random.choice(200_000, 120, replace=False)),
         wait=pd.to_timedelta(random.choice(300_000, 120, replace=False), "s"),
         title=[f"{a} {b} {c}{n}" for n, (a, b, c) in enumerate(zip(*words, strict=True))],
+        price_index=random.choice(200_000, 120, replace=False),
         Kundennummer=np.sort(random.choice(200_000, 120, replace=False)),
     )
     dataset = load(text := frame.to_csv(index=False))
@@ -118,6 +119,7 @@ def test_spellings_of_yes_and_no_are_two_levels(load):
         (["EU", "APAC", "NA"], {}, ("APAC", "EU", "NA")),
         (["Ja", "Ja", "Nein"], {}, ("Nein", "Ja")),
         (["X", "", ""], {"positive": "X"}, ("(blank)", "X")),
+        (["yes", "yes", "Y", ""], {"positive": "yes"}, ("(blank)", "yes")),
         (["1", "", ""], {"positive": "1"}, ("(blank)", "1")),
     ],
 )
@@ -156,3 +158,33 @@ def test_one_stop_names_every_doubtful_column_with_options_to_paste(bench, custo
     for cause in ("day or the month first", "different units", "'about 3' in data row 8", "'twice' alone"):
         assert cause in said
     bench(run, *shlex.split(re.search("`(--.*?)`", said)[1]))
+
+
+@pytest.mark.parametrize("bound", ["4 or more", "4 oder mehr", "4以上"])
+def test_a_bound_among_a_few_numbers_is_a_number(load, bound):
+    assert load.column(["0", "1", "2", "3", bound]) == ("number", [0, 1, 2, 3, 4])
+
+
+def test_a_range_with_a_unit_among_a_few_numbers_is_named(load):
+    with pytest.raises(DataError, match=r"'1401-1600 cc' in data row 6.*`--kind x=number`"):
+        load.column(["998", "1197", "1398", "1598", "1798", "1401-1600 cc"])
+
+
+def test_a_code_of_nines_beside_a_short_scale_is_missing(load):
+    frame = pd.DataFrame({"x": [1, 2, 3, 4, -999] * 12, "y": np.random.default_rng(0).integers(0, 2, 60)})
+    assert load.table(frame).features["x"].to_pylist() == [1, 2, 3, 4, None] * 12
+
+
+@pytest.mark.parametrize("cells", [["P1DT2H30M0S", "PT45M"], ["1d 2h 30m", "45m"], ["26 h 30 min", "45 min"]])
+def test_durations_with_letters_are_hours(load, cells):
+    assert load.column(cells) == ("number", [26.5, 0.75])
+
+
+@pytest.mark.parametrize("form", ["%-d. %-m. %Y", "%Y. %m. %d.", "%Y년 %-m월 %-d일"])
+def test_dates_with_spaces(load, form):
+    assert load.column([day.strftime(form) for day in DAYS]) == ("date", list(DAYS))
+
+
+def test_a_code_far_from_two_classes_stops_the_run_in_more_rows(load, shop):
+    with pytest.raises(DataError, match="'-99' in 10 rows"):
+        load(shop.assign(y=[0, 1] * 55 + [-99] * 10))

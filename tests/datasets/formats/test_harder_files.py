@@ -24,6 +24,12 @@ def test_spss_and_stata_give_their_value_labels(load, plain, tmp_path, write):
     assert dataset.content_hash == load(plain).content_hash
 
 
+def test_numbers_with_labels_on_only_a_few_values_stay_numbers(load, plain, tmp_path):
+    labels = {"liking": {0: "Not at all", 10: "Very much", 11: "Don't know"}}
+    pyreadstat.write_sav(plain.assign(liking=[*range(12)] * 10), tmp_path / "data", variable_value_labels=labels)
+    assert load.table(tmp_path / "data", split="random").features["liking"].to_pylist()[:12] == [*range(11), None]
+
+
 def test_a_sas_transport_file_is_read_and_a_cut_file_is_refused(load, plain, tmp_path):
     plain = plain.drop(columns="town")
     pyreadstat.write_xport(plain, tmp_path / "data")
@@ -38,6 +44,11 @@ def test_a_sas_transport_file_is_read_and_a_cut_file_is_refused(load, plain, tmp
 def test_a_table_in_html(load, shop, page, encoding):
     html = page.format(shop.to_html(index=False, na_rep="&nbsp;", escape=False))
     assert load(html.encode(encoding)).content_hash == load(shop).content_hash
+
+
+def test_a_head_without_a_row_is_the_header(load):
+    rows = "".join(f"<tr><td>{n % 7}<td>{n % 3 // 2}" for n in range(60))
+    assert load.table(f"<table><thead><th>x<th>y</thead>{rows}</table>", split="random").features.column_names == ["x"]
 
 
 def test_a_cell_that_spans_rows_gives_each_its_value(load):
@@ -111,4 +122,5 @@ class OtherFrame:
 def test_arrow_tables_and_frames_that_speak_arrow(load, shop):
     table = pa.Table.from_pandas(shop)
     views = table.set_column(4, "town", table["town"].cast(pa.string_view()))
+    views = views.set_column(5, views.column_names[5], views[5].cast(pa.string_view()).dictionary_encode())
     assert load(table).content_hash == load(OtherFrame(views)).content_hash == load(shop).content_hash
