@@ -1,5 +1,5 @@
-PYTHON ?= python3
 BIN := .venv/bin
+UV := .venv/uv/bin/uv
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 .PHONY: run install test simulations lint benchmark constraints
@@ -7,8 +7,8 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 run: install
 	$(BIN)/bench run --tier all
 
-install: $(BIN)/uv
-	@$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
+install: $(BIN)/python
+	@$(UV) pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
 
 # Where Python may not write bytecode, each process of the tests would otherwise compile its modules again.
 test: install $(BIN)/aws
@@ -28,15 +28,19 @@ benchmark: install
 	$(BIN)/python tests/performance/compare.py $(ARGS)
 
 # TensorFlow's wheels each ask for their own h5py, but uv reads only one of them.
-constraints: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+constraints: $(UV)
+	$(UV) pip compile --quiet --universal --upgrade --extra dev --no-header --no-annotate \
 		--no-emit-package h5py --output-file constraints.txt pyproject.toml
 
 # The AWS CLI needs older libraries than tierbench is pinned to, so it gets an environment of its own.
-$(BIN)/aws: | $(BIN)/uv
+$(BIN)/aws: | $(BIN)/python
 	UV_TOOL_DIR=.venv/tools UV_TOOL_BIN_DIR=$(BIN) \
-		$(BIN)/uv tool install --quiet --python $(BIN)/python awscli==1.46.3
+		$(UV) tool install --quiet --python $(BIN)/python awscli==1.46.3
 
-$(BIN)/uv:
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet uv
+# Any Python can install uv, which then finds or downloads the one that .python-version names.
+$(UV):
+	python3 -m venv .venv/uv
+	.venv/uv/bin/pip install --quiet uv
+
+$(BIN)/python: | $(UV)
+	$(UV) venv --quiet --allow-existing .venv

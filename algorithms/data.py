@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from tierbench.analysis.metrics import metric_for
 from tierbench.utils.arrays import Array
 
 Predictor = Callable[[Array], Array]
-T = TypeVar("T")
 
 MAX_DEVIATIONS_FROM_ZERO = 10
 MIN_SUBSAMPLE_ROWS = 50
@@ -23,7 +22,7 @@ class LaterParts:
 
     parts: int = 0
     rows: int = 0
-    read: Callable[[], Iterator["TrainingData"]] = lambda: iter(())
+    read: Callable[[], Iterator[TrainingData]] = lambda: iter(())
 
 
 @dataclass(frozen=True)
@@ -54,12 +53,12 @@ class TrainingData:
     def n_parts(self) -> int:
         return 1 + self.rest.parts
 
-    def parts(self) -> Iterator["TrainingData"]:
+    def parts(self) -> Iterator[TrainingData]:
         """Yield all the rows once, in parts. Each part resembles the whole, and holds every class."""
         yield self
         yield from self.rest.read()
 
-    def shared(self, derive: Callable[["TrainingData"], T]) -> T:
+    def shared[T](self, derive: Callable[[TrainingData], T]) -> T:
         """Return `derive(self)`, computed once for all the candidates that ask."""
         if derive not in self._shared:
             self._shared[derive] = derive(self)
@@ -84,7 +83,7 @@ class TargetCoding:
     scale: float = 1.0
 
     @classmethod
-    def fit(cls, target: Array, n_classes: int, centred: bool) -> "TargetCoding":
+    def fit(cls, target: Array, n_classes: int, centred: bool) -> TargetCoding:
         if n_classes:
             return cls(n_classes, np.unique(target))
         # Even where the sign must stay, a target far from zero is brought nearer, or float32 would drown its variation.
@@ -136,7 +135,7 @@ class Fold:
     def decode(self, output: Array) -> Array:
         return self._coding.decode(output, len(self._actual))
 
-    def subsample(self, share: float, seed: int) -> "Fold":
+    def subsample(self, share: float, seed: int) -> Fold:
         """Return the fold with a share of its rows to fit on. Every class stays, and a number keeps its extremes."""
         x, y, n_classes = self.train.x, self.train.y, self.train.n_classes
         drawn = np.random.default_rng(seed).permutation(len(y))[: max(round(share * len(y)), MIN_SUBSAMPLE_ROWS)]

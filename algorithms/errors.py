@@ -21,7 +21,7 @@ class InstallationError(TierbenchError):
     """A library that an algorithm needs does not import. It says nothing of the algorithm, so it is never a result."""
 
     @classmethod
-    def of(cls, algorithm: str, library: str, cause: str) -> "InstallationError":
+    def of(cls, algorithm: str, library: str, cause: str) -> InstallationError:
         return cls(
             f"{algorithm} needs {library}, which cannot be imported ({cause}). Install it again, or install "
             f"tierbench in a new environment. Or leave {algorithm} out, with --tier or --algorithm."

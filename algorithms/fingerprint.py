@@ -55,7 +55,7 @@ def _module_source(name: str) -> bytes:
 def _find_module(name: str) -> ModuleSpec | None:
     try:
         return find_spec(name)
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         return None
 
 
@@ -94,7 +94,7 @@ def _components(value: Any) -> object:
         return value.__wrapped__
     try:
         reduced = value.__reduce_ex__(4)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return type(value).__qualname__
     return reduced if isinstance(reduced, str) else reduced[:3]
 

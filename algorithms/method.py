@@ -32,7 +32,7 @@ class TrainingMethod(Options):
     tuning_rows: int = option(default=100_000, help="Above this many rows, tune on a sample.", flag=None, ge=100)
     scored_rows: int = option(default=500_000, help="Above this many test rows, score a sample.", flag=None, ge=100)
 
-    def effective(self) -> "TrainingMethod":
+    def effective(self) -> TrainingMethod:
         """Return these options alone, with any that has no effect at its default, so that it outdates no result."""
         unused = {"trials": self.tuner == "grid", "variance": self.features != "pca"}
         used = (each.name for each in fields(TrainingMethod) if not unused.get(each.name))

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +12,6 @@ TASKS = ("classification", "regression")
 
 # Takes terms with a value for each test row, and returns each term's total in every jackknife replicate.
 ReplicateTotals = Callable[..., Array]
-Score = TypeVar("Score", float, Array)
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class ScoreScale:
     def higher_is_better(self) -> bool:
         return self.span > 0
 
-    def skill(self, score: Score) -> Score:
+    def skill[Score: (float, Array)](self, score: Score) -> Score:
         """Return the score as goodness: 0 at chance, 1 when perfect, and negative when worse than chance."""
         return (score - self.chance) / self.span
 

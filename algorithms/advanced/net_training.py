@@ -48,7 +48,7 @@ class Hyperparameters(NamedTuple):
     classes: Any
 
     @classmethod
-    def of(cls, learning_rate: float, weight_decay: float, classes: int) -> "Hyperparameters":
+    def of(cls, learning_rate: float, weight_decay: float, classes: int) -> Hyperparameters:
         return cls(*(tf.constant(value, tf.float32) for value in (learning_rate, weight_decay, classes)))
 
 

@@ -48,11 +48,11 @@ class FeatureArrays:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def take(self, rows: Rows) -> "FeatureArrays":
+    def take(self, rows: Rows) -> FeatureArrays:
         words = None if self.words is None else self.words[rows]
         return FeatureArrays(self.numbers[rows], self.codes[rows], self.calendar[rows], words)
 
-    def select(self, sources: FeatureSources, names: Sequence[str]) -> "FeatureArrays":
+    def select(self, sources: FeatureSources, names: Sequence[str]) -> FeatureArrays:
         """Return only the features that come from the table's columns of these names."""
         numbers, codes, calendar, texts = (pd.Index(each).isin(names) for each in vars(sources).values())
         words = self.words[:, np.repeat(texts, WORD_BUCKETS)] if self.words is not None and texts.any() else None

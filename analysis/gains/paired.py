@@ -41,7 +41,7 @@ class JobGroup:
     timed: pd.DataFrame
     scan: PredictionScan
 
-    def restrict_to(self, splits: pd.DataFrame) -> "JobGroup":
+    def restrict_to(self, splits: pd.DataFrame) -> JobGroup:
         """Return the group on only the datasets and splits that `splits` has."""
         keys = splits[SPLIT].drop_duplicates()
         return JobGroup(self.scoring.merge(keys), self.timed.merge(keys), self.scan)
@@ -160,5 +160,5 @@ def _weights(params: str) -> dict[str, float]:
     """Return the numbers in `params`, which may hold anything in a table from elsewhere."""
     try:
         return {name: weight for name, weight in json.loads(params).items() if isinstance(weight, int | float)}
-    except (ValueError, AttributeError, RecursionError):
+    except ValueError, AttributeError, RecursionError:
         return {}

@@ -26,7 +26,7 @@ class SavedPredictions:
     periods: Array | None = None
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, *, probabilities: bool = False) -> "SavedPredictions":
+    def from_frame(cls, frame: pd.DataFrame, *, probabilities: bool = False) -> SavedPredictions:
         actual = frame["actual"]
         if classes := [column for column in frame if column.startswith(_CLASS_PREFIX)]:
             actual = pd.Index([column.removeprefix(_CLASS_PREFIX) for column in classes]).get_indexer(actual)

@@ -89,7 +89,7 @@ def _as_numbers(column: pd.Series) -> pd.Series:
     for label, cell in column.items():
         try:
             numbers.append(math.nan if pd.isna(cell) or cell in _MISSING else float(cell))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise _cell_error(column, label, cell, "which is not a number") from None
     return pd.Series(numbers, index=column.index, dtype=float)
 

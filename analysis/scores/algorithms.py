@@ -91,5 +91,5 @@ def kept_features(jobs: pd.DataFrame) -> pd.DataFrame:
 def _names(kept: str) -> list[str]:
     try:
         return [str(name) for name in json.loads(kept)]
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         raise AnalysisError(f'kept is {kept!r}, but must be a list such as ["age", "plan"].') from None

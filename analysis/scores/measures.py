@@ -27,7 +27,7 @@ class TopK:
     size: float
 
     @classmethod
-    def parse(cls, given: str | float) -> "TopK":
+    def parse(cls, given: str | float) -> TopK:
         if match := re.fullmatch(r"(\d*\.?\d+) ?(%?)", str(given).strip()):
             size = float(match[1]) / (100 if match[2] else 1)
             if 0 < size < 1 or (size >= 1 and size.is_integer() and not match[2]):

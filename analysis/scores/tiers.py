@@ -22,7 +22,7 @@ class TierScoreRule(StrEnum):
     MEAN = "mean"
 
     @property
-    def other(self) -> "TierScoreRule":
+    def other(self) -> TierScoreRule:
         return TierScoreRule.MEAN if self is TierScoreRule.BEST else TierScoreRule.BEST
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import combinations
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,6 @@ from scipy import stats
 from tierbench.analysis.stats.design import NEGLIGIBLE, RESPONSES, Design, TierPanel, choose_design, polynomials
 from tierbench.analysis.stats.results import ALPHA, FEWEST_FOR_RANKS, AlgorithmRanking, Contrast, RankTest
 from tierbench.utils.arrays import Array
-
-Key = TypeVar("Key")
 
 _MOST_FOR_EXACT = 50
 
@@ -54,7 +51,7 @@ def _t_test(design: Design, response: str, name: str, values: Array) -> Contrast
     return Contrast(response, name, estimate, se, t, df, p, None, low, high, estimate / spread)
 
 
-def holm(p_values: Mapping[Key, float]) -> dict[Key, float]:
+def holm[Key](p_values: Mapping[Key, float]) -> dict[Key, float]:
     # statsmodels' version runs a full garbage collection on every call, which costs more than the analysis.
     adjusted, highest = {}, 0.0
     for place, key in enumerate(sorted(p_values, key=p_values.__getitem__)):

@@ -50,7 +50,7 @@ class TierPanel:
         ordered = self.rows.sort_values(["dataset", "tier_rank", *self.within[1:]])
         return np.asarray(ordered[response].to_numpy(float).reshape(len(self), -1))
 
-    def where(self, column: str, *values: object) -> "TierPanel":
+    def where(self, column: str, *values: object) -> TierPanel:
         return TierPanel(self.rows[self.rows[column].isin(values)], self.tiers, self.within)
 
 

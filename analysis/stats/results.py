@@ -23,7 +23,7 @@ class Estimate:
     def has_interval(self) -> bool:
         return math.isfinite(self.high)
 
-    def scaled(self, factor: float) -> "Estimate":
+    def scaled(self, factor: float) -> Estimate:
         low, high = sorted((self.low * factor, self.high * factor))
         return Estimate(self.value * factor, low, high)
 

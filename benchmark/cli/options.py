@@ -40,7 +40,7 @@ def print_columns(rows: Sequence[Sequence[str]]) -> None:
     """Print a line for each row, never wrapped or cut, so that it can be searched."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print(printable("  ".join(map(str.ljust, row, widths)).rstrip()))
+        print(printable("  ".join(map(str.ljust, row, widths, strict=True)).rstrip()))
 
 
 def print_message(message: str) -> None:

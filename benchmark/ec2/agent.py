@@ -72,7 +72,7 @@ def supervise(run_folder: RunFolder, run: Ec2Run) -> int:
     return INTERRUPTED if interrupted.is_set() else 1
 
 
-def _watch(study: "subprocess.Popen[bytes]", mirror: StudyMirror, run: Ec2Run, interrupted: Event) -> None:
+def _watch(study: subprocess.Popen[bytes], mirror: StudyMirror, run: Ec2Run, interrupted: Event) -> None:
     due = 0.0
     while study.poll() is None and not interrupted.is_set():
         if run.spot and has_spot_notice():

@@ -15,8 +15,8 @@ from tierbench.algorithms.registry import ENTRY_POINTS
 
 # An editable install may keep each of these in a folder of its own.
 OWN_PACKAGES = ("tierbench", "tierbench.algorithms", "tierbench.analysis", "tierbench.datasets")
-# Each of these has a "-cpu" build too, and the instance may need the other one than this machine has.
-CPU_VARIANTS = ("tensorflow", "xgboost")
+# The instance may need the other of these two builds than this machine has.
+TENSORFLOW_BUILDS = ("tensorflow", "tensorflow-cpu")
 WHEEL = b"Wheel-Version: 1.0\nGenerator: tierbench\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
@@ -39,7 +39,7 @@ def environment_files(libraries: Iterable[str]) -> dict[str, bytes]:
         _build_wheel(distribution(name), modules[name] | {each for each, names in providers.items() if name in names})
         for name in packed
     )
-    named = [name for name in modules if name not in packed and name.removesuffix("-cpu") not in CPU_VARIANTS]
+    named = [name for name in modules if name not in packed and name not in TENSORFLOW_BUILDS]
     return {
         **{f"wheels/{name}": content for name, content in wheels.items()},
         "requirements.txt": _lines(["boto3", *named, *(f"./wheels/{name}" for name in wheels)]),
@@ -51,10 +51,8 @@ def _versions() -> dict[str, str]:
     # The first on the path is the one that gets imported. No index has a local build, such as 2.1+cpu.
     metadata = (each.metadata for each in reversed(list(distributions())))
     versions = {each["Name"]: each["Version"].partition("+")[0] for each in metadata if "Name" in each}
-    for package in CPU_VARIANTS:
-        if version := versions.get(package) or versions.get(f"{package}-cpu"):
-            versions |= {package: version, f"{package}-cpu": version}
-    return versions
+    installed = [versions[name] for name in TENSORFLOW_BUILDS if name in versions]
+    return versions | {name: version for version in installed[:1] for name in TENSORFLOW_BUILDS}
 
 
 def _lines(lines: Iterable[str]) -> bytes:

@@ -26,12 +26,12 @@ class Plan:
     disk_gb: int
 
     @classmethod
-    def for_instance(cls, estimate: StudyEstimate, instance: InstanceType, price: Price) -> "Plan":
+    def for_instance(cls, estimate: StudyEstimate, instance: InstanceType, price: Price) -> Plan:
         # Twice the estimate, since archives are kept beside their contents.
         return cls(estimate, instance, price, SYSTEM_GB + ceil(2 * estimate.disk(instance.cores) / 1e9))
 
     @classmethod
-    def recommended(cls, estimate: StudyEstimate) -> "Plan":
+    def recommended(cls, estimate: StudyEstimate) -> Plan:
         """Return the plan for the fastest listed type that has the memory and costs little more than the cheapest."""
         plans = [cls.for_instance(estimate, *each) for each in listed_types().items()]
         plans = [plan for plan in plans if plan.has_the_memory] or plans[-1:]

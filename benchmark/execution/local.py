@@ -17,7 +17,7 @@ from tierbench.study.jobs import Job, JobResult
 
 POLL_SECONDS = 0.05
 
-JobResults = Generator[tuple[Job, JobResult], None, None]
+JobResults = Generator[tuple[Job, JobResult]]
 
 
 class Executor(Protocol):

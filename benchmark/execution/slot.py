@@ -31,7 +31,7 @@ class WorkerSlot:
             raise InstallationError.of(check.algorithm, "a library", f"it took over {WARMUP_LIMIT} s")
         try:
             answer = worker.connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             cause = f"the worker {worker.describe_exit()}"
             raise InstallationError.of(check.algorithm, crashed_library(worker.log.read_bytes()), cause) from None
         if isinstance(answer, Exception):
@@ -72,7 +72,7 @@ class WorkerSlot:
         while worker.connection.poll():
             try:
                 message = worker.connection.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 return self._crashed(worker)
             match message:
                 case ClockReading():

@@ -42,7 +42,7 @@ class ModelProcess:
     def _receive(self) -> Any:
         try:
             answer = self._worker.connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise TierbenchError(f"The process that holds the model {self._worker.describe_exit()}.") from None
         if isinstance(answer, TierbenchError):
             raise answer

@@ -61,7 +61,7 @@ def run_jobs(request: StudyRequest, display: RunDisplay) -> Iterator[Study]:
         study_output(folder).write({SETTINGS: manifest.settings.to_bytes()})
         try:
             _execute(executor, plan.left, entries, store, manifest, folder, display)
-        except (KeyboardInterrupt, TierbenchError):
+        except KeyboardInterrupt, TierbenchError:
             with suppress(OSError):
                 Study(folder).save_results()
             raise

@@ -101,7 +101,7 @@ class JobResult:
     predictions: Predictions | None = None
     held_out: Predictions | None = None
 
-    def with_held_out(self, other: "JobResult") -> "JobResult":
+    def with_held_out(self, other: JobResult) -> JobResult:
         """Return this result with the out-of-fold predictions of another run of the job, or with why it has none."""
         seconds, error = other.record.held_out_seconds, other.record.held_out_error or other.record.error
         record = replace(self.record, held_out_seconds=seconds, held_out_error=error)

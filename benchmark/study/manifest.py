@@ -38,7 +38,7 @@ class AlgorithmFacts:
     tier: str
     revision: int | None
 
-    def has_same_code(self, current: "AlgorithmFacts") -> bool:
+    def has_same_code(self, current: AlgorithmFacts) -> bool:
         # A study that began in format 1 keeps its keys, so there a revision has another fingerprint than it has now.
         if current.revision is None:
             return self.fingerprint == current.fingerprint
@@ -64,7 +64,7 @@ class StudyManifest:
         return json.dumps(asdict(self) | {"settings": self.settings.to_toml()})
 
     @classmethod
-    def from_json(cls, text: str, version: int) -> "StudyManifest":
+    def from_json(cls, text: str, version: int) -> StudyManifest:
         """Return the manifest that a store of format `version` holds."""
         fields = migrate(json.loads(text), version)
         for facts in fields["datasets"].values():

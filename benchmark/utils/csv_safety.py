@@ -18,7 +18,7 @@ _SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 
 def write_csv(stream: TextIO, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     """Write a table. None and NaN become empty cells, and numbers keep every digit. Open files with `newline=""`."""
-    writer = csv.writer(_UnixLines(stream))
+    writer = csv.writer(stream, lineterminator="\n")
     writer.writerow(map(_cell, header))
     writer.writerows(map(_cell, row) for row in rows)
 
@@ -48,13 +48,3 @@ def _cell(value: object) -> object:
     if isinstance(value, str):
         return defuse(value)
     return None if isinstance(value, Real) and math.isnan(value) else value
-
-
-class _UnixLines:
-    """A stream that ends rows with a line feed. With `lineterminator`, Python 3.11 leaves carriage returns unquoted."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-
-    def write(self, row: str) -> int:
-        return self._stream.write(row.removesuffix("\r\n") + "\n")

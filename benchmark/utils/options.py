@@ -12,10 +12,8 @@ from typing import (
     Annotated,
     Any,
     ClassVar,
-    ParamSpec,
     Protocol,
     Self,
-    TypeVar,
     cast,
     dataclass_transform,
     get_type_hints,
@@ -25,12 +23,10 @@ from typing import (
 from tierbench.errors import TierbenchError
 from tierbench.utils.formatting import unknown_name
 
-T = TypeVar("T")
-P = ParamSpec("P")
-R = TypeVar("R", covariant=True)
 
-
-def option(*, default: T, help: str, metavar: str = "", alias: str = "", flag: str | None = "", **bounds: float) -> T:
+def option[T](
+    *, default: T, help: str, metavar: str = "", alias: str = "", flag: str | None = "", **bounds: float
+) -> T:
     """Declare a field of an `Options` class.
 
     Args:
@@ -137,7 +133,7 @@ class Options:
         raise error(f"{name.replace('_', ' ').capitalize()}{of} {problem}.")
 
 
-class TakesOptions(Protocol[P, R]):
+class TakesOptions[**P, R](Protocol):
     """What editors and type checkers see of a function with `keywords_from`: its data, and then the options."""
 
     @overload
@@ -148,7 +144,7 @@ class TakesOptions(Protocol[P, R]):
     def __call__(self, data: Any, second: Any, third: Any, /, *more: Any, **options: Any) -> R: ...
 
 
-def keywords_from(options: Callable[P, Options]) -> Callable[[Callable[..., T]], TakesOptions[P, T]]:
+def keywords_from[**P, T](options: Callable[P, Options]) -> Callable[[Callable[..., T]], TakesOptions[P, T]]:
     """Show the fields of `options` in place of a function's `**options`: in its signature, and under its "Args:"."""
     declared = fields(cast("type[Options]", options))
     parameters, types = inspect.signature(options).parameters, get_type_hints(options)

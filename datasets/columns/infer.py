@@ -47,7 +47,7 @@ class TypedColumn:
     def lacks_levels(self) -> bool:
         return self.column.kind == "category" and not pa.types.is_dictionary(self.values.type)
 
-    def with_levels(self, spool: Spool) -> "TypedColumn":
+    def with_levels(self, spool: Spool) -> TypedColumn:
         """Return the column with its values as a dictionary of levels, if it is a category that lacks one."""
         return TypedColumn(*_converted(self.column, Cells.of(self.values), spool)) if self.lacks_levels else self
 

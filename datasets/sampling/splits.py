@@ -115,7 +115,7 @@ class TimeSplitter:
         for number in range(1, MAX_SPLITS):
             # Mirrored bits give 1/2, 1/4, 3/4, 1/8..., so any number of origins is spread evenly over the later half.
             back = int(f"{number:08b}"[::-1], 2) / 256
-            end = min(before.searchsorted((1 - back / 2) * len(self.times)), len(values) - 1)
+            end = min(int(before.searchsorted((1 - back / 2) * len(self.times))), len(values) - 1)
             start = before.searchsorted((1 - TEST_SHARE) * before[end])
             is_even = MIN_TEST_SHARE * before[end] <= before[end] - before[start] <= MAX_TEST_SHARE * before[end]
             if start > FOLDS and is_even and values[start] not in starts:
@@ -133,7 +133,7 @@ class TimeSplitter:
         starts = _cut_times(times, [(count + fold) / (2 * count) for fold in range(count)])
         return [
             (np.flatnonzero(times < start), np.flatnonzero((times >= start) & (times < end)))
-            for start, end in pairwise([*starts, times.max() + 1])
+            for start, end in pairwise([*starts, int(times.max()) + 1])
         ]
 
 

@@ -74,7 +74,7 @@ def open_table(content_hash: str) -> TypedTable:
         try:
             streams = pa.BufferReader(map_file(file))
             row_table, features = (pa.ipc.open_stream(streams).read_all() for _ in range(2))
-        except (ValueError, OSError):
+        except ValueError, OSError:
             raise DataError(f"The cached table {path} is damaged. Delete it, and it is made again.") from None
     arrays = {field: row_table[field].to_numpy() for field in row_table.column_names}
     return TypedTable(features=features, n_classes=int(row_table.schema.metadata[TABLE_MARK]), **arrays)

@@ -136,7 +136,7 @@ def merge_groups(groups: Rows, sets: Rows) -> Rows | None:
 
     Return None if that links a good part of the table, which shows that different subjects merely have equal rows.
     """
-    largest = max(2 * np.bincount(groups).max(), len(groups) / 10)
+    largest = max(2 * int(np.bincount(groups).max()), len(groups) / 10)
     while np.bincount(groups).max() <= largest:
         linked = group_minimum(groups, group_minimum(sets, groups))
         if np.array_equal(linked, groups):

@@ -119,7 +119,7 @@ def _complete(terms: Terms, usable: Mask) -> tuple[Terms, Mask]:
         if (remaining := rows & present[position]).sum() >= max(ROWS_PER_TERM * (len(kept) + 1), fewest):
             rows, kept = remaining, [*kept, terms[position]]
     # Further rows would only take time. They are thinned evenly, as the file may be sorted.
-    step = max(rows.sum() // max(MAX_ROWS, ROWS_PER_TERM * len(kept)), 1)
+    step = max(int(rows.sum()) // max(MAX_ROWS, ROWS_PER_TERM * len(kept)), 1)
     return kept, rows & (rows.cumsum() % step == 0)
 
 

@@ -148,7 +148,7 @@ def _word_scores(texts: pa.Array, outcomes: list[Floats]) -> list[float]:
 
     def score(is_class: Mask) -> float:
         # A row adds to the share of the class that is found, or to the share of the rest that is wrongly marked.
-        gains, total = np.where(is_class, 1 / max(is_class.sum(), 1), -1 / max((~is_class).sum(), 1)), 0.0
+        gains, total = np.where(is_class, 1 / (is_class.sum() or 1), -1 / ((~is_class).sum() or 1)), 0.0
         for _ in range(MAX_WORDS):
             by_word = np.bincount(words, gains[rows], 1)
             if by_word.max() <= 0:

@@ -69,7 +69,7 @@ def find_subject(
         return None
     features = [name for name in orders if columns[name].role == "feature"] or list(sizes)
     # Columns with many values say most when they are constant.
-    compared = sorted(features, key=lambda name: -min(orders[name].max(), MAX_ORDINARY_LEVELS))[:MAX_COMPARED]
+    compared = sorted(features, key=lambda name: -min(int(orders[name].max()), MAX_ORDINARY_LEVELS))[:MAX_COMPARED]
     values = standardised(np.column_stack([_as_numbers(orders[name], columns[name]) for name in compared]))
     values, found = np.hstack([values, probe.outcomes]), []
     for name in sorted(sizes, key=lambda name: (name in fractional, -sizes[name].accompanied))[:MAX_CANDIDATES]:
@@ -117,7 +117,7 @@ class _GroupSizes:
         if np.count_nonzero(sizes > 1) < MIN_REPEATED:
             return None
         levels, rows = int(np.count_nonzero(sizes)), sizes.sum()
-        size = 1 + sizes @ (sizes - 1) / rows / share
+        size = float(1 + sizes @ (sizes - 1) / rows / share)
         is_small = size <= max(SMALL_GROUP, levels) or levels >= MANY_LEVELS
         if size < MIN_GROUP or rows / share / size < MIN_SUBJECTS or not is_small:
             return None

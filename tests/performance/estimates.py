@@ -72,7 +72,7 @@ def fit_curve(jobs):
         return Curve(**dict(zip(PARAMETERS, np.exp(logs), strict=True)), streams=True)
 
     def expected(curve):
-        return np.array(list(map(curve.seconds, jobs.job, jobs.facts)))
+        return np.array(list(map(curve.seconds, jobs.job, jobs.facts, strict=True)))
 
     best = curve(
         least_squares(lambda logs: [*np.log(expected(curve(logs)) / measured), *PULL * (logs - start)], start).x

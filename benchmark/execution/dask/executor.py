@@ -107,7 +107,7 @@ class DaskExecutor:
                     yield self._busy.pop(slot).job, result
                 elif slot not in self.cluster.slots:
                     raise InterruptedError
-            except (InterruptedError, CancelledError, KilledWorker):
+            except InterruptedError, CancelledError, KilledWorker:
                 if self.cluster.client.status != "running":
                     raise
                 waiting.appendleft(self._abandon_job(slot))

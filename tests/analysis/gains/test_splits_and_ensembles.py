@@ -41,7 +41,10 @@ def test_consistency_finds_the_winner_and_the_wavering(rows: int) -> None:
 
 
 def test_one_dataset_with_splits_gets_a_verdict_and_a_narrower_interval(tmp_path: Path) -> None:
-    one, five = (analyze(each.table, predictions=each.predictions) for each in map(split_study, (2000, 2000), (1, 5)))
+    one, five = (
+        analyze(each.table, predictions=each.predictions)
+        for each in map(split_study, (2000, 2000), (1, 5), strict=True)
+    )
     single, pooled = (each.tables["tier_gains"].iloc[0] for each in (one, five))
 
     assert five.answer["finding"] == "pays"
