@@ -102,7 +102,7 @@ def _newton(train: TrainingData, family: str, penalties: list[float]) -> Array:
 
 def _multinomial(train: TrainingData, family: str, penalties: list[float]) -> Array:
     model = LogisticRegression(warm_start=True, max_iter=300, tol=3e-4)
-    fits = (model.set_params(C=1 / penalty).fit(train.x, train.y) for penalty in penalties)
+    fits = (model.set_params(alpha=penalty).fit(train.x, train.y) for penalty in penalties)
     return np.array([np.vstack([fit.coef_.T, fit.intercept_]) for fit in fits])
 
 

@@ -53,7 +53,7 @@ def _linear(train: TrainingData, penalties: list[float]) -> list[Array]:
 
 def _logistic(train: TrainingData, penalty: float, seed: int) -> Array:
     model = LogisticRegression(
-        C=1 / (penalty * len(train.y)),
+        alpha=penalty * len(train.y),
         l1_ratio=1,
         solver="liblinear",
         intercept_scaling=INTERCEPT_SCALING,

@@ -48,7 +48,7 @@ def fit_combiner(kind: str, outputs: Array, actual: Array, n_classes: int, proba
 
 
 def _platt(scores: Array, y: Array) -> tuple[float, float]:
-    fitted = LogisticRegression(C=100).fit(scores[:, None], y)
+    fitted = LogisticRegression(alpha=0.01).fit(scores[:, None], y)
     return fitted.coef_.item(), fitted.intercept_.item()
 
 

@@ -27,7 +27,7 @@ from tierbench.study.predictions import load_predictions
 from tierbench.study.study import Study
 from tierbench.utils.arrays import Array
 from tierbench.utils.formatting import count, number, quoted_list
-from tierbench.utils.machine import machine_type
+from tierbench.utils.machine import MODEL_LIBRARIES, library_versions, machine_type
 from tierbench.utils.options import check_name
 
 HASH = re.compile(r"[0-9a-f]{32}")
@@ -140,16 +140,16 @@ def open_model(study: Study | str | Path, options: ModelOptions) -> Iterator[Sel
     with using_cache():
         training, notes = find_training_data(study, selected.dataset, options.data)
         table, has_source = open_table(training.content_hash), is_source_at_hand(training, notes)
-        if is_revised := _is_revised(selected, entry):
+        if upgrade := _describe_upgrade(selected, entry):
             notes.append(
-                f"tierbench has revised {selected.algorithm} since the study, so it was tuned and fitted again. "
+                f"{upgrade} since the study, so the model was tuned and fitted again. "
                 "Its predictions and scores may differ from the study's."
             )
             saved = None
         else:
             saved = params, _test_predictions(selected, table, training.classes), _mismatch_message(selected, entry)
         with model_process("tierbench.model.refit:refit", job, pickled(entry), saved) as model:
-            yield SelectedModel(selected, training, table, model, notes, is_revised, has_source)
+            yield SelectedModel(selected, training, table, model, notes, bool(upgrade), has_source)
 
 
 def _recommended_job(study: Study, dataset: str, jobs: dict[str, PlannedJob]) -> tuple[PlannedJob, str]:
@@ -169,10 +169,19 @@ def _recommended_job(study: Study, dataset: str, jobs: dict[str, PlannedJob]) ->
     return jobs[name], reason
 
 
-def _is_revised(selected: SelectedJob, entry: AlgorithmEntry) -> bool:
+def _describe_upgrade(selected: SelectedJob, entry: AlgorithmEntry) -> str | None:
+    """Return the upgrade after which the study's own model cannot be expected, if there was one."""
     manifest = selected.study.manifest
-    has_new_revision = entry.revision is not None and manifest.algorithms[entry.name].revision != entry.revision
-    return has_new_revision or manifest.pipeline_revision != PIPELINE_REVISION
+    facts = manifest.algorithms[entry.name]
+    if (entry.revision is not None and facts.revision != entry.revision) or (
+        manifest.pipeline_revision != PIPELINE_REVISION
+    ):
+        return f"tierbench has revised {entry.name}"
+    installed = library_versions()
+    changed = [name for name in MODEL_LIBRARIES if manifest.versions.get(name) != installed.get(name)]
+    if changed and facts.has_same_code(planning.algorithm_facts(entry)):
+        return f"The version of {', '.join(changed)} has changed"
+    return None
 
 
 def _test_predictions(selected: SelectedJob, table: TypedTable, classes: Sequence[str]) -> tuple[Array, Array]:

@@ -20,7 +20,8 @@ import psutil
 
 ROOT = Path("/")
 USABLE_SHARE = 0.8
-LIBRARIES = ("tierbench", "numpy", "pandas", "scipy", "scikit-learn", "xgboost", "keras", "tensorflow", "statsmodels")
+MODEL_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "xgboost", "keras", "tensorflow")
+LIBRARIES = ("tierbench", *MODEL_LIBRARIES, "statsmodels")
 
 
 @dataclass(frozen=True)

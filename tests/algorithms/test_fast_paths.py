@@ -48,8 +48,8 @@ def test_auc_equals_scikit_learns_with_ties():
 @pytest.mark.parametrize(
     ("family", "n_classes", "model"),
     [
-        ("binomial", 2, lambda penalty: linear_model.LogisticRegression(C=1 / penalty, tol=1e-8)),
-        ("multinomial", 3, lambda penalty: linear_model.LogisticRegression(C=1 / penalty, tol=1e-8)),
+        ("binomial", 2, lambda penalty: linear_model.LogisticRegression(alpha=penalty, tol=1e-8)),
+        ("multinomial", 3, lambda penalty: linear_model.LogisticRegression(alpha=penalty, tol=1e-8)),
         ("gaussian", 0, lambda penalty: linear_model.Ridge(penalty)),
         ("poisson", 0, lambda penalty: linear_model.PoissonRegressor(alpha=penalty / 400, tol=1e-8)),
         ("gamma", 0, lambda penalty: linear_model.GammaRegressor(alpha=penalty / 400, tol=1e-8)),
@@ -74,7 +74,7 @@ def test_the_glm_with_more_features_than_rows_equals_scikit_learns(family, n_cla
     x[1] = x[0]
     fold = replace(narrow, train=TrainingData(x, narrow.train.y, n_classes), held_out=held_out)
     predicted = GLM().fit(fold.train, {"family": family, "penalty": 3}, EFFORT)(held_out)
-    model = linear_model.LogisticRegression(C=1 / 3, tol=1e-8) if n_classes else linear_model.Ridge(3)
+    model = linear_model.LogisticRegression(alpha=3, tol=1e-8) if n_classes else linear_model.Ridge(3)
     np.testing.assert_allclose(predicted.squeeze(), plain(model, fold), atol=0.01)
 
 

@@ -114,7 +114,8 @@ def test_one_model_is_named_in_business_terms_with_the_price_of_a_simpler_one(tm
     assert analysis.answer == {
         **{"recommended": "xgboost", "tier": "advanced", "baseline": "glm", "finding": "pays"},
         "gain": pytest.approx(2 * (models["score"]["xgboost"] - models["score"]["glm"])),
-        **{name: pytest.approx(analysis.answer["gain"], abs=0.05) for name in ("low", "high")},
+        "low": pytest.approx(analysis.answer["gain"] - 0.05, abs=0.005),
+        "high": pytest.approx(analysis.answer["gain"] + 0.05, abs=0.005),
         "headline": "Use xgboost: the advanced tier pays.",
     }
     cases = "cases in which “returned” is “yes”"

@@ -86,6 +86,15 @@ def test_a_finished_study_stays_finished_and_its_model_is_fitted_again(bench, be
     assert len(scored.stdout.splitlines()) == 101
 
 
+def test_a_study_still_predicts_after_its_libraries_are_upgraded(bench, before, made):
+    same = bench("predict out --algorithm glm", made / "data.csv")
+    sql(bench, "UPDATE outline SET json = json_set(json, '$.versions.scipy', '1.0.0')")
+    upgraded = bench("predict out --algorithm glm", made / "data.csv")
+    assert "since the study" not in same.stderr
+    assert "The version of scipy has changed since the study" in upgraded.stderr
+    assert upgraded.stdout == same.stdout
+
+
 @pytest.mark.parametrize("measures", ["rmse,mae,mae_percent_of_range", "k,precision_at_k", "accuracy,k,precision_at_k"])
 def test_the_measures_of_any_task_are_known_as_tierbenchs_own(bench, released, measures):
     bench.write("out/tables/measures.csv", f"dataset,task,tier,algorithm,split,{measures}\n")
@@ -137,12 +146,13 @@ def test_format_1_is_migrated_only_by_a_run(bench, released):
     pd.testing.assert_frame_equal(bench.results(), released)
 
 
-def test_an_unfinished_study_of_format_1_resumes_with_the_algorithms_that_are_unchanged(bench, released):
-    revisions = {entry.revision for entry in BUILT_IN if entry.name in set(released["algorithm"])}
-    assert revisions == {1}, "add --replace, and count the revised jobs"
+def test_an_unfinished_study_of_format_1_reruns_only_the_algorithms_that_are_revised(bench, released):
+    revised = released["algorithm"].isin([entry.name for entry in BUILT_IN if entry.revision > 1])
+    again = revised | (released["algorithm"] == "knn")
     lose_record(bench, "knn")
-    assert "Running 1 job" in bench(AGAIN).stderr
-    assert list(bench.results()["seconds"] == released["seconds"]) == [True, False, True]
+    assert "another revision of" in bench(AGAIN, status=2).stderr
+    assert f"Running {again.sum()} jobs" in bench(f"{AGAIN} --replace").stderr
+    assert list(bench.results()["seconds"] != released["seconds"]) == list(again)
     assert "No job is left" in bench(AGAIN).stderr
 
 
