@@ -56,18 +56,18 @@ def _entry(name: str, path: str, *, revision: int, on_request: bool = False, **c
 _extra = partial(_entry, on_request=True)  # for an algorithm that runs only when it is named
 
 BUILT_IN = (
-    _entry("glm", "statistical.glm:GLM", revision=1, memory=costs.glm_bytes),
+    _entry("glm", "statistical.glm:GLM", revision=2, memory=costs.glm_bytes),
     _entry("naive_bayes", "statistical.naive_bayes:NaiveBayes", revision=1, memory=costs.naive_bayes_bytes),
     _extra("baseline", "statistical.baseline:Baseline", revision=1, curve="naive_bayes"),
-    _extra("lasso", "statistical.lasso:Lasso", revision=1, curve="glm", streams=False),
-    _entry("svm", "classical.svm:SVM", revision=1, memory=costs.svm_bytes),
-    _entry("random_forest", "classical.random_forest:RandomForest", revision=1, memory=costs.forest_bytes),
+    _extra("lasso", "statistical.lasso:Lasso", revision=2, curve="glm", streams=False),
+    _entry("svm", "classical.svm:SVM", revision=2, memory=costs.svm_bytes),
+    _entry("random_forest", "classical.random_forest:RandomForest", revision=2, memory=costs.forest_bytes),
     _entry("knn", "classical.knn:KNN", revision=1, memory=costs.knn_bytes),
-    _entry("mlp", "classical.mlp:MLP", revision=1),
+    _entry("mlp", "classical.mlp:MLP", revision=2),
     _extra("decision_tree", "classical.decision_tree:DecisionTree", revision=1, curve="random_forest", streams=False),
     _entry("xgboost", "advanced.boosting:XGBoost", revision=2, memory=costs.booster_bytes, spills=True),
-    _entry("gru", "advanced.recurrent:GRU", revision=1, worker_bytes=WORKER_BYTES),
-    _entry("lstm", "advanced.recurrent:LSTM", revision=1, worker_bytes=WORKER_BYTES),
+    _entry("gru", "advanced.recurrent:GRU", revision=2, worker_bytes=WORKER_BYTES),
+    _entry("lstm", "advanced.recurrent:LSTM", revision=2, worker_bytes=WORKER_BYTES),
     _extra(
         "gradient_boosting",
         "advanced.boosting:GradientBoosting",
@@ -76,5 +76,5 @@ BUILT_IN = (
         memory=costs.booster_bytes,
         spills=True,
     ),
-    _extra("deep_mlp", "advanced.deep_mlp:DeepMLP", revision=1, curve="mlp", worker_bytes=WORKER_BYTES),
+    _extra("deep_mlp", "advanced.deep_mlp:DeepMLP", revision=2, curve="mlp", worker_bytes=WORKER_BYTES),
 )

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tierbench.algorithms.scale import DataScale
+from tierbench.algorithms.scale import MAX_RAMPS, NUMBER_WIDTH, RAMPS_PER_NUMBER, DataScale
 
 # A worker with any library and a few compiled graphs, and one with only scikit-learn or XGBoost.
 WORKER_BYTES, LIGHT_WORKER_BYTES = 10**9, 4 * 10**8
 TREES_REFITTED = 200
 FOREST_BYTES = 10**9
+# As many as the largest tables can afford, so that more rows never get a coarser kernel.
+MAX_LANDMARKS = 1024
 INDEX_BYTES = 15 * 10**8
 
 
@@ -24,7 +26,7 @@ def index_row_bytes(scale: DataScale) -> int:
 
 def dense_bytes(scale: DataScale, n_classes: int) -> float:
     """Return the size of a few copies of the rows that are held."""
-    return 16 * scale.part_rows * scale.width
+    return 16 * scale.part_rows * _with_ramps(scale)
 
 
 def glm_bytes(scale: DataScale, n_classes: int) -> float:
@@ -36,7 +38,7 @@ def naive_bayes_bytes(scale: DataScale, n_classes: int) -> float:
 
 
 def svm_bytes(scale: DataScale, n_classes: int) -> float:
-    return 12 * min(2048 * scale.part_rows, 10**8) + 10**7 * _outputs(n_classes)
+    return 12 * MAX_LANDMARKS * scale.part_rows + 10**7 * _outputs(n_classes)
 
 
 def forest_bytes(scale: DataScale, n_classes: int) -> float:
@@ -51,6 +53,10 @@ def knn_bytes(scale: DataScale, n_classes: int) -> float:
 
 def booster_bytes(scale: DataScale, n_classes: int) -> float:
     return scale.rows * (30 + 16 * _outputs(n_classes)) + 2 * 10**5 * scale.width
+
+
+def _with_ramps(scale: DataScale) -> int:
+    return scale.width + min(RAMPS_PER_NUMBER * scale.width // NUMBER_WIDTH, MAX_RAMPS)
 
 
 def _outputs(n_classes: int) -> int:

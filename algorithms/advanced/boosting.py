@@ -15,6 +15,7 @@ from tierbench.algorithms.base import FitContext, Params, Range, Scalable, Space
 from tierbench.algorithms.data import Predictor, TrainingData
 from tierbench.algorithms.preprocessing.encoding import TREES
 from tierbench.algorithms.stepwise import Stepwise
+from tierbench.algorithms.trend import split_trend, trend_space
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
 
@@ -43,6 +44,7 @@ class XGBoost(Stepwise, Scalable):
 
     def space(self, data: DataView) -> Space:
         return {
+            **trend_space(data),
             "max_depth": Range((2, 4, 7), closed_below=True),
             "min_child_weight": [1, 10],
             "colsample_bynode": [0.3, 0.8],
@@ -58,9 +60,10 @@ class XGBoost(Stepwise, Scalable):
         return round(tuned * min(parts**0.25, 2))
 
     def learn(self, train: TrainingData, params: Params, context: FitContext) -> Iterator[Predictor]:
+        train, trend = split_trend(train, params)
         matrix = train.shared(_quantise)
         booster = xgboost.Booster(self.settings(train, params, context), [matrix])
-        predictor, rounds = _CachingPredictor(booster), count()
+        predictor, rounds = _CachingPredictor(booster, trend), count()
         while True:
             for _ in range(round(ROUNDS_PER_STEP * context.budget)):
                 booster.update(matrix, next(rounds), self.objective(params))
@@ -92,14 +95,14 @@ class XGBoost(Stepwise, Scalable):
 class _CachingPredictor:
     """A predictor that keeps the last rows as a DMatrix, for which the booster then adds only its new trees."""
 
-    def __init__(self, booster: xgboost.Booster) -> None:
-        self.booster = booster
+    def __init__(self, booster: xgboost.Booster, trend: Predictor) -> None:
+        self.booster, self.trend = booster, trend
         self.rows: Array | None = None
 
     def __call__(self, x: Array) -> Array:
         if x is not self.rows:
-            self.rows, self.matrix = x, xgboost.DMatrix(x, nthread=1)
-        return self.booster.predict(self.matrix, validate_features=False)
+            self.rows, self.matrix, self.start = x, xgboost.DMatrix(x, nthread=1), self.trend(x)
+        return np.asarray(self.start + self.booster.predict(self.matrix, validate_features=False))
 
 
 class _PartIterator(xgboost.DataIter):
@@ -145,7 +148,8 @@ class GradientBoosting(XGBoost):
 
     def space(self, data: DataView) -> Space:
         losses = ["log"] if data.n_classes else ["squared", "huber", "absolute"]
-        return {"loss": losses, "max_depth": [2, 4], "learning_rate": Range((0.03, 0.1, 0.3), closed_below=True)}
+        rates = Range((0.03, 0.1, 0.3), closed_below=True)
+        return {**trend_space(data), "loss": losses, "max_depth": [2, 4], "learning_rate": rates}
 
     def settings(self, train: TrainingData, params: Params, context: FitContext) -> dict[str, Any]:
         chosen = super().settings(train, {"min_child_weight": 1, "colsample_bynode": 1, **params}, context)

@@ -5,7 +5,8 @@ from typing import Any
 import keras
 import numpy as np
 
-from tierbench.algorithms.advanced.net_training import KerasNet, Net, compiled, padded_size
+from tierbench.algorithms.advanced.net_graph import compiled
+from tierbench.algorithms.advanced.net_training import KerasNet, Net, padded_size
 from tierbench.algorithms.base import Params, Space
 from tierbench.algorithms.data import TrainingData
 from tierbench.algorithms.preprocessing.encoders import LevelNumbers
@@ -17,8 +18,8 @@ UNITS, EMBEDDING = 64, 6
 
 
 class DeepMLP(KerasNet):
-    """Three or five dense layers of 64 units, on scaled numbers and a learned embedding of each category's levels.
-    They are trained by AdamW, and predict with a running average of their weights.
+    """Three or five dense layers of 64 units, on scaled numbers, their piecewise-linear terms and a learned
+    embedding of each category's levels. They are trained by AdamW, and predict with a running average of their weights.
     """
 
     encoding = EMBEDDED
@@ -36,14 +37,16 @@ class DeepMLP(KerasNet):
             arranged[:, :n_numbers], arranged[:, numbers : numbers + n_codes] = np.split(x, [n_numbers], axis=1)
             return arranged
 
-        graph = compiled(build_net, params["layers"], numbers, codes, padded_size(train.n_classes, 8))
-        return Net(graph, arrange, train.x.shape[1])
+        graph = compiled(build_net, numbers, codes, padded_size(train.n_classes, 8))
+        return Net(graph, params["layers"] - 1, arrange, train.x.shape[1])
 
 
-def build_net(layers: int, numbers: int, codes: int, outputs: int) -> Any:
+def build_net(numbers: int, codes: int, outputs: int) -> tuple[Any, Any, Any]:
     inputs = keras.Input((numbers + codes,))
     embedded = keras.layers.Embedding(LevelNumbers.max_levels, EMBEDDING)(keras.ops.cast(inputs[:, numbers:], "int32"))
     hidden = keras.layers.Concatenate()([inputs[:, :numbers], keras.layers.Flatten()(embedded)])
-    for _ in range(layers):
-        hidden = keras.layers.Dense(UNITS, activation="relu")(hidden)
-    return keras.Model(inputs, keras.layers.Dense(outputs)(hidden))
+    return (
+        keras.Model(inputs, keras.layers.Dense(UNITS, activation="relu")(hidden)),
+        keras.Sequential([keras.Input((UNITS,)), keras.layers.Dense(UNITS, activation="relu")]),
+        keras.Sequential([keras.Input((UNITS,)), keras.layers.Dense(outputs)]),
+    )

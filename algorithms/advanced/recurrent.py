@@ -7,41 +7,52 @@ from typing import Any
 import keras
 import numpy as np
 
-from tierbench.algorithms.advanced.net_training import KerasNet, Net, compiled, padded_size
+from tierbench.algorithms.advanced.net_graph import compiled
+from tierbench.algorithms.advanced.net_training import KerasNet, Net, padded_size
 from tierbench.algorithms.base import Params, Space
 from tierbench.algorithms.data import TrainingData
+from tierbench.algorithms.preprocessing.encoding import PIECEWISE
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
 
-STEPS, UNITS, LAYERS = 4, 32, 3
+STEPS = 2
+# Below this many rows, more units cost twice the time and gain nothing.
+ROWS_FOR_MORE_UNITS = 50_000
 
 
 class Recurrent(KerasNet):
-    """Three recurrent layers of 32 units, which read scaled numbers and one-hot categories as a sequence of four
-    steps. They are trained by AdamW, and predict with a running average of their weights.
+    """Three to five residual recurrent layers, which read scaled numbers, their piecewise-linear terms and one-hot
+    categories as a sequence of two steps. They are trained by AdamW, and predict with a running average of their
+    weights.
     """
 
     cell: str
+    encoding = PIECEWISE
+    halving_steps = 1
 
     def space(self, data: DataView) -> Space:
-        return {"learning_rate": [0.005, 0.015]}
+        return {"layers": [3, 4, 5], "units": [16 if len(data) < ROWS_FOR_MORE_UNITS else 32], "learning_rate": [0.01]}
 
     def describe(self) -> str:
         return f"{super().describe()} {' '.join(str(Recurrent.__doc__).split())}"
 
     def net(self, train: TrainingData, params: Params) -> Net:
         used_width = ceil(train.x.shape[1] / STEPS)
-        width = padded_size(used_width, 32)
-        graph = compiled(build_net, self.cell, width, padded_size(train.n_classes, 8))
-        return Net(graph, partial(_as_sequence, width=width), used_width)
+        width = padded_size(used_width, 128)
+        graph = compiled(build_net, self.cell, params["units"], width, padded_size(train.n_classes, 8))
+        return Net(graph, params["layers"], partial(_as_sequence, width=width), used_width)
 
 
-def build_net(cell: str, width: int, outputs: int) -> Any:
+def build_net(cell: str, units: int, width: int, outputs: int) -> tuple[Any, Any, Any]:
     # Each step holds other features, so each gets its own projection into the shared cell.
-    project = keras.layers.EinsumDense("btw,twu->btu", (STEPS, UNITS), bias_axes="tu", activation="relu")
-    layer = getattr(keras.layers, cell)
-    stack = [layer(UNITS, return_sequences=depth < LAYERS - 1, unroll=True) for depth in range(LAYERS)]
-    return keras.Sequential([keras.Input((STEPS, width)), project, *stack, keras.layers.Dense(outputs)])
+    project = keras.layers.EinsumDense("btw,twu->btu", (STEPS, units), bias_axes="tu", activation="relu")
+    layer = getattr(keras.layers, cell)(units, return_sequences=True, unroll=True)
+    features, hidden = keras.Input((STEPS, width)), keras.Input((STEPS, units))
+    return (
+        keras.Model(features, project(features)),
+        keras.Model(hidden, hidden + layer(hidden)),
+        keras.Model(hidden, keras.layers.Dense(outputs)(hidden[:, -1])),
+    )
 
 
 def _as_sequence(x: Array, width: int) -> Array:

@@ -54,8 +54,11 @@ class KNN(PathAlgorithm):
         scales = {"equal": np.ones(1, dtype=np.float32), "by_relevance": _relevance(train.x, train.indicators())}
         used = {params["features"] for params in candidates}
         votes = Votes(train.n_classes)
-        build_search = _exact_search if train.n_parts == 1 else partial(_indexed_search, seed=context.seed)
-        searches = {features: build_search(train, scales[features], votes) for features in used}
+        if train.n_parts == 1:
+            build_search = partial(_exact_search, votes=votes.of_rows(train))
+        else:
+            build_search = partial(_indexed_search, votes=votes, seed=context.seed)
+        searches = {features: build_search(train, scales[features]) for features in used}
 
         def predict(x: Array) -> Iterator[Array]:
             for features, group in groupby(candidates, itemgetter("features")):
@@ -83,7 +86,7 @@ class Votes:
 
     def of_rows(self, part: TrainingData) -> Array:
         """Return the vote of each row."""
-        groups = part.shared(_groups_of_identical_rows)
+        groups = _groups_of_identical_rows(part)
         sizes = np.bincount(groups)
         if self.shares is None:
             return (np.bincount(groups, part.y) / sizes).astype(np.float32).take(groups)
@@ -112,10 +115,10 @@ def _relevance(x: Array, target: Array) -> Array:
     return np.asarray(np.sqrt(np.linalg.norm(covariances, axis=1) / (x.std(axis=0) + 1e-6)))
 
 
-def _exact_search(train: TrainingData, scales: Array, votes: Votes) -> Search:
+def _exact_search(train: TrainingData, scales: Array, votes: Array) -> Search:
     # Rows are shuffled so that ties do not favour the top of a sorted file.
     order = np.random.default_rng(0).permutation(len(train.x))
-    known, row_votes = train.x[order] * scales, votes.of_rows(train)[order]
+    known, row_votes = train.x[order] * scales, votes[order]
     norms, positions = np.einsum("ij,ij->i", known, known), np.arange(len(known), dtype=np.int64)
     doubled = -2 * known.T
     batch = max(DISTANCES_PER_BATCH // len(known), 32)

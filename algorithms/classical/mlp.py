@@ -9,6 +9,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from tierbench.algorithms.base import FitContext, Params, Scalable, Space
 from tierbench.algorithms.data import Predictor, TrainingData
+from tierbench.algorithms.preprocessing.encoding import PIECEWISE
 from tierbench.algorithms.stepwise import Stepwise, averaging_share, epochs
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
@@ -18,10 +19,11 @@ LEARNING_RATE = 0.006
 
 
 class MLP(Stepwise, Scalable):
-    """A perceptron with one or two hidden layers, trained by Adam on scaled numbers and one-hot categories. It
-    predicts with a running average of its weights.
+    """A perceptron with one or two hidden layers, trained by Adam on scaled numbers, their piecewise-linear terms and
+    one-hot categories. It predicts with a running average of its weights.
     """
 
+    encoding = PIECEWISE
     halving_steps = 3
     gives_probabilities = True
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from math import sqrt
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from tierbench.algorithms.costs import FOREST_BYTES, TREES_REFITTED, leaf_bytes
 from tierbench.algorithms.data import Fold, Predictor, TrainingData
 from tierbench.algorithms.preprocessing.encoding import TREES
 from tierbench.algorithms.scale import DataScale
+from tierbench.algorithms.trend import TREND, split_trend, trend_space
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
 
@@ -33,23 +33,25 @@ class RandomForest(Algorithm):
     def space(self, data: DataView) -> Space:
         # `breadth` is the number of features tried at a split, as a multiple of the square root of all of them.
         sizes = Range((2, 5, 10, 20, 40, 80, 160, 320, 1000), closed_below=True)
-        return {"breadth": [1, 2], "min_samples_split": sizes}
+        return {**trend_space(data), "breadth": [1, 2], "min_samples_split": sizes}
 
     def most_rows(self, scale: DataScale) -> float:
         """Allow one part for each tree."""
         return TREES_REFITTED * scale.tuning_rows
 
     def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
-        size = params["min_samples_split"]
+        size, (train, trend) = params["min_samples_split"], split_trend(train, params)
         trees = list(_grow_trees(train, params["breadth"], size, TREES_REFITTED, context.seed))
-        return lambda x: _average(tree.value[tree.apply(x), 0] for tree in trees)
+        return lambda x: trend(x)[..., None] + _average(tree.value[tree.apply(x), 0] for tree in trees)
 
     def predict_many(self, fold: Fold, candidates: Sequence[Params], context: FitContext) -> Iterator[Array]:
         """Grow one forest of the deepest trees, and prune it for every `min_samples_split`."""
-        for breadth, group in groupby(candidates, itemgetter("breadth")):
+        x = fold.held_out
+        for (has_trend, breadth), group in groupby(candidates, lambda params: (params.get(TREND), params["breadth"])):
             sizes = [params["min_samples_split"] for params in group]
-            trees = _grow_trees(fold.train, breadth, min(sizes), round(context.budget * TREES_PER_FOLD), context.seed)
-            yield from _average(predict_pruned(tree, fold.held_out, sizes) for tree in trees)
+            train, trend = split_trend(fold.train, {TREND: has_trend})
+            trees = _grow_trees(train, breadth, min(sizes), round(context.budget * TREES_PER_FOLD), context.seed)
+            yield from trend(x)[..., None] + _average(predict_pruned(tree, x, sizes) for tree in trees)
 
 
 def _grow_trees(train: TrainingData, breadth: float, min_samples_split: int, count: int, seed: int) -> Iterator[Any]:

@@ -9,25 +9,26 @@ from scipy.linalg.blas import strmm
 from scipy.linalg.lapack import dpstrf, dtrtri
 
 from tierbench.algorithms.base import FitContext, ManyPredictor, Params, PathAlgorithm, Range, Scalable, Space
+from tierbench.algorithms.costs import MAX_LANDMARKS
 from tierbench.algorithms.data import TrainingData
 from tierbench.algorithms.newton import FeatureMap, fit_penalties, margins, squared, squared_hinge
+from tierbench.algorithms.preprocessing.encoding import PIECEWISE
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
 
-MIN_LANDMARKS, MAX_LANDMARKS = 512, 2048
+MIN_LANDMARKS = 512
 ROWS_PER_LANDMARK = 6
-# Rows times landmarks, at four bytes each.
-MAX_FEATURE_VALUES = 10**8
-STREAMED_LANDMARKS = 768
 # A landmark is left out if the others give all but this much of its kernel.
 RANK_TOLERANCE = 1e-4
 
 
 class SVM(PathAlgorithm, Scalable):
-    """A Gaussian-kernel machine on scaled numbers and one-hot categories, through Nyström features of up to 2,048
-    landmark rows. It minimises the squared hinge loss for each class against the rest, or the squared error.
+    """A Gaussian-kernel machine on scaled numbers, their piecewise-linear terms and one-hot categories, through
+    Nyström features of up to 1,024 landmark rows. It minimises the squared hinge loss for each class against the rest,
+    or the squared error.
     """
 
+    encoding = PIECEWISE
     screening_budget = 0.25
 
     def space(self, data: DataView) -> Space:
@@ -36,9 +37,7 @@ class SVM(PathAlgorithm, Scalable):
         return {"gamma": gammas, "C": Range((0.01, *strengths) if data.n_classes else (*strengths, 1000))}
 
     def fit_many(self, train: TrainingData, candidates: Sequence[Params], context: FitContext) -> ManyPredictor:
-        wanted = min(len(train.x) / ROWS_PER_LANDMARK, MAX_FEATURE_VALUES / len(train.x))
-        wanted = wanted if train.n_parts == 1 else STREAMED_LANDMARKS
-        count = round(context.budget * np.clip(wanted, MIN_LANDMARKS, MAX_LANDMARKS))
+        count = round(context.budget * np.clip(train.n_rows / ROWS_PER_LANDMARK, MIN_LANDMARKS, MAX_LANDMARKS))
         landmarks = train.x[np.random.default_rng(context.seed).permutation(len(train.x))[:count]]
         variance = float(train.x.var(axis=0).sum()) or 1.0
         loss = squared_hinge if train.n_classes else squared

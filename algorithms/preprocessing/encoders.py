@@ -5,12 +5,14 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from tierbench.algorithms.preprocessing.columns import FeatureArrays
-from tierbench.algorithms.scale import MAX_LEVELS, MAX_WORDS
+from tierbench.algorithms.scale import MAX_LEVELS, MAX_RAMPS, MAX_WORDS, RAMPS_PER_NUMBER
 from tierbench.utils.arrays import Array
 
 PRIOR_ROWS = 10
 MAX_SKEWNESS = 1.0
 MAX_MAGNITUDE = 1e30
+# Under one penalty, a low ramp makes a bend cost more than a straight line.
+RAMP_HEIGHT = 0.5
 
 
 class FeatureEncoder(ABC):
@@ -86,6 +88,33 @@ class LinearNumbers(ScaledNumbers):
 
     def _unskew(self, filled: Array) -> Array:
         return np.hstack([filled, self._compress(filled)[:, self.is_multivalued[self.skewed]]])
+
+
+class Ramps(FeatureEncoder):
+    """Piecewise-linear terms: for each number, ramps that each rise from one of its quantiles to the next.
+
+    Where all numbers together would have too many, those that say most about the target get theirs.
+    """
+
+    def fit(self, columns: FeatureArrays, target: Array) -> None:
+        self.median = _quartiles(columns.numbers)[1]
+        filled = np.nan_to_num(_shifted(columns.numbers, self.median), copy=False).T
+        knots = {index: each for index, each in enumerate(map(_knots, filled)) if len(each) > 2}
+        if sum(len(each) - 1 for each in knots.values()) > MAX_RAMPS:
+            centred = target - target.mean(axis=0)
+            ranked = sorted(knots, key=lambda index: -_explained(knots[index].searchsorted(filled[index]), centred))
+            totals = np.cumsum([len(knots[index]) - 1 for index in ranked])
+            knots = {index: knots[index] for index in sorted(ranked[: totals.searchsorted(MAX_RAMPS, "right")])}
+        self.sources = np.array([index for index, each in knots.items() for _ in each[1:]], dtype=np.intp)
+        self.starts = np.concatenate([[], *(each[:-1] for each in knots.values())])
+        self.lengths = np.concatenate([[], *map(np.diff, knots.values())])
+
+    def transform(self, columns: FeatureArrays) -> Array:
+        ramps = np.nan_to_num(_shifted(columns.numbers, self.median), copy=False).take(self.sources, axis=1)
+        ramps -= self.starts
+        np.clip(ramps, 0, self.lengths, out=ramps)
+        ramps /= self.lengths / RAMP_HEIGHT
+        return np.asarray(ramps, dtype=np.float32)
 
 
 class OneHot(FeatureEncoder):
@@ -216,6 +245,19 @@ def _quartiles(numbers: Array) -> Array:
     last_present = np.maximum((~np.isnan(numbers)).sum(axis=0) - 1, 0)
     positions = np.outer([1, 2, 3], last_present) // 4
     return np.asarray(np.nan_to_num(np.take_along_axis(np.sort(numbers, axis=0), positions, axis=0)))
+
+
+def _knots(values: Array) -> Array:
+    """Return evenly spaced quantiles, or all the values if there are no more."""
+    ordered = np.sort(values)
+    if np.count_nonzero(np.diff(ordered)) > RAMPS_PER_NUMBER:
+        ordered = ordered[np.arange(RAMPS_PER_NUMBER + 1) * (len(ordered) - 1) // RAMPS_PER_NUMBER]
+    return np.unique(ordered)
+
+
+def _explained(bins: Array, centred: Array) -> float:
+    """Return the sum of squares that the bins' means explain."""
+    return float(sum((np.bincount(bins, each) ** 2 / (np.bincount(bins) + PRIOR_ROWS)).sum() for each in centred.T))
 
 
 def _shifted(numbers: Array, median: Array) -> Array:

@@ -11,9 +11,17 @@ Encoding = tuple[type[encoders.FeatureEncoder], ...]
 
 SCALED: Encoding = (encoders.ScaledNumbers, encoders.OneHot, encoders.CrossFittedMeans, encoders.Words)
 LINEAR: Encoding = (encoders.LinearNumbers, encoders.OneHot, encoders.CrossFittedMeans, encoders.Words)
+PIECEWISE: Encoding = (*SCALED, encoders.Ramps)
+ADDITIVE: Encoding = (*LINEAR, encoders.Ramps)
 TREES: Encoding = (encoders.RawNumbers, encoders.LevelMeans, encoders.CrossFittedMeans, encoders.Words)
 # The numbers of levels come last, where `TrainingData.n_codes` finds them.
-EMBEDDED: Encoding = (encoders.ScaledNumbers, encoders.CrossFittedMeans, encoders.Words, encoders.LevelNumbers)
+EMBEDDED: Encoding = (
+    encoders.ScaledNumbers,
+    encoders.Ramps,
+    encoders.CrossFittedMeans,
+    encoders.Words,
+    encoders.LevelNumbers,
+)
 ENCODINGS = {"scaled": SCALED, "linear": LINEAR, "trees": TREES}
 
 MAX_TARGET_COLUMNS = 8

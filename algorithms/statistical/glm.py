@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from tierbench.algorithms.base import FitContext, ManyPredictor, Params, PathAlgorithm, Range, Scalable, Space
 from tierbench.algorithms.data import LaterParts, TrainingData
 from tierbench.algorithms.newton import fit_penalties, gamma, logistic, margins, poisson, squared
-from tierbench.algorithms.preprocessing.encoding import LINEAR
+from tierbench.algorithms.preprocessing.encoding import ADDITIVE
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
 
@@ -27,11 +27,12 @@ RANK_TOLERANCE = 1e-5
 
 
 class GLM(PathAlgorithm, Scalable):
-    """A ridge-penalised linear model on scaled numbers, compressed copies of skewed ones, and one-hot categories,
-    hours, weekdays and months. Classes get a logistic model, and numbers the best family that their sign allows.
+    """A ridge-penalised linear model on scaled numbers, their piecewise-linear terms, compressed copies of skewed
+    ones, and one-hot categories, hours, weekdays and months. Classes get a logistic model, and numbers the best family
+    that their sign allows.
     """
 
-    encoding = LINEAR
+    encoding = ADDITIVE
     centres_target = False
     rehearses = True
     gives_probabilities = True

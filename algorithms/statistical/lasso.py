@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression, lasso_path
 from tierbench.algorithms.base import FitContext, ManyPredictor, Params, PathAlgorithm, Range, Space
 from tierbench.algorithms.data import TrainingData
 from tierbench.algorithms.newton import margins
-from tierbench.algorithms.preprocessing.encoding import LINEAR
+from tierbench.algorithms.preprocessing.encoding import ADDITIVE
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
 
@@ -22,7 +22,7 @@ class Lasso(PathAlgorithm):
     each against the rest.
     """
 
-    encoding = LINEAR
+    encoding = ADDITIVE
     rehearses = True
     gives_probabilities = True
 

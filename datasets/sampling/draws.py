@@ -38,7 +38,7 @@ def draw(content_hash: str, variant: Variant, seed: int, split: int = 0) -> Vari
         features = features.select(np.flatnonzero(_is_drawn(np.zeros(features.num_columns), variant, seed)).tolist())
     return VariantData(
         table=table,
-        train=DataView(features, train, table.target[train], table.n_classes),
+        train=DataView(features, train, table.target[train], table.n_classes, table.times is not None),
         test=DataView(features, test, table.target[test], table.n_classes),
         full_rows=full_rows,
         fold_seed=derive_seed(seed, "folds", str(variant)),

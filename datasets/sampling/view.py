@@ -18,12 +18,14 @@ class DataView:
     """Some rows and feature columns of a typed table. Nothing is copied until it is asked for.
 
     `target` has a value for each of `rows`: a float, or a class number below `n_classes`, which is 0 for regression.
+    `is_timed` says that the rows to predict for come later than those to learn from.
     """
 
     features: pa.Table
     rows: Rows
     target: NDArray[Any]
     n_classes: int
+    is_timed: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -170,39 +170,41 @@ def test_stopping_early_does_not_flatter_the_cv_score(algorithm):
 
 
 @pytest.mark.xdist_group("graphs")
-@pytest.mark.parametrize("cell", ["GRU", "LSTM"])
-def test_the_compiled_graph_trains_like_keras(cell):
+@pytest.mark.parametrize(("cell", "layers"), [("GRU", 3), ("LSTM", 5)])
+def test_the_compiled_graph_trains_like_keras(cell, layers):
     import keras
 
-    from tierbench.algorithms.advanced import net_training as nets
+    from tierbench.algorithms.advanced import net_graph as nets
     from tierbench.algorithms.advanced.recurrent import STEPS, build_net
 
-    graph, random = nets.compiled(build_net, cell, 32, 8), np.random.default_rng(0)
-    x = random.normal(size=(7 * nets.BATCH, STEPS, 32)).astype(np.float32)
+    graph, random = nets.compiled(build_net, cell, 16, 128, 8), np.random.default_rng(0)
+    x = random.normal(size=(7 * nets.BATCH, STEPS, 128)).astype(np.float32)
     y = np.digitize(x[:, 0, 0], [-0.5, 0.5]).astype(np.float32)
-    start = graph.initial_state(random, 32)
-    trained = graph.train(start, nets.Hyperparameters.of(0.01, 0.2, 3), x, y)
+    start, settings = graph.initial_state(random, 128), nets.Hyperparameters.of(0.01, 0.2, 3, layers)
+    trained = graph.train(start, settings, x, y)
 
-    net = build_net(cell, 32, 8)
-    net.set_weights(graph.unpack(start.weights))
-    stock = keras.Sequential([net, keras.layers.Lambda(lambda output: output[:, :3])])
+    models, (first, repeated, last) = [], graph.split(start.weights)
+    for position, weights in [(0, first), *((1, each) for each in repeated[:layers]), (2, last)]:
+        models.append(build_net(cell, 16, 128, 8)[position])
+        models[-1].set_weights(nets.Block(models[-1]).unpack(weights))
+    stock = keras.Sequential([*models, keras.layers.Lambda(lambda output: output[:, :3])])
     optimiser = keras.optimizers.AdamW(0.01, weight_decay=0.2, beta_2=0.99, epsilon=1e-8)
     stock.compile(optimiser, keras.losses.SparseCategoricalCrossentropy(from_logits=True), run_eagerly=True)
     stock.fit(x, y, batch_size=nets.BATCH, shuffle=False, verbose=0)
 
-    before, after = (softmax(graph.predict(state.weights, x)[:, :3], axis=1) for state in (start, trained))
+    before, after = (softmax(graph.predict(state.weights, settings, x)[:, :3], axis=1) for state in (start, trained))
     assert np.abs(after - before).max() > 0.1
     np.testing.assert_allclose(after, softmax(stock(x), axis=1), atol=0.01)
 
 
 @pytest.mark.xdist_group("graphs")
 def test_a_long_training_averages_only_its_recent_weights():
-    from tierbench.algorithms.advanced import net_training as nets
+    from tierbench.algorithms.advanced import net_graph as nets
     from tierbench.algorithms.advanced.recurrent import build_net
 
-    graph = nets.compiled(build_net, "GRU", 32, 8)
+    graph = nets.compiled(build_net, "GRU", 16, 128, 8)
     start = graph.initial_state(np.random.default_rng(0), 32)
     late = start._replace(updates=start.updates + 100_000, average=0 * start.weights)
     x = np.zeros((5 * nets.BATCH, *graph.row_shape), dtype=np.float32)
-    trained = graph.train(late, nets.Hyperparameters.of(0, 0, 0), x, x[:, 0, 0])
+    trained = graph.train(late, nets.Hyperparameters.of(0, 0, 0, 3), x, x[:, 0, 0])
     np.testing.assert_allclose(trained.average, start.weights * (1 - 0.998**5), rtol=1e-3)

@@ -1,13 +1,16 @@
 """Where the textbook form of an algorithm would score far below the others."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import tierbench
 from tierbench.algorithms.base import FitContext
 from tierbench.algorithms.classical.knn import KNN
 from tierbench.algorithms.data import LaterParts, TrainingData
 from tierbench.algorithms.statistical.glm import GLM, LOG_LINKED
 from tierbench.algorithms.stepwise import epochs
+from tierbench.algorithms.trend import TREND, split_trend
 
 EFFORT = FitContext(seed=0)
 
@@ -47,11 +50,43 @@ def test_a_net_is_first_judged_after_sixteen_batches(rows, batches):
 
 @pytest.mark.xdist_group("graphs")
 def test_a_new_lstm_responds_to_its_inputs_about_as_much_as_a_new_gru():
-    from tierbench.algorithms.advanced.net_training import compiled
+    from tierbench.algorithms.advanced.net_graph import Hyperparameters, compiled
     from tierbench.algorithms.advanced.recurrent import STEPS, build_net
 
-    random = np.random.default_rng(0)
-    x = random.normal(size=(300, STEPS, 32)).astype(np.float32)
-    graphs = (compiled(build_net, cell, 32, 8) for cell in ("LSTM", "GRU"))
-    lstm, gru = (graph.predict(graph.initial_state(random, 32).weights, x).std(axis=0).mean() for graph in graphs)
+    random, settings = np.random.default_rng(0), Hyperparameters.of(0, 0, 0, 3)
+    x = random.normal(size=(300, STEPS, 128)).astype(np.float32)
+    graphs = (compiled(build_net, cell, 16, 128, 8) for cell in ("LSTM", "GRU"))
+    outputs = (graph.predict(graph.initial_state(random, 128).weights, settings, x) for graph in graphs)
+    lstm, gru = (output.std(axis=0).mean() for output in outputs)
     assert 0.5 < lstm / gru < 2
+
+
+def results_of(table, folder, **options):
+    return tierbench.run(table, target="y", splits=1, repeats=0, out=folder, quiet=True, **options).results
+
+
+@pytest.mark.parametrize("noise_columns", [0, 60])
+def test_the_glm_follows_a_bend_even_among_too_many_numbers_to_bend_them_all(tmp_path, noise_columns):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(2000, noise_columns + 1))).add_prefix("x")
+    table["y"] = table.iloc[:, -1].abs() + random.normal(size=2000) / 2
+    # A straight line explains nothing, and the truth leaves 0.41.
+    assert results_of(table, tmp_path, algorithm="glm")["score"].item() < 0.55
+
+
+def test_trees_follow_a_trend_beyond_their_training_rows(tmp_path):
+    random, day = np.random.default_rng(0), np.arange(900)
+    table = pd.DataFrame({"day": pd.Timestamp("2020-01-01") + pd.to_timedelta(day, "D"), "x": random.normal(size=900)})
+    table["y"] = day / 100 + table["x"].abs() + random.normal(size=900) / 2
+    results = results_of(table, tmp_path, algorithm=["random_forest", "xgboost"], time_column="day")
+    # Trees that stay level after the last training day do worse than the test rows' mean, which scores 1.
+    assert results["score"].max() < 0.35
+
+
+def test_the_trend_is_taken_from_every_part():
+    x = np.random.default_rng(0).normal(size=(2, 500, 1)).astype(np.float32)
+    later = TrainingData(x[1], 3.0 * x[1, :, 0], 0)
+    train = TrainingData(x[0], 3.0 * x[0, :, 0], 0, rest=LaterParts(1, 500, lambda: iter([later])))
+    left, trend = split_trend(train, {TREND: True})
+    assert [part.y.std() < 0.05 for part in left.parts()] == [True, True]
+    assert trend(np.array([[4.0]])) == pytest.approx([12], rel=0.02)

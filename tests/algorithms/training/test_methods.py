@@ -176,12 +176,11 @@ def test_pca_keeps_a_share_of_the_variance(bench):
 
 
 def test_ensembles_beat_members_that_complement_each_other(bench):
-    # The GLM sees only the many small slopes, and naive Bayes is at its best on the one curve.
+    # The GLM sees only the many small slopes, and naive Bayes has bins fine enough for the one wave.
     table = noise(3000, 12)
     table.iloc[:, 1:] += 2 * noise(3000, 1, 2).to_numpy()
-    latent = (
-        1.4 * table["x0"] ** 2 + table.iloc[:, 1:11].to_numpy() @ np.tile([0.4, -0.4], 5) + noise(3000, 1, 1)["x0"] / 3
-    )
+    wave = 2.5 * np.sin(20 * np.pi * table["x0"].rank(pct=True))
+    latent = wave + table.iloc[:, 1:11].to_numpy() @ np.tile([0.4, -0.4], 5) + noise(3000, 1, 1)["x0"] / 3
     tables = {"number": table.assign(y=latent), "classes": table.assign(y=pd.qcut(latent, 3, labels=list("abc")))}
     before = study_of(bench.folder / "out", tables, tier="statistical")
     study = study_of(bench.folder / "out", tables, tier="statistical", ensemble=["average", "weighted", "stack"])
