@@ -103,7 +103,9 @@ def _newton(train: TrainingData, family: str, penalties: list[float]) -> Array:
 
 def _multinomial(train: TrainingData, family: str, penalties: list[float]) -> Array:
     model = LogisticRegression(warm_start=True, max_iter=300, tol=3e-4)
-    fits = (model.set_params(alpha=penalty).fit(train.x, train.y) for penalty in penalties)
+    # In float32, a processor's rounding decides where the search stops.
+    x = train.x.astype(float)
+    fits = (model.set_params(alpha=penalty).fit(x, train.y) for penalty in penalties)
     return np.array([np.vstack([fit.coef_.T, fit.intercept_]) for fit in fits])
 
 
