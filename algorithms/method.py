@@ -40,8 +40,7 @@ class TrainingMethod(Options):
 
     def key_parts(self) -> list[object]:
         """Return what a job's key holds of the method."""
-        later = [each for each in fields(TrainingMethod) if each.name not in ALWAYS_IN_KEY]
-        changed = [(each.name, value) for each in later if (value := getattr(self, each.name)) != each.default]
+        changed = [(each.name, value) for each in _LATER if (value := getattr(self, each.name)) != each.default]
         return [*(getattr(self, name) for name in ALWAYS_IN_KEY), *changed]
 
     @property
@@ -55,3 +54,6 @@ class TrainingMethod(Options):
         tunings = 1 + self.folds * (self.validation == "nested")
         # A grid shares work between its candidates, and the other tuners mostly cannot.
         return tunings * self.folds_held / TrainingMethod.folds * (1 if self.tuner == "grid" else self.trials / 4)
+
+
+_LATER = [each for each in fields(TrainingMethod) if each.name not in ALWAYS_IN_KEY]

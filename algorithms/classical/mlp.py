@@ -16,6 +16,7 @@ from tierbench.utils.arrays import Array
 
 BATCH = 256
 LEARNING_RATE = 0.006
+NEGLIGIBLE = 1e-18
 
 
 class MLP(Stepwise, Scalable):
@@ -43,6 +44,9 @@ class MLP(Stepwise, Scalable):
         passes = epochs(train, BATCH, np.random.default_rng(context.seed))
         for step, (part, rows) in enumerate(passes, start=1):
             net.partial_fit(part.x[rows], part.y[rows].astype(int if classes else np.float32), **classes)
+            # A dead unit's numbers decay until they are denormal, which slows every product several times on Intel.
+            for values in (*_weights(net), *net._optimizer.ms, *net._optimizer.vs):
+                values[np.abs(values) < NEGLIGIBLE] = 0
             if step == 1:
                 averaged = deepcopy(net)
             for average, latest in zip(_weights(averaged), _weights(net), strict=True):

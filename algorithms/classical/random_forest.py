@@ -6,7 +6,6 @@ from math import sqrt
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from tierbench.algorithms.base import Algorithm, FitContext, Params, Range, Space
@@ -68,12 +67,12 @@ def _grow_trees(train: TrainingData, breadth: float, min_samples_split: int, cou
     )
     for number, part in enumerate(train.parts()):
         x, y, rows = part.x.copy(order="F"), part.y.astype(float), len(part.y)
-        has_gaps = bool(np.isnan(x).any())
+        gaps = np.isnan(x).any(axis=0)
         for _ in range(number, count, train.n_parts):
             drawn = random.randint(rows, size=rows) if train.n_parts < PARTS_WITHOUT_BOOTSTRAP else np.arange(rows)
-            with config_context(skip_parameter_validation=True):
-                # It is the input check that finds missing values.
-                model.fit(x, y, np.bincount(drawn, minlength=rows).astype(float), check_input=has_gaps)
+            # As in scikit-learn's own forests. The public `fit` finds the gaps only by checking the rows for each tree.
+            counts, mask = np.bincount(drawn, minlength=rows).astype(float), gaps if gaps.any() else None
+            model._fit(x, y, counts, check_input=False, missing_values_in_feature_mask=mask)
             yield model.tree_
 
 

@@ -1,5 +1,6 @@
 """The `bench` command: its subcommands and its exit statuses."""
 
+import gc
 import io
 import sys
 from contextlib import suppress
@@ -13,6 +14,8 @@ from tierbench.errors import TierbenchError, user_errors
 from tierbench.utils.formatting import printable
 
 BAD_INPUT = 2
+# Imports and a study's records make many objects and little garbage.
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 app = typer.Typer(
     help="Find out whether more advanced learning algorithms pay on tabular business data.",
@@ -61,6 +64,7 @@ def _ignore_broken_pipe(stream: TextIO) -> TextIO:
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     sys.stdout, sys.stderr = (stream and _ignore_broken_pipe(stream) for stream in (sys.stdout, sys.stderr))
     try:
         with user_errors():

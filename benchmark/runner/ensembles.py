@@ -22,7 +22,7 @@ FOLDS = 3
 def derive_ensembles(store: Store, manifest: StudyManifest, folder: Path) -> None:
     """Add the ensembles of each tier in which two or more algorithms have out-of-fold predictions for a variant."""
     tiers: dict[tuple[str, int, str], list[PlannedJob]] = defaultdict(list)
-    for each in store.planned():
+    for each in store.planned() if manifest.settings.ensemble else ():
         if each.record and each.record.held_out_seconds is not None:
             tiers[each.dataset, each.split, manifest.algorithms[each.algorithm].tier].append(each)
     for (dataset, split, tier), members in tiers.items():

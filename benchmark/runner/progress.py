@@ -69,7 +69,7 @@ class RunDisplay(Terminal):
                 self.say(f"{bar.tasks[0].completed:,.0f} of {len(jobs):,} jobs, {left}")
                 logged = time.monotonic()
 
-        self.say(f"Running {count(len(jobs), 'job')}, {workers} at a time." if jobs else "No job is left to run.")
+        self.say(f"Running {count(len(jobs), 'job')}, {workers} at a time.")
         self._bar = bar
         try:
             with bar:

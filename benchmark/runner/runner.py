@@ -59,6 +59,12 @@ def run_jobs(request: StudyRequest, display: RunDisplay) -> Iterator[Study]:
         store = stack.enter_context(open_store(folder / STORE))
         manifest = save_plan(store, plan)
         study_output(folder).write({SETTINGS: manifest.settings.to_bytes()})
+        if not plan.left:
+            derive_ensembles(store, manifest, folder)
+            display.show_leaderboard(study := Study(folder))
+            display.say("No job is left to run.")
+            yield study
+            return
         try:
             _execute(executor, plan.left, entries, store, manifest, folder, display)
         except KeyboardInterrupt, TierbenchError:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
@@ -28,7 +29,7 @@ class Job:
     holds_out: bool = False
     pipeline_revision: int = PIPELINE_REVISION
 
-    @property
+    @cached_property
     def key(self) -> str:
         """A hash of all that decides the job's score, so equal keys give equal scores."""
         data = (self.pipeline_revision, self.content_hash, self.split, self.variant, self.seed)

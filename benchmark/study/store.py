@@ -39,6 +39,10 @@ SELECT dataset, algorithm, axis, fraction, repeat, split, key,
     (SELECT json FROM records WHERE records.dataset = plan.dataset AND records.key = plan.key ORDER BY id DESC LIMIT 1)
 FROM plan
 """
+SELECT_UNPLANNED = """
+SELECT dataset, key, json FROM records
+WHERE id NOT IN (SELECT id FROM plan JOIN records USING (dataset, key)) ORDER BY id
+"""
 
 
 @contextmanager
@@ -68,9 +72,9 @@ class Store:
         ]
 
     @_decoding()
-    def all_records(self) -> dict[tuple[str, str], JobRecord]:
-        """Return the last record of every job that ever ended, planned or not, by its dataset and key."""
-        rows = self._connection.execute("SELECT dataset, key, json FROM records ORDER BY id")
+    def unplanned_records(self) -> dict[tuple[str, str], JobRecord]:
+        """Return the last record of every job that ended and is no longer planned, by its dataset and key."""
+        rows = self._connection.execute(SELECT_UNPLANNED)
         return {(dataset, key): _record(text) for dataset, key, text in rows}
 
     def replan(self, manifest: StudyManifest, jobs: Iterable[Job]) -> None:

@@ -177,7 +177,7 @@ class Study:
     def all_records(self) -> dict[tuple[str, str], JobRecord]:
         """Return the store's records by dataset and job key, with those that `--replace` has set aside."""
         with open_store(self.folder / STORE) as store:
-            return store.all_records()
+            return store.unplanned_records() | {(job.dataset, job.key): job.record for job in self.jobs if job.record}
 
     def save_results(self) -> None:
         """Write results.csv in the study's folder."""

@@ -47,4 +47,5 @@ def _needs_apostrophe(text: str) -> bool:
 def _cell(value: object) -> object:
     if isinstance(value, str):
         return defuse(value)
-    return None if isinstance(value, Real) and math.isnan(value) else value
+    # The built-in types come first, as the abstract one is slow to test for.
+    return None if isinstance(value, (float, int, Real)) and math.isnan(value) else value

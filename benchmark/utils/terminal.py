@@ -4,12 +4,21 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-from rich.console import Console, RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
 from rich.text import Text
 
 from tierbench.utils.formatting import aligned, printable
 
 SECONDS_BETWEEN_LOG_LINES = 30
+
+
+class _LenientConsole(Console):
+    """A console that prints a question mark for what its stream cannot encode."""
+
+    def render(self, renderable: RenderableType, options: ConsoleOptions | None = None) -> Iterator[Segment]:
+        for segment in super().render(renderable, options):
+            yield segment._replace(text=segment.text.encode(self.encoding, "replace").decode(self.encoding))
 
 
 class Terminal:
@@ -18,7 +27,8 @@ class Terminal:
     def __init__(self, quiet: bool = False) -> None:
         # Names come from users' files, so nothing printed is read as markup.
         self.results, self.messages = (
-            Console(stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False) for stderr in (False, True)
+            _LenientConsole(stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False)
+            for stderr in (False, True)
         )
 
     def say(self, message: str) -> None:

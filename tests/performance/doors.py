@@ -51,6 +51,7 @@ def inflate(small: Path, large: Path) -> None:
     noise = random.Random(0)
     large.mkdir()
     with open_store(large / "study.sqlite") as store:
+        store._connection.execute("PRAGMA synchronous = OFF")
         store.replan(manifest, jobs)
         for job in jobs:
             original = originals[job.algorithm, job.variant.axis, job.variant.fraction]

@@ -3,11 +3,18 @@
     python tests/performance/peers.py caravan_insurance tests/performance/cards/*.toml
 
 It needs `catboost`. Both sides get one thread, and are charged CPU time for preprocessing, tuning and fitting.
+
+HEAVY_PYTHON may name the interpreter of another environment, which has pytabkit, torch and
+autogluon.tabular[lightgbm,catboost,xgboost]. The net that cross-validation picks is then compared with RealMLP, and the
+recommended model, with the time of all nine, with AutoGluon.
 """
 
+import os
+import subprocess
 import sys
 import time
 import warnings
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -26,6 +33,9 @@ import tierbench
 from tierbench.analysis.metrics import METRICS, metric_for
 from tierbench.execution.job import load_data
 from tierbench.study.planning import job_of
+
+HEAVY_PYTHON = os.environ.get("HEAVY_PYTHON")
+NETS = ["mlp", "gru", "lstm"]
 
 
 def encoder(x, **groups):
@@ -84,35 +94,63 @@ def plain_table(rows):
     return table
 
 
-def run_peer(job):
+def fit_here(name, x, y, new, classes):
+    model, start = PEERS[name](x, y, classes > 0), time.process_time()
+    model.fit(x, y)
+    return time.process_time() - start, model.predict_proba(new) if classes else model.predict(new)
+
+
+def fit_elsewhere(name, x, y, new, classes):
+    with TemporaryDirectory() as folder:
+        x.assign(**{"(target)": y}).to_parquet(Path(folder, "train.parquet"))
+        new.to_parquet(Path(folder, "test.parquet"))
+        script = Path(__file__).with_name("heavy_peers.py")
+        subprocess.run([HEAVY_PYTHON, script, name, str(classes), folder], check=True, stdout=subprocess.DEVNULL)
+        result = np.load(Path(folder, "result.npz"))
+        return float(result["seconds"]), result["predicted"] if classes else result["predicted"].ravel()
+
+
+def run_peer(name, job):
+    """Return the peer's goodness and seconds on the job's rows."""
     warnings.simplefilter("ignore")
     data = load_data(job)
     classes, x, new = data.train.n_classes, plain_table(data.train), plain_table(data.test)
     scale = 1 if classes else data.train.target.std()
     y = data.train.target if classes else data.train.target / scale
-    model, start = PEERS[job.algorithm](x, y, classes > 0), time.process_time()
-    model.fit(x, y)
-    seconds = time.process_time() - start
-    predicted = model.predict_proba(new) if classes else model.predict(new) * scale
+    seconds, predicted = (fit_here if name in PEERS else fit_elsewhere)(name, x, y, new, classes)
     metric = metric_for(classes)
-    return metric.skill(metric.measure(data.test.target, predicted[:, 1] if classes == 2 else predicted)), seconds
+    goodness = metric.skill(metric.measure(data.test.target, predicted[:, 1] if classes == 2 else predicted * scale))
+    print(f"{name} on {job.dataset}: {goodness:.4f} in {seconds:.1f} s", file=sys.stderr, flush=True)
+    return max(goodness, 0), seconds
+
+
+def our_side(study):
+    """Yield the dataset, the peer, and the goodness and seconds that are set against it."""
+    for dataset, jobs in study.results.set_index("algorithm").groupby("dataset"):
+        metric = METRICS[jobs["metric"].iloc[0]]
+        goodness, seconds = metric.skill(jobs["score"]).clip(lower=0), jobs["cpu_seconds"]
+        yield from ((dataset, name, goodness[name], seconds[name]) for name in PEERS)
+        if HEAVY_PYTHON:
+            net = metric.skill(jobs["cv_score"][NETS]).idxmax()
+            yield dataset, "realmlp", goodness[net], seconds[net]
+            yield dataset, "autogluon", goodness[study.answer_for(dataset)["recommended"]], seconds.sum()
 
 
 def main(datasets):
+    algorithms = {"tier": "all"} if HEAVY_PYTHON else {"algorithm": list(PEERS)}
     with TemporaryDirectory() as folder:
-        study = tierbench.run(datasets, algorithm=list(PEERS), splits=1, repeats=0, out=folder, quiet=True)
-        jobs, manifest = study.results, study.manifest
+        study = tierbench.run(datasets, **algorithms, splits=1, repeats=0, out=folder, quiet=True)
+        pairs = pd.DataFrame(our_side(study), columns=["dataset", "peer", "goodness", "seconds"])
     with parallel_config("loky", inner_max_num_threads=1):
-        theirs = Parallel(2)(
-            delayed(run_peer)(job_of(manifest, job.dataset, job.algorithm)) for job in jobs.itertuples()
+        theirs = Parallel(2, batch_size=1)(
+            delayed(run_peer)(each.peer, job_of(study.manifest, each.dataset, "glm")) for each in pairs.itertuples()
         )
-    goodness, jobs["peer_seconds"] = np.transpose(theirs)
-    ours = [METRICS[job.metric].skill(job.score) for job in jobs.itertuples()]
-    jobs["gain"] = np.maximum(ours, 0) - np.maximum(goodness, 0)
-    print("Our goodness less the peer's", jobs.pivot_table("gain", "dataset", "algorithm").round(3), sep="\n")
-    by_algorithm = jobs.groupby("algorithm")
-    summary = by_algorithm["gain"].agg(["mean", "sem", "median"])
-    summary["its time over ours"] = by_algorithm["peer_seconds"].sum() / by_algorithm["cpu_seconds"].sum()
+    goodness, pairs["peer_seconds"] = np.transpose(theirs)
+    pairs["gain"] = pairs["goodness"] - goodness
+    print("Our goodness less the peer's", pairs.pivot_table("gain", "dataset", "peer").round(3), sep="\n")
+    by_peer = pairs.groupby("peer")
+    summary = by_peer["gain"].agg(["mean", "sem", "median"])
+    summary["its time over ours"] = by_peer["peer_seconds"].sum() / by_peer["seconds"].sum()
     print(summary.round(4))
 
 

@@ -108,3 +108,12 @@ def test_a_name_that_is_not_utf_8_is_named_before_anything_is_written(bench, arg
         bench.write(path, content)
     assert "caf\\xe9" in bench(f"run {arguments.format(name)} --target y", status=2).stderr
     assert not (bench.folder / "results").exists()
+
+
+def test_a_terminal_that_takes_only_ascii_still_gets_the_answer(bench, customers):
+    bench.write("a.csv", customers())
+    only_ascii = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    run = "run a.csv --target y --algorithm glm --algorithm knn --repeats 0 --splits 1 --out out"
+    printed = bench(run, env=only_ascii, fresh=True).stdout
+    assert "AUC ?" in printed
+    assert "Use " in printed
