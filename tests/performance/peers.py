@@ -105,7 +105,7 @@ def fit_elsewhere(name, x, y, new, classes):
         x.assign(**{"(target)": y}).to_parquet(Path(folder, "train.parquet"))
         new.to_parquet(Path(folder, "test.parquet"))
         script = Path(__file__).with_name("heavy_peers.py")
-        subprocess.run([HEAVY_PYTHON, script, name, str(classes), folder], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([HEAVY_PYTHON, "-E", script, name, str(classes), folder], check=True, stdout=sys.stderr)
         result = np.load(Path(folder, "result.npz"))
         return float(result["seconds"]), result["predicted"] if classes else result["predicted"].ravel()
 
