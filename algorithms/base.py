@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tierbench.algorithms.data import Fold, Predictor, TrainingData
+from tierbench.algorithms.fitted.linear import OnlyCandidate
 from tierbench.algorithms.method import TrainingMethod
 from tierbench.algorithms.preprocessing.encoding import SCALED, Encoding
 from tierbench.algorithms.preprocessing.pipeline import Preprocessor
@@ -72,7 +73,7 @@ class FitContext:
 
 @dataclass(frozen=True)
 class Trial:
-    """A candidate's mean Gini or R² over the folds, and the settings to refit it with."""
+    """A candidate's mean goodness over the folds, and the settings to refit it with."""
 
     params: Params
     skill: float
@@ -98,6 +99,10 @@ class Algorithm(ABC):
     rehearses: bool = False
     #: Whether the scores for classes are probabilities, so that accuracy and log loss mean something.
     gives_probabilities: bool = False
+    #: Whether `fit` heeds `train.weights`. If not, the report says so.
+    takes_weights: bool = False
+    #: Whether its predictions were made elsewhere, and so are scored without an offset.
+    is_given: bool = False
 
     @abstractmethod
     def space(self, data: DataView) -> Space:
@@ -167,8 +172,7 @@ class PathAlgorithm(Algorithm):
         """Return a function from encoded rows to each candidate's predictions, in order."""
 
     def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
-        predict = self.fit_many(train, [params], context)
-        return lambda x: next(iter(predict(x)))
+        return OnlyCandidate(self.fit_many(train, [params], context))
 
     def predict_many(self, fold: Fold, candidates: Sequence[Params], context: FitContext) -> Iterable[Array]:
         return self.fit_many(fold.train, candidates, context)(fold.held_out)

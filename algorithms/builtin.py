@@ -1,5 +1,6 @@
 """Registry entries, and those of the built-in algorithms. Nothing here imports a model library."""
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pkgutil import resolve_name
@@ -11,6 +12,7 @@ from tierbench.algorithms.fingerprint import fingerprint
 
 if TYPE_CHECKING:
     from tierbench.algorithms.base import Algorithm
+    from tierbench.analysis.metrics import Metric
 
 # Raise this when a change to what all algorithms share would move a score: splits, draws, preprocessing or tuning.
 PIPELINE_REVISION = 1
@@ -26,6 +28,7 @@ class AlgorithmEntry:
         origin: The package or plugin file that registered it.
         on_request: Whether it runs only when it is named.
         revision: Only a built-in algorithm has one. Raise it when a change to the algorithm would move a score.
+        metrics: The metrics from plugins that its jobs may be scored by, which reach a worker with it.
     """
 
     name: str
@@ -35,6 +38,7 @@ class AlgorithmEntry:
     on_request: bool = False
     revision: int | None = None
     cost: Cost = field(default_factory=Cost)
+    metrics: "dict[str, Metric]" = field(default_factory=dict)
 
     def load(self) -> "Algorithm":
         loaded: Algorithm = resolve_name(self.algorithm)() if isinstance(self.algorithm, str) else self.algorithm
@@ -49,7 +53,7 @@ class AlgorithmEntry:
 def _entry(name: str, path: str, *, revision: int, on_request: bool = False, **cost: Any) -> AlgorithmEntry:
     """Return the entry for a class in its tier's subpackage. By default it streams, and has a curve of its own name."""
     needs = replace(Cost(name, streams=True, worker_bytes=LIGHT_WORKER_BYTES), **cost)
-    tier = path.partition(".")[0]
+    tier = re.split("[.:]", path)[0]
     return AlgorithmEntry(name, tier, f"tierbench.algorithms.{path}", "tierbench", on_request, revision, needs)
 
 
@@ -78,3 +82,5 @@ BUILT_IN = (
     ),
     _extra("deep_mlp", "advanced.deep_mlp:DeepMLP", revision=2, curve="mlp", worker_bytes=WORKER_BYTES),
 )
+# It joins a study whose datasets name one, as a tier of its own below all others.
+INCUMBENT_ENTRY = _extra("incumbent", "incumbent:Incumbent", revision=1, curve="naive_bayes")

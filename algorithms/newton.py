@@ -23,11 +23,14 @@ DAMPING = 1e-6
 
 @dataclass(frozen=True)
 class Loss:
-    """The summed loss at some margins, and its first and second derivatives for each row."""
+    """Each row's loss at some margins, and its first and second derivatives."""
 
-    total: float
+    value: Array
     slope: Array
     curvature: Array
+
+    def weighted(self, weights: Array | None) -> Loss:
+        return self if weights is None else Loss(*(weights * each for each in vars(self).values()))
 
 
 LossFunction = Callable[[Array, Array], Loss]
@@ -36,29 +39,29 @@ FeatureMap = Callable[[Array], Array]
 
 def squared(y: Array, margin: Array) -> Loss:
     error = margin - y
-    return Loss(error @ error / 2, error, np.ones_like(error))
+    return Loss(error * error / 2, error, np.ones_like(error))
 
 
 def squared_hinge(y: Array, margin: Array) -> Loss:
     sign = 2 * y - 1
     shortfall = np.maximum(1 - sign * margin, 0)
-    return Loss(shortfall @ shortfall / 2, -sign * shortfall, np.sign(shortfall))
+    return Loss(shortfall * shortfall / 2, -sign * shortfall, np.sign(shortfall))
 
 
 def logistic(y: Array, margin: Array) -> Loss:
     probability = expit(margin)
-    return Loss(np.logaddexp(0, margin).sum() - y @ margin, probability - y, probability * (1 - probability))
+    return Loss(np.logaddexp(0, margin) - y * margin, probability - y, probability * (1 - probability))
 
 
 def poisson(y: Array, margin: Array) -> Loss:
     mean = np.exp(margin)
-    return Loss(mean.sum() - y @ margin, mean - y, mean)
+    return Loss(mean - y * margin, mean - y, mean)
 
 
 def gamma(y: Array, margin: Array) -> Loss:
     # The expected curvature is constant, so one matrix serves the whole path.
     ratio = y * np.exp(-margin)
-    return Loss((ratio + margin).sum(), 1 - ratio, np.ones_like(ratio))
+    return Loss(ratio + margin, 1 - ratio, np.ones_like(ratio))
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ def fit_penalties(
         design = np.hstack([feature_map(part.x), np.ones((len(part.x), 1), dtype=part.x.dtype)])
         solutions = []
         for column, y in enumerate(part.indicators().T):
-            path = PenaltyPath(design, y.astype(float), loss, intercept, summaries.pop(column, None))
+            path = PenaltyPath(design, y.astype(float), part.weights, loss, intercept, summaries.pop(column, None))
             solutions.append([path.solve(penalty) for penalty in penalties])
             if train.n_parts > 1:
                 summaries[column] = path.summary()
@@ -100,14 +103,21 @@ class PenaltyPath:
     """A solver of `loss + penalty × |weights|² / 2` for one penalty after another, each from the last solution."""
 
     def __init__(
-        self, design: Array, y: Array, loss: LossFunction, intercept: float, past: QuadraticSummary | None
+        self,
+        design: Array,
+        y: Array,
+        row_weights: Array | None,
+        loss: LossFunction,
+        intercept: float,
+        past: QuadraticSummary | None,
     ) -> None:
-        self.design, self.y, self.loss, self.past = design, y, loss, past
+        self.design, self.y, self.past = design, y, past
+        self.loss: Callable[[Array], Loss] = lambda margin: loss(y, margin).weighted(row_weights)
         size = design.shape[1]
         self.weights = past.weights if past else np.append(np.zeros(size - 1), intercept)
         self.gram = past.gram.copy() if past else np.zeros((size, size))
         self.margin = (design @ self.weights.astype(design.dtype)).astype(float)
-        self.current = loss(y, self.margin)
+        self.current = self.loss(self.margin)
         self.curvature = np.zeros(len(y))
 
     def solve(self, penalty: float) -> Array:
@@ -135,7 +145,7 @@ class PenaltyPath:
         return own + self.past.at(self.weights)[1] if self.past else own
 
     def _objective(self, loss: Loss, weights: Array, penalties: Array) -> float:
-        return float(loss.total + penalties @ weights**2 / 2 + (self.past.at(weights)[0] if self.past else 0))
+        return float(loss.value.sum() + penalties @ weights**2 / 2 + (self.past.at(weights)[0] if self.past else 0))
 
     def _refresh_gram(self) -> bool:
         """Update the Hessian for the rows whose curvature has changed much, and return whether there were any."""
@@ -168,13 +178,8 @@ class PenaltyPath:
         for length in 0.5 ** np.arange(MAX_HALVINGS):
             weights, margin = self.weights + length * step, self.margin + length * shift
             with np.errstate(over="ignore", invalid="ignore"):
-                trial = self.loss(self.y, margin)
+                trial = self.loss(margin)
             if self._objective(trial, weights, penalties) < before:
                 self.weights, self.margin, self.current = weights, margin, trial
                 return True
         return False
-
-
-def margins(x: Array, weights: Array) -> Array:
-    """Apply weights from `fit_penalties`."""
-    return np.asarray(x @ weights[:-1].astype(x.dtype) + weights[-1])

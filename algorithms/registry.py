@@ -4,12 +4,14 @@ import re
 import runpy
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
+from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import entry_points
+from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,8 +20,11 @@ from tierbench.algorithms.errors import PluginError
 
 if TYPE_CHECKING:
     from tierbench.algorithms.base import Algorithm
+    from tierbench.analysis.metrics import Metric
 
 NAME = re.compile(r"\w[\w.+-]{0,63}")
+# A metric's name heads a column of the analysis's tables, beside these.
+RESERVED_METRICS = ("tier", "tier_rank", "ensemble", "algorithm", "datasets", "goodness", "seconds", "failures")
 ENTRY_POINTS = "tierbench.algorithms"
 
 
@@ -30,6 +35,7 @@ class Registry:
     tiers: list[str] = field(default_factory=list)
     entries: dict[str, AlgorithmEntry] = field(default_factory=dict)
     origin: str = "Python"
+    metrics: "dict[str, Metric]" = field(default_factory=dict)
 
     def add_tier(self, name: str, before: str | None = None) -> None:
         _check_name(name)
@@ -49,6 +55,10 @@ class Registry:
         if tier not in self.tiers:
             raise PluginError(f"There is no tier {tier!r}. Use one of {', '.join(self.tiers)}, or register_tier().")
         return self.tiers.index(tier) + 1
+
+    def to_send(self, name: str) -> AlgorithmEntry:
+        """Return an algorithm's entry with all that a worker needs beside it."""
+        return replace(self.entries[name], metrics=self.metrics)
 
     def ordered(self) -> list[AlgorithmEntry]:
         return sorted(self.entries.values(), key=lambda entry: self.rank(entry.tier))
@@ -105,10 +115,43 @@ def register(
     registry.add(AlgorithmEntry(name, tier, algorithm, registry.origin))
 
 
+def register_metric(
+    name: str, function: Callable[..., float], *, task: str, perfect: float = 0, probabilities: bool = False
+) -> None:
+    """Add a metric, for `--metric`. Its goodness is the share of the way from a constant guess to `perfect`.
+
+    Args:
+        name: The metric's name in studies.
+        function: Called as scikit-learn's metrics are: with the targets, the predictions and any `sample_weight`.
+        task: "classification" or "regression".
+        perfect: The score of perfect predictions.
+        probabilities: Whether the scores for classes must first be calibrated.
+    """
+    from tierbench.analysis.metrics import METRICS, TASKS, Reward, against_a_guess
+
+    _check_name(name)
+    if name.lower() in (*METRICS, *RESERVED_METRICS):
+        raise PluginError(f"The name {name!r} is taken. Give the metric another.")
+    if task not in TASKS or not callable(function):
+        raise PluginError(f"The metric {name!r} needs a function, and a task of {' or '.join(TASKS)}.")
+    rewards: Reward = "mean" if task == "regression" else "probability" if probabilities else "ranking"
+    metric = against_a_guess(name, name, task, partial(_measure, function), rewards, float(perfect))
+    _active_registry.get().metrics[name] = metric
+
+
+def _measure(function: Callable[..., float], actual: Any, predicted: Any, weights: Any) -> float:
+    score = float(
+        function(actual, predicted) if weights is None else function(actual, predicted, sample_weight=weights)
+    )
+    if not isfinite(score):
+        raise PluginError(f"The metric gave {score}, where a finite number was expected.")
+    return score
+
+
 def load_registry(plugin_files: Iterable[Path] = ()) -> Registry:
     """Return the algorithms that are built in, installed, registered from Python, or in these files."""
     _load_installed()
-    registry = replace(PROCESS_REGISTRY, tiers=list(PROCESS_REGISTRY.tiers), entries=dict(PROCESS_REGISTRY.entries))
+    registry = Registry(**{name: copy(value) for name, value in vars(PROCESS_REGISTRY).items()})
     for path in plugin_files:
         if not path.is_file():
             raise PluginError(f"There is no plugin file {path}.")

@@ -5,10 +5,13 @@ from math import inf
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from tierbench.algorithms.base import Algorithm, FitContext, Params, Range, Space, Trial
 from tierbench.algorithms.data import Fold, Predictor, TrainingData
 from tierbench.algorithms.errors import PluginError, Skip
+from tierbench.algorithms.fitted.estimator import FittedEstimator
 from tierbench.algorithms.preprocessing.encoding import ENCODINGS
 from tierbench.datasets.sampling.view import DataView
 
@@ -32,6 +35,10 @@ class Estimators(Algorithm):
         if unknown := set(self.grid).difference(*(estimator.get_params() for estimator in self._estimators())):
             raise PluginError(f"The grid has {min(unknown)!r}, which is not a parameter of the estimator.")
 
+    @property
+    def takes_weights(self) -> bool:  # type: ignore[override]
+        return all(map(_weight_keyword, self._estimators()))
+
     def space(self, data: DataView) -> Space:
         estimator = self._estimator_for(data.n_classes)
         if estimator is None:
@@ -47,9 +54,10 @@ class Estimators(Algorithm):
             elif setting in ("n_jobs", "nthread") and value is not None:
                 model.set_params(**{name: 1})
         # Some estimators work in place.
-        model.fit(train.x.copy(), train.y.copy())
+        weighs = train.weights is not None and self.takes_weights
+        model.fit(train.x.copy(), train.y.copy(), **{str(_weight_keyword(model)): train.weights} if weighs else {})
         method = next(way for way in SCORING_METHODS if hasattr(model, way)) if train.n_classes else "predict"
-        return lambda x: getattr(model, method)(x.copy())
+        return FittedEstimator(model, method)
 
     def evaluate(self, folds: Sequence[Fold], candidates: Sequence[Params], context: FitContext) -> list[Trial]:
         """Score the candidates, leaving out any that the estimator rejects, as with more neighbours than rows."""
@@ -74,6 +82,14 @@ class Estimators(Algorithm):
 
     def _estimators(self) -> list[Any]:
         return [estimator for estimator in (self.classifier, self.regressor) if estimator is not None]
+
+
+def _weight_keyword(estimator: Any) -> str | None:
+    """Return the argument of `fit` that takes weights, if there is one. In a pipeline they go to the last step."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return (inner := _weight_keyword(last)) and f"{name}__{inner}"
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
 def _checked(estimator: Any) -> Any:

@@ -73,13 +73,21 @@ class Stepwise(Algorithm):
 
 
 def epochs(train: TrainingData, batch: int, random: np.random.Generator) -> Iterator[tuple[TrainingData, Rows]]:
-    """Yield each part in turn, without end, with its rows shuffled. Rows repeat to fill a short batch or step."""
+    """Yield each part in turn, without end, with its rows shuffled. Rows repeat to fill a short batch or step.
+
+    Rows with weights are drawn in proportion to them.
+    """
     min_batches = MIN_FIRST_BATCHES
     while True:
         for part in train.parts():
             count = len(part.y)
             size, min_batches = batch * max(ceil(count / batch), min_batches), MIN_BATCHES_PER_STEP
-            yield part, np.concatenate([random.permutation(count) for _ in range(ceil(size / count))])[:size]
+            if part.weights is None:
+                yield part, np.concatenate([random.permutation(count) for _ in range(ceil(size / count))])[:size]
+            else:
+                # Evenly spaced draws give each row its share to within one.
+                ends = part.weights.cumsum()
+                yield part, random.permutation(ends.searchsorted((np.arange(size) + random.random()) / size * ends[-1]))
 
 
 def averaging_share(updates: Any) -> Any:

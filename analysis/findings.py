@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import pandas as pd
 
 from tierbench.analysis.gains.influence import Influence, find_influence
+from tierbench.analysis.gains.money import MoneyComparison, compare_priced
 from tierbench.analysis.gains.one_dataset import DatasetIntervals, ModelScores, dataset_intervals, main_models
 from tierbench.analysis.gains.paired import EnsembleGain, ensemble_gains
 from tierbench.analysis.gains.tiers import TierComparison, compare_datasets, compare_tiers
 from tierbench.analysis.inputs.complete_jobs import CompleteJobs, select_complete_jobs
 from tierbench.analysis.inputs.context import DatasetInfo, StudyContext
 from tierbench.analysis.inputs.predictions import PredictionLoader
-from tierbench.analysis.inputs.results import DRAW_AXES, RESAMPLE, JobTable, as_percent
+from tierbench.analysis.inputs.results import DRAW_AXES, RESAMPLE, JobTable, as_percent, metric_of
 from tierbench.analysis.metrics import Metric, task_metrics
 from tierbench.analysis.scores.algorithms import consistency, goodness_grid
 from tierbench.analysis.scores.measures import TopK
@@ -48,6 +49,7 @@ class TierEvidence:
     """The tiers compared: overall, by group of datasets, on each dataset, and on small draws.
 
     `intervals` are those of the datasets that have their predictions, and `models` are by dataset, if those are few.
+    `money` has the datasets with prices.
     """
 
     scores: TierScores
@@ -61,6 +63,17 @@ class TierEvidence:
     models: Mapping[str, tuple[ModelScores, ...]]
     influence: Influence | None
     tests: TierTests | None
+    money: Mapping[str, MoneyComparison]
+
+    @property
+    def only_money(self) -> MoneyComparison | None:
+        """Return the comparison by money, if the study has one dataset and that has prices."""
+        return next(iter(self.money.values()), None) if self.overall.datasets == 1 else None
+
+    @property
+    def decisive(self) -> TierComparison:
+        """Return the comparison that the answer follows."""
+        return self.only_money.tiers if self.only_money else self.overall
 
     @property
     def has_few_datasets(self) -> bool:
@@ -97,7 +110,7 @@ class Findings:
     @property
     def metrics(self) -> list[Metric]:
         """Return the metrics that the report explains, which cover both tasks."""
-        return task_metrics(self.jobs.rows["metric"])
+        return task_metrics(metric_of(own) for _, own in self.jobs.rows.groupby("metric"))
 
     @property
     def dataset_infos(self) -> dict[str, DatasetInfo]:
@@ -139,6 +152,7 @@ def _evidence(complete: CompleteJobs, scan: PredictionScan, rule: TierScoreRule,
         models={name: tuple(main_models(jobs[jobs["dataset"] == name], scan)) for name in shown},
         influence=find_influence(overall, scores.main, jobs),
         tests=_tests(complete, scores),
+        money=compare_priced(jobs, scan, margin),
     )
 
 

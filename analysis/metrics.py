@@ -1,17 +1,22 @@
 """The metrics that score a model. To add one, define a `Metric` and list it in `METRICS`."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from tierbench.utils.arrays import Array
+from tierbench.analysis import measuring
+from tierbench.analysis.errors import AnalysisError
+from tierbench.analysis.measuring import ReplicateTotals
+from tierbench.utils.arrays import Array, quantile
 
 TASKS = ("classification", "regression")
 
-# Takes terms with a value for each test row, and returns each term's total in every jackknife replicate.
-ReplicateTotals = Callable[..., Array]
+#: The kind of prediction that does best by a metric.
+Reward = Literal["ranking", "probability", "mean", "median", "log mean"]
+Measure = Callable[[Array, Array, Array | None], float | None]
 
 
 @dataclass(frozen=True)
@@ -43,87 +48,65 @@ class ScoreScale:
 
 @dataclass(frozen=True)
 class Metric(ScoreScale):
-    """A way to score the predictions for one task.
+    """A way to score the predictions for one task. Its `chance` is NaN where that depends on the rows.
 
     Attributes:
-        measure: Returns the score from the targets and predictions, or None where it is not defined.
-        jackknife: Returns the score in every jackknife replicate.
+        measure: Returns the score from the targets, predictions and weights, or None where it is not defined.
         limits: The lowest and highest possible scores.
         explanation: The sentence that tells a reader what the scores mean.
         skill_formula, skill_name: How the report writes the score as goodness, and what it calls that.
+        jackknife: Returns the score in every jackknife replicate. A metric with a fixed `chance` has one.
     """
 
     task: str
-    measure: Callable[[Array, Array], float | None]
-    jackknife: Callable[[Array, Array, ReplicateTotals], Array]
+    measure: Measure
+    rewards: Reward
     limits: tuple[float, float]
     explanation: str
     skill_formula: str
     skill_name: str
+    jackknife: Callable[[Array, Array, Array | None, ReplicateTotals], Array] | None = None
+
+    @property
+    def has_fixed_scale(self) -> bool:
+        return not math.isnan(self.chance)
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.perfect >= self.limits[1]
+
+    def scale_on(self, actual: Array, n_classes: int, weights: Array | None) -> ScoreScale:
+        """Return the scale on these rows, where chance is the score of the best constant."""
+        if self.has_fixed_scale:
+            return self
+        chance = self.measure(actual, self._guess(actual, n_classes, weights), weights)
+        if chance is None or chance == self.perfect:
+            raise AnalysisError(
+                f"By {self.label}, a constant guess scores {chance}, so no model can be set against it."
+            )
+        return ScoreScale(self.name, self.label, chance, self.perfect)
+
+    def _guess(self, actual: Array, n_classes: int, weights: Array | None) -> Array:
+        if n_classes > 2:
+            totals = np.bincount(actual, weights, n_classes)
+            return np.tile(totals / totals.sum(), (len(actual), 1))
+        if self.rewards == "log mean":
+            return np.full(len(actual), np.expm1(np.average(np.log1p(actual), weights=weights)))
+        centre = quantile(actual, 0.5, weights) if self.rewards == "median" else np.average(actual, weights=weights)
+        return np.full(len(actual), centre)
 
 
-def auc(actual: Array, scores: Array) -> float | None:
-    """Return the area under the ROC curve, or None where the rows hold one class.
+def against_a_guess(
+    name: str, label: str, task: str, measure: Measure, rewards: Reward, perfect: float = 0, rises: bool = False
+) -> Metric:
+    """Return a metric whose goodness is the share of the way from a constant guess to `perfect`.
 
-    Binary `scores` are one number a row, for class 1. Multiclass scores have a column a class, and give the mean of
-    one class against the rest, over the classes that the rows hold.
+    `rises` says that higher scores are better.
     """
-    if scores.ndim == 1:
-        return _binary_auc(actual == 1, scores)
-    areas = [_binary_auc(actual == label, scores[:, label]) for label in range(scores.shape[1])]
-    defined = [area for area in areas if area is not None]
-    return float(np.mean(defined)) if defined else None
-
-
-def _binary_auc(positive: Array, scores: Array) -> float | None:
-    # Tuning calls this thousands of times a job, where scikit-learn's input checks would cost more than the sorting.
-    hits, misses = np.sort(scores[positive]), np.sort(scores[~positive])
-    if not len(hits) or not len(misses):
-        return None
-    doubled_wins = misses.searchsorted(hits, "left").sum() + misses.searchsorted(hits, "right").sum()
-    return float(doubled_wins / (2 * len(hits) * len(misses)))
-
-
-def _auc_replicates(actual: Array, scores: Array, totals: ReplicateTotals) -> Array:
-    # A row's part is the share of the other class that it is ranked correctly against (DeLong).
-    areas, parts = [], np.zeros(len(actual))
-    for positive, own in one_vs_rest(actual, scores):
-        ranks = np.unique(own, return_inverse=True)[1]
-        hits, misses = (np.bincount(ranks, side) / side.sum() for side in (positive, ~positive))
-        beats, beaten_by = misses.cumsum() - misses / 2, 1 - hits.cumsum() + hits / 2
-        areas.append(area := np.sum(hits * beats))
-        class_sizes = np.where(positive, positive.sum(), (~positive).sum())
-        parts += (np.where(positive, beats[ranks], beaten_by[ranks]) - area) / class_sizes
-    return stratified_replicates(actual, float(np.mean(areas)), parts / len(areas), totals)
-
-
-def one_vs_rest(actual: Array, scores: Array) -> list[tuple[Array, Array]]:
-    """Return the positive rows and their scores: once for two classes, or else for each class that is present."""
-    if scores.ndim == 1:
-        return [(actual == 1, scores)]
-    return [(actual == label, scores[:, label]) for label in np.flatnonzero(np.bincount(actual))]
-
-
-def stratified_replicates(actual: Array, share: float, parts: Array, totals: ReplicateTotals) -> Array:
-    """Return replicates of a share from each row's part in it. Centring the parts by class stratifies them."""
-    classes = actual.astype(np.intp)
-    means = np.bincount(classes, parts) / np.bincount(classes).clip(min=1)
-    (shifts,) = totals(parts - means[classes])
-    return np.asarray(share + (shifts - shifts[0]))
-
-
-def nmse(actual: Array, predicted: Array) -> float | None:
-    """Return the mean squared error over the variance of `actual`, or None where it does not vary."""
-    if not len(actual) or actual.min() == actual.max():
-        return None
-    return float(np.mean((actual - predicted) ** 2) / np.var(actual))
-
-
-def _nmse_replicates(actual: Array, predicted: Array, totals: ReplicateTotals) -> Array:
-    centred = actual - actual.mean()
-    error, square, total, rows = totals((actual - predicted) ** 2, centred**2, centred, np.ones(len(actual)))
-    spread = square - total**2 / rows.clip(min=1)
-    return np.asarray(error / np.where(spread > 1e-12 * square, spread, np.nan))
+    formula = f"({label} − a guess's) / ({perfect:g} − a guess's)" if perfect else f"1 − {label} / a guess's"
+    explanation = f"{label[0].upper()}{label[1:]} is {perfect:g} when perfect, and its goodness is {formula}."
+    limits = (-math.inf, perfect) if rises else (perfect, math.inf)
+    return Metric(name, label, math.nan, perfect, task, measure, rewards, limits, explanation, formula, formula)
 
 
 AUC = Metric(
@@ -132,8 +115,9 @@ AUC = Metric(
     chance=0.5,
     perfect=1.0,
     task="classification",
-    measure=auc,
-    jackknife=_auc_replicates,
+    measure=measuring.auc,
+    rewards="ranking",
+    jackknife=measuring.auc_replicates,
     limits=(0, 1),
     explanation="AUC runs from 0.5 for a guess to 1 for a perfect ranking.",
     skill_formula="2·AUC − 1",
@@ -145,30 +129,46 @@ NMSE = Metric(
     chance=1.0,
     perfect=0.0,
     task="regression",
-    measure=nmse,
-    jackknife=_nmse_replicates,
+    measure=measuring.nmse,
+    rewards="mean",
+    jackknife=measuring.nmse_replicates,
     limits=(0, math.inf),
     explanation="NMSE runs from 1 for a guess to 0 for no error.",
     skill_formula="1 − NMSE",
     skill_name="R²",
 )
-METRICS = {metric.name: metric for metric in (AUC, NMSE)}
+METRICS = {
+    metric.name: metric
+    for metric in (
+        AUC,
+        NMSE,
+        against_a_guess("log_loss", "log loss", "classification", measuring.log_loss, "probability"),
+        against_a_guess("brier", "Brier score", "classification", measuring.brier, "probability"),
+        against_a_guess(
+            "average_precision", "average precision", "classification", measuring.average_precision, "ranking", 1, True
+        ),
+        against_a_guess("mae", "MAE", "regression", measuring.mae, "median"),
+        against_a_guess("rmse", "RMSE", "regression", measuring.rmse, "mean"),
+        against_a_guess("rmsle", "RMSLE", "regression", measuring.rmsle, "log mean"),
+    )
+}
 GOODNESS = ScoreScale("goodness", "goodness", chance=0.0, perfect=1.0)
 
 
-def metric_for(n_classes: int) -> Metric:
-    """Return the metric for a target with so many classes, where 0 means regression."""
+def metric_for(n_classes: int, name: str = "", added: Mapping[str, Metric] | None = None) -> Metric:
+    """Return the metric of this name, which a plugin may have `added`, or else the usual one for so many classes."""
+    if name:
+        return {**METRICS, **(added or {})}[name]
     return AUC if n_classes else NMSE
 
 
-def task_metrics(names: Iterable[str] = ()) -> list[Metric]:
-    """Return the metrics of each task in turn: those that are named, or else the one that `metric_for` picks."""
-    named = [METRICS[name] for name in sorted(set(names))]
-    usual = (metric_for(2), metric_for(0))
-    return [metric for each in usual for metric in [own for own in named if own.task == each.task] or [each]]
+def task_metrics(named: Iterable[Metric] = ()) -> list[Metric]:
+    """Return the metrics of each task in turn: those that are given, or else the usual one."""
+    named = list(named)
+    return [metric for each in (AUC, NMSE) for metric in [own for own in named if own.task == each.task] or [each]]
 
 
 def shared_scale(names: Iterable[str]) -> ScoreScale:
-    """Return the named metric if there is only one, or else goodness, on which different metrics can be pooled."""
+    """Return the named metric if it is the only one and has a fixed scale, or else goodness."""
     first, *others = set(names)
-    return GOODNESS if others else METRICS[first]
+    return METRICS[first] if not others and first in METRICS and METRICS[first].has_fixed_scale else GOODNESS

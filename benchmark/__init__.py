@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tierbench.algorithms.base import Algorithm, Range, Scalable
     from tierbench.algorithms.errors import Skip
-    from tierbench.algorithms.registry import register, register_tier
+    from tierbench.algorithms.registry import register, register_metric, register_tier
     from tierbench.algorithms.stepwise import Stepwise
     from tierbench.algorithms.warmup import warming_up
-    from tierbench.api import analyze, compare, explain, load, plan, predict, run
+    from tierbench.api import analyze, compare, explain, load, load_model, plan, predict, run, train
     from tierbench.errors import TierbenchError
     from tierbench.study.study import Study
 
@@ -30,18 +30,21 @@ __all__ = [
     "compare",
     "explain",
     "load",
+    "load_model",
     "plan",
     "predict",
     "register",
+    "register_metric",
     "register_tier",
     "run",
+    "train",
     "warming_up",
 ]
 # Imported on use, so that the command line starts at once.
 _MODULES = {
     "algorithms.base": ("Algorithm", "Range", "Scalable"),
     "algorithms.errors": ("Skip",),
-    "algorithms.registry": ("register", "register_tier"),
+    "algorithms.registry": ("register", "register_metric", "register_tier"),
     "algorithms.stepwise": ("Stepwise",),
     "algorithms.warmup": ("warming_up",),
     "errors": ("TierbenchError",),

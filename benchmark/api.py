@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from tierbench.analysis.inputs.context import DEFAULT_FORMAT
 from tierbench.errors import TierbenchError, user_errors
-from tierbench.model.options import ExplainOptions, PredictOptions
+from tierbench.model.options import ExplainOptions, PredictOptions, TrainOptions
 from tierbench.study.settings import PlanOptions, RunOptions
 from tierbench.utils.options import keywords_from
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from tierbench.analysis.api import Analysis, StudyComparison
     from tierbench.estimating.plan import Plan
+    from tierbench.model.estimator import Model
     from tierbench.model.explanation.build import Explanation
     from tierbench.study.study import Study
 
@@ -123,13 +124,38 @@ def compare(
     return baseline.compare(*rest, tier_score=tier_score, margin=margin)
 
 
-@keywords_from(ExplainOptions)
+@keywords_from(TrainOptions)
 @user_errors()
-def explain(study: "Study | str | Path", **options: Any) -> "Explanation":
-    """Refit a dataset's best model, and explain its predictions.
+def train(study: "Study | str | Path", **options: Any) -> "Model":
+    """Fit a dataset's best model on all its rows, write it to the file `out`, and return it.
 
     Args:
         study: A study or its folder.
+    """
+    from tierbench.model.shipping import train_to_file
+
+    return load_model(train_to_file(study, TrainOptions.from_keywords(options)))
+
+
+@user_errors()
+def load_model(file: str | Path) -> "Model":
+    """Open a model file, without running any code in it. The result has `predict`, `predict_proba` and `classes_`.
+
+    Args:
+        file: The file that `train` wrote.
+    """
+    from tierbench.model.estimator import Model
+
+    return Model(file)
+
+
+@keywords_from(ExplainOptions)
+@user_errors()
+def explain(study: "Study | str | Path", **options: Any) -> "Explanation":
+    """Refit a dataset's best model, or open a model file, and explain its predictions.
+
+    Args:
+        study: A study, its folder, or a model file.
     """
     from tierbench.model.explanation.build import explain_model
 
@@ -143,12 +169,12 @@ def explain(study: "Study | str | Path", **options: Any) -> "Explanation":
 @keywords_from(PredictOptions)
 @user_errors()
 def predict(study: "Study | str | Path", new: "str | Path | pd.DataFrame", **options: Any) -> "pd.DataFrame":
-    """Refit a dataset's best model, and score new rows with it.
+    """Refit a dataset's best model, or open a model file, and score new rows with it.
 
     In the result's `attrs`, "drift" maps each column that has drifted to what changed, and "notes" lists other remarks.
 
     Args:
-        study: A study or its folder.
+        study: A study, its folder, or a model file.
         new: The rows to score: a file, or a DataFrame, whose index is kept.
     """
     from tierbench.model.prediction.score import predict_frame

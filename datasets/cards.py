@@ -29,6 +29,19 @@ def parse_kinds(given: Any) -> dict[str, str]:
     return dict(each.rsplit("=", 1) for each in as_names(given))
 
 
+def _amount_or_column(given: Any) -> float | str | None:
+    try:
+        amount = float(given)
+    except TypeError, ValueError:
+        return None if given is None else str(given)
+    if amount < 0:
+        raise ValueError("give an amount of 0 or more, or a column")
+    return amount
+
+
+AmountOrColumn = Annotated[Any, Parsed(_amount_or_column, str | float | None)]
+
+
 class FileOptions(Options):
     """How a file is written. Whatever is left unset is found out from the file."""
 
@@ -64,7 +77,34 @@ class ColumnOptions(Options):
     )
 
 
-class ReadingOptions(FileOptions, ColumnOptions):
+class GoalOptions(Options):
+    """What counts as a good model of a table."""
+
+    metric: Names = option(
+        default=(), metavar="NAME", help="Tune and score by this in place of AUC or NMSE. Give one for each task."
+    )
+    weight: str | None = option(default=None, metavar="COL", help="How much each row counts.")
+    incumbent: str | None = option(default=None, metavar="COL", help="The scores of the model or rule now in use.")
+    benefit: AmountOrColumn = option(default=None, metavar="AMOUNT_OR_COL", help="What acting on a true case earns.")
+    cost: AmountOrColumn = option(default=None, metavar="AMOUNT_OR_COL", help="What each action costs.")
+    cost_over: float | None = option(
+        default=None, metavar="AMOUNT", help="The cost of each unit that a prediction is too high.", gt=0
+    )
+    cost_under: float | None = option(
+        default=None, metavar="AMOUNT", help="The cost of each unit that a prediction is too low.", gt=0
+    )
+
+    @property
+    def amount_columns(self) -> dict[str, str]:
+        """The column for "benefit" and for "cost", where that is no single amount."""
+        return {role: name for role in ("benefit", "cost") if isinstance(name := getattr(self, role), str)}
+
+    @property
+    def is_priced(self) -> bool:
+        return self.benefit is not None or self.cost_over is not None
+
+
+class ReadingOptions(GoalOptions, FileOptions, ColumnOptions):
     """All that a command can say about how to read a table. Each overrides the card field of its name."""
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -34,7 +34,8 @@ from tierbench.datasets.table.parse import ParsedTable, parse_table
 class Dataset:
     """A prepared dataset. `notes` say how it was read, and `columns` is the schema by which new rows are typed.
 
-    With `has_stops`, only a study that has already run on it may use it.
+    With `has_stops`, only a study that has already run on it may use it. `known_amounts` has the columns for "benefit"
+    and "cost" that are features, and so are known before acting.
     """
 
     card: Card
@@ -48,6 +49,7 @@ class Dataset:
     notes: tuple[Note, ...] = ()
     columns: tuple[ColumnSchema, ...] = ()
     has_stops: bool = False
+    known_amounts: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -173,6 +175,9 @@ def _build(
         columns=built.columns,
         split=built.split,
         has_stops=bool(built.stops),
+        known_amounts={
+            role: name for role, name in parsed.card.amount_columns.items() if name in built.table.features.column_names
+        },
     )
 
 

@@ -36,3 +36,18 @@ def run_built_ins(folder):
         customers(task).to_csv(path, index=False)
     options = {"algorithm": [entry.name for entry in BUILT_IN], "repeats": 0, "jobs": 2, "quiet": True}
     return tierbench.run(*paths.values(), target="y", out=folder / "out", **options)
+
+
+def run(folder, table, algorithm="glm", splits=1, **options):
+    """Run a small study of a table's `y`, without draws, into the folder's `out`."""
+    table.to_csv(folder / "train.csv", index=False)
+    options = {"target": "y", "repeats": 0, "jobs": 1, "quiet": True, "out": folder / "out"} | options
+    return tierbench.run(folder / "train.csv", algorithm=algorithm, splits=splits, **options)
+
+
+def offers(rows=1500, seed=0):
+    """Make a table whose `y` is likely where `a` and `b` have the same sign, which no additive model finds."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.normal(size=(rows, 3)).round(3), columns=["a", "b", "c"])
+    chance = 1 / (1 + np.exp(1 - 2 * table["a"] * table["b"] - table["c"]))
+    return table.assign(y=(random.random(rows) < chance).astype(int))

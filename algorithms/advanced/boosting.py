@@ -1,5 +1,6 @@
 """Boosted trees on XGBoost: its own algorithm, and Friedman's gradient boosting with a choice of losses."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import count
@@ -13,11 +14,13 @@ import xgboost
 
 from tierbench.algorithms.base import FitContext, Params, Range, Scalable, Space
 from tierbench.algorithms.data import Predictor, TrainingData
+from tierbench.algorithms.fitted.linear import Trend, trend_at
+from tierbench.algorithms.fitted.trees import Tree, TreeModel, TreeSum
 from tierbench.algorithms.preprocessing.encoding import TREES
 from tierbench.algorithms.stepwise import Stepwise
 from tierbench.algorithms.trend import split_trend, trend_space
 from tierbench.datasets.sampling.view import DataView
-from tierbench.utils.arrays import Array
+from tierbench.utils.arrays import Array, quantile
 
 LEARNING_RATE = 0.06
 ROUNDS_PER_STEP = 16
@@ -27,6 +30,7 @@ WIDE, WIDE_BINS = 2000, 32
 MAX_RATE_FACTOR = 4
 # Huber's loss is squared up to this many median errors, which is about two standard deviations of normal noise.
 HUBER_DELTA = 3
+NODE_FIELDS = ("left_children", "right_children", "split_indices", "default_left")
 
 #: From predictions and their rows, to the first and second derivatives of a loss.
 Objective = Callable[[Array, xgboost.DMatrix], tuple[Array, Array]]
@@ -41,6 +45,7 @@ class XGBoost(Stepwise, Scalable):
     screening_budget = 0.25
     halving_steps = 3
     gives_probabilities = True
+    takes_weights = True
 
     def space(self, data: DataView) -> Space:
         return {
@@ -63,7 +68,7 @@ class XGBoost(Stepwise, Scalable):
         train, trend = split_trend(train, params)
         matrix = train.shared(_quantise)
         booster = xgboost.Booster(self.settings(train, params, context), [matrix])
-        predictor, rounds = _CachingPredictor(booster, trend), count()
+        predictor, rounds = _CachingPredictor(booster, trend, train.n_classes), count()
         while True:
             for _ in range(round(ROUNDS_PER_STEP * context.budget)):
                 booster.update(matrix, next(rounds), self.objective(params))
@@ -95,14 +100,27 @@ class XGBoost(Stepwise, Scalable):
 class _CachingPredictor:
     """A predictor that keeps the last rows as a DMatrix, for which the booster then adds only its new trees."""
 
-    def __init__(self, booster: xgboost.Booster, trend: Predictor) -> None:
-        self.booster, self.trend = booster, trend
+    def __init__(self, booster: xgboost.Booster, trend: Trend | None, n_classes: int) -> None:
+        self.booster, self.trend, self.n_classes = booster, trend, n_classes
         self.rows: Array | None = None
 
     def __call__(self, x: Array) -> Array:
         if x is not self.rows:
-            self.rows, self.matrix, self.start = x, xgboost.DMatrix(x, nthread=1), self.trend(x)
+            self.rows, self.matrix, self.start = x, xgboost.DMatrix(x, nthread=1), trend_at(self.trend, x)
         return np.asarray(self.start + self.booster.predict(self.matrix, validate_features=False))
+
+    def as_data(self) -> TreeModel:
+        model = json.loads(self.booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+        by_class: dict[int, list[Tree]] = {}
+        for tree, label in zip(model["trees"], model["tree_info"], strict=True):
+            # A leaf's condition is its value. A split's is the least that goes right.
+            conditions = np.array(tree["split_conditions"], dtype=np.float32)
+            left, right, feature, gaps = (np.array(tree[name]) for name in NODE_FIELDS)
+            nodes = Tree(left, right, feature, np.nextafter(conditions, -np.inf), gaps, conditions[:, None])
+            by_class.setdefault(label, []).append(nodes)
+        sums, any_row = list(map(TreeSum.of, by_class.values())), np.zeros((1, self.booster.num_features()), np.float32)
+        start = self.booster.predict(xgboost.DMatrix(any_row), output_margin=True) - TreeModel(sums)(any_row)
+        return TreeModel(sums, start, self.trend, self.n_classes > 0)
 
 
 class _PartIterator(xgboost.DataIter):
@@ -117,7 +135,7 @@ class _PartIterator(xgboost.DataIter):
 
     def next(self, input_data: Callable[..., None]) -> bool:
         if part := next(self.parts, None):
-            input_data(data=part.x, label=part.y)
+            input_data(data=part.x, label=part.y, weight=part.weights)
         return part is not None
 
 
@@ -126,7 +144,7 @@ def _bins(train: TrainingData) -> int:
 
 
 def _quantise(train: TrainingData) -> xgboost.DMatrix:
-    first = xgboost.QuantileDMatrix(train.x, train.y, max_bin=_bins(train), nthread=1)
+    first = xgboost.QuantileDMatrix(train.x, train.y, weight=train.weights, max_bin=_bins(train), nthread=1)
     if train.n_parts == 1:
         return first
     return xgboost.ExtMemQuantileDMatrix(_PartIterator(train), max_bin=_bins(train), nthread=1, ref=first)
@@ -157,7 +175,9 @@ class GradientBoosting(XGBoost):
         if params["loss"] == "absolute":
             chosen["objective"] = "reg:absoluteerror"
         elif params["loss"] == "huber":
-            chosen["base_score"] = float(np.median(train.y))
+            chosen["base_score"] = float(
+                np.median(train.y) if train.weights is None else quantile(train.y, 0.5, train.weights)
+            )
         return chosen
 
     def objective(self, params: Params) -> Objective | None:
@@ -169,4 +189,6 @@ def _huber(predicted: Array, matrix: xgboost.DMatrix) -> tuple[Array, Array]:
     errors = predicted - matrix.get_label()
     sizes = np.abs(errors) + 1e-12
     weights = np.minimum(HUBER_DELTA * np.median(sizes) / sizes, 1)
+    if len(of_rows := matrix.get_weight()):
+        weights *= of_rows
     return weights * errors, weights

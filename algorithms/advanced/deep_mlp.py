@@ -9,6 +9,7 @@ from tierbench.algorithms.advanced.net_graph import compiled
 from tierbench.algorithms.advanced.net_training import KerasNet, Net, padded_size
 from tierbench.algorithms.base import Params, Space
 from tierbench.algorithms.data import TrainingData
+from tierbench.algorithms.fitted.nets import DenseNet, EmbeddingNet
 from tierbench.algorithms.preprocessing.encoders import LevelNumbers
 from tierbench.algorithms.preprocessing.encoding import EMBEDDED
 from tierbench.datasets.sampling.view import DataView
@@ -37,8 +38,16 @@ class DeepMLP(KerasNet):
             arranged[:, :n_numbers], arranged[:, numbers : numbers + n_codes] = np.split(x, [n_numbers], axis=1)
             return arranged
 
+        def as_data(first: list[Array], layers: list[Any], head: DenseNet) -> EmbeddingNet:
+            embedding, kernel, bias = first
+            of_codes, of_padding = np.split(kernel[numbers:], [n_codes * EMBEDDING])
+            # The padding's codes are all 0.
+            bias = bias + np.tile(embedding[0], codes - n_codes) @ of_padding
+            layers = [(np.vstack([kernel[:n_numbers], of_codes]), bias), *layers, *head.layers]
+            return EmbeddingNet(n_codes, embedding, DenseNet(layers, head.gives_odds))
+
         graph = compiled(build_net, numbers, codes, padded_size(train.n_classes, 8))
-        return Net(graph, params["layers"] - 1, arrange, train.x.shape[1])
+        return Net(graph, params["layers"] - 1, arrange, train.x.shape[1], as_data)
 
 
 def build_net(numbers: int, codes: int, outputs: int) -> tuple[Any, Any, Any]:

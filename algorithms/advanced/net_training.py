@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from math import sqrt
 from typing import Any
 
@@ -13,6 +12,7 @@ from scipy.special import softmax
 from tierbench.algorithms.advanced.net_graph import BATCH, ROWS_PER_CALL, Graph, Hyperparameters
 from tierbench.algorithms.base import FitContext, Params, Scalable
 from tierbench.algorithms.data import Predictor, TrainingData
+from tierbench.algorithms.fitted.nets import DenseNet
 from tierbench.algorithms.stepwise import Stepwise, epochs
 from tierbench.utils.arrays import Array
 
@@ -26,12 +26,16 @@ def padded_size(size: int, smallest: int) -> int:
 
 @dataclass(frozen=True)
 class Net:
-    """A compiled graph, how often its layer repeats, how to lay rows out for it, and how many inputs they fill."""
+    """A compiled graph, how often its layer repeats, how to lay rows out for it, and how many inputs they fill.
+
+    `as_data` makes a plain model from the weights of the first model and of each repeat, and from the last model.
+    """
 
     graph: Graph
     repeats: int
     arrange: Callable[[Array], Array]
     used_width: int
+    as_data: Callable[[list[Array], list[Any], DenseNet], Predictor]
 
 
 class KerasNet(Stepwise, Scalable):
@@ -39,6 +43,7 @@ class KerasNet(Stepwise, Scalable):
 
     halving_steps = 3
     gives_probabilities = True
+    takes_weights = True
 
     @abstractmethod
     def net(self, train: TrainingData, params: Params) -> Net: ...
@@ -53,9 +58,24 @@ class KerasNet(Stepwise, Scalable):
             for start in range(0, len(order), ROWS_PER_CALL):
                 rows = order[start : start + ROWS_PER_CALL]
                 state = net.graph.train(state, settings, net.arrange(part.x[rows]), part.y[rows].astype(np.float32))
-            yield partial(_predict, net, state.average, settings, train.n_classes)
+            yield _NetPredictor(net, state.average, settings, train.n_classes)
 
 
-def _predict(net: Net, weights: Any, settings: Hyperparameters, n_classes: int, x: Array) -> Array:
-    output = net.graph.predict(weights, settings, net.arrange(x))
-    return softmax(output[:, :n_classes].astype(float), axis=1) if n_classes else output[:, 0]
+@dataclass(frozen=True)
+class _NetPredictor:
+    net: Net
+    weights: Any
+    settings: Hyperparameters
+    n_classes: int
+
+    def __call__(self, x: Array) -> Array:
+        output = self.net.graph.predict(self.weights, self.settings, self.net.arrange(x))
+        return softmax(output[:, : self.n_classes].astype(float), axis=1) if self.n_classes else output[:, 0]
+
+    def as_data(self) -> Predictor:
+        graph, outputs = self.net.graph, self.n_classes or 1
+        first, layers, last = graph.split(self.weights)
+        repeats = [tuple(map(np.array, graph.layer.unpack(layers[depth]))) for depth in range(self.net.repeats)]
+        kernel, bias = (np.array(each, dtype=float)[..., :outputs] for each in graph.last.unpack(last))
+        head = DenseNet([(kernel, bias)], self.n_classes > 0)
+        return self.net.as_data(list(map(np.array, graph.first.unpack(first))), repeats, head)

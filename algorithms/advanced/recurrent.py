@@ -11,6 +11,7 @@ from tierbench.algorithms.advanced.net_graph import compiled
 from tierbench.algorithms.advanced.net_training import KerasNet, Net, padded_size
 from tierbench.algorithms.base import Params, Space
 from tierbench.algorithms.data import TrainingData
+from tierbench.algorithms.fitted.nets import DenseNet, RecurrentNet
 from tierbench.algorithms.preprocessing.encoding import PIECEWISE
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
@@ -40,7 +41,12 @@ class Recurrent(KerasNet):
         used_width = ceil(train.x.shape[1] / STEPS)
         width = padded_size(used_width, 128)
         graph = compiled(build_net, self.cell, params["units"], width, padded_size(train.n_classes, 8))
-        return Net(graph, params["layers"], partial(_as_sequence, width=width), used_width)
+
+        def as_data(first: list[Array], layers: list[Any], head: DenseNet) -> RecurrentNet:
+            kernels, biases = first
+            return RecurrentNet(self.cell, list(zip(kernels[:, :used_width], biases, strict=True)), layers, head)
+
+        return Net(graph, params["layers"], partial(_as_sequence, width=width), used_width, as_data)
 
 
 def build_net(cell: str, units: int, width: int, outputs: int) -> tuple[Any, Any, Any]:

@@ -4,6 +4,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from tierbench.algorithms.base import Algorithm, FitContext, Params, Range, Space
 from tierbench.algorithms.data import Predictor, TrainingData
+from tierbench.algorithms.fitted.trees import Tree, TreeModel, TreeSum
 from tierbench.algorithms.preprocessing.encoding import TREES
 from tierbench.datasets.sampling.view import DataView
 
@@ -13,6 +14,7 @@ class DecisionTree(Algorithm):
 
     encoding = TREES
     gives_probabilities = True
+    takes_weights = True
 
     def space(self, data: DataView) -> Space:
         return {
@@ -24,10 +26,8 @@ class DecisionTree(Algorithm):
     def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
         # scikit-learn cannot look for gaps in a read-only array.
         x = train.x.copy(order="F")
-        if train.n_classes:
-            classifier = DecisionTreeClassifier(**params, random_state=context.seed).fit(x, train.y)
-            return lambda rows: classifier.predict_proba(rows)
+        kind = DecisionTreeClassifier if train.n_classes else DecisionTreeRegressor
         # The Poisson criterion, which suits a long right tail, takes no negative target.
-        lowest = train.y.min()
-        regressor = DecisionTreeRegressor(**params, random_state=context.seed).fit(x, train.y - lowest)
-        return lambda rows: regressor.predict(rows) + lowest
+        lowest = 0 if train.n_classes else train.y.min()
+        tree = kind(**params, random_state=context.seed).fit(x, train.y - lowest, train.weights).tree_
+        return TreeModel([TreeSum.of([Tree.from_sklearn(tree)])], lowest)

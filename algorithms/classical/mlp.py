@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from tierbench.algorithms.base import FitContext, Params, Scalable, Space
 from tierbench.algorithms.data import Predictor, TrainingData
+from tierbench.algorithms.fitted.nets import DenseNet
 from tierbench.algorithms.preprocessing.encoding import PIECEWISE
 from tierbench.algorithms.stepwise import Stepwise, averaging_share, epochs
 from tierbench.datasets.sampling.view import DataView
@@ -27,6 +29,7 @@ class MLP(Stepwise, Scalable):
     encoding = PIECEWISE
     halving_steps = 3
     gives_probabilities = True
+    takes_weights = True
 
     def space(self, data: DataView) -> Space:
         return {"layers": [(64,), (64, 32)], "alpha": [0.03, 1.0]}
@@ -48,11 +51,11 @@ class MLP(Stepwise, Scalable):
             for values in (*_weights(net), *net._optimizer.ms, *net._optimizer.vs):
                 values[np.abs(values) < NEGLIGIBLE] = 0
             if step == 1:
-                averaged = deepcopy(net)
-            for average, latest in zip(_weights(averaged), _weights(net), strict=True):
+                averaged = DenseNet(deepcopy(list(zip(net.coefs_, net.intercepts_, strict=True))), bool(classes))
+            for average, latest in zip(chain(*averaged.layers), _weights(net), strict=True):
                 average += averaging_share(step) * (latest - average)
-            yield averaged.predict_proba if train.n_classes else averaged.predict
+            yield averaged
 
 
 def _weights(net: Any) -> list[Array]:
-    return [*net.coefs_, *net.intercepts_]
+    return [*chain(*zip(net.coefs_, net.intercepts_, strict=True))]

@@ -1,6 +1,7 @@
 """The random forest."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from math import sqrt
 from typing import Any
@@ -11,6 +12,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from tierbench.algorithms.base import Algorithm, FitContext, Params, Range, Space
 from tierbench.algorithms.costs import FOREST_BYTES, TREES_REFITTED, leaf_bytes
 from tierbench.algorithms.data import Fold, Predictor, TrainingData
+from tierbench.algorithms.fitted.linear import Trend, trend_at
+from tierbench.algorithms.fitted.trees import Tree, TreeModel, TreeSum
 from tierbench.algorithms.preprocessing.encoding import TREES
 from tierbench.algorithms.scale import DataScale
 from tierbench.algorithms.trend import TREND, split_trend, trend_space
@@ -28,6 +31,7 @@ class RandomForest(Algorithm):
     encoding = TREES
     screening_budget = 0.25
     gives_probabilities = True
+    takes_weights = True
 
     def space(self, data: DataView) -> Space:
         # `breadth` is the number of features tried at a split, as a multiple of the square root of all of them.
@@ -40,8 +44,7 @@ class RandomForest(Algorithm):
 
     def fit(self, train: TrainingData, params: Params, context: FitContext) -> Predictor:
         size, (train, trend) = params["min_samples_split"], split_trend(train, params)
-        trees = list(_grow_trees(train, params["breadth"], size, TREES_REFITTED, context.seed))
-        return lambda x: trend(x)[..., None] + _average(tree.value[tree.apply(x), 0] for tree in trees)
+        return _Forest(list(_grow_trees(train, params["breadth"], size, TREES_REFITTED, context.seed)), trend)
 
     def predict_many(self, fold: Fold, candidates: Sequence[Params], context: FitContext) -> Iterator[Array]:
         """Grow one forest of the deepest trees, and prune it for every `min_samples_split`."""
@@ -50,7 +53,20 @@ class RandomForest(Algorithm):
             sizes = [params["min_samples_split"] for params in group]
             train, trend = split_trend(fold.train, {TREND: has_trend})
             trees = _grow_trees(train, breadth, min(sizes), round(context.budget * TREES_PER_FOLD), context.seed)
-            yield from trend(x)[..., None] + _average(predict_pruned(tree, x, sizes) for tree in trees)
+            yield from trend_at(trend, x)[..., None] + _average(predict_pruned(tree, x, sizes) for tree in trees)
+
+
+@dataclass(frozen=True)
+class _Forest:
+    trees: list[Any]
+    trend: Trend | None
+
+    def __call__(self, x: Array) -> Array:
+        return trend_at(self.trend, x)[..., None] + _average(tree.value[tree.apply(x), 0] for tree in self.trees)
+
+    def as_data(self) -> TreeModel:
+        trees = (Tree.from_sklearn(tree, 1 / len(self.trees)) for tree in self.trees)
+        return TreeModel([TreeSum.of(trees)], trend=self.trend)
 
 
 def _grow_trees(train: TrainingData, breadth: float, min_samples_split: int, count: int, seed: int) -> Iterator[Any]:
@@ -69,11 +85,16 @@ def _grow_trees(train: TrainingData, breadth: float, min_samples_split: int, cou
         x, y, rows = part.x.copy(order="F"), part.y.astype(float), len(part.y)
         gaps = np.isnan(x).any(axis=0)
         for _ in range(number, count, train.n_parts):
-            drawn = random.randint(rows, size=rows) if train.n_parts < PARTS_WITHOUT_BOOTSTRAP else np.arange(rows)
             # As in scikit-learn's own forests. The public `fit` finds the gaps only by checking the rows for each tree.
-            counts, mask = np.bincount(drawn, minlength=rows).astype(float), gaps if gaps.any() else None
-            model._fit(x, y, counts, check_input=False, missing_values_in_feature_mask=mask)
+            counts = _bootstrap(rows, part.weights, random) if train.n_parts < PARTS_WITHOUT_BOOTSTRAP else part.weights
+            model._fit(x, y, counts, check_input=False, missing_values_in_feature_mask=gaps if gaps.any() else None)
             yield model.tree_
+
+
+def _bootstrap(rows: int, weights: Array | None, random: np.random.RandomState) -> Array:
+    """Return how often each row is drawn. Light rows would fill leaves of their own if they were drawn as often."""
+    drawn = random.choice(rows, rows, p=None if weights is None else weights / weights.sum())
+    return np.bincount(drawn, minlength=rows).astype(float)
 
 
 def predict_pruned(tree: Any, x: Array, sizes: Sequence[int]) -> Array:

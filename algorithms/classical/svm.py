@@ -1,17 +1,17 @@
 """The support vector machine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 
 import numpy as np
-from scipy.linalg.blas import strmm
 from scipy.linalg.lapack import dpstrf, dtrtri
 
 from tierbench.algorithms.base import FitContext, ManyPredictor, Params, PathAlgorithm, Range, Scalable, Space
 from tierbench.algorithms.costs import MAX_LANDMARKS
 from tierbench.algorithms.data import TrainingData
-from tierbench.algorithms.newton import FeatureMap, fit_penalties, margins, squared, squared_hinge
+from tierbench.algorithms.fitted.kernel import KernelPath, NystroemMap, gaussian_kernel
+from tierbench.algorithms.newton import fit_penalties, squared, squared_hinge
 from tierbench.algorithms.preprocessing.encoding import PIECEWISE
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
@@ -30,6 +30,7 @@ class SVM(PathAlgorithm, Scalable):
 
     encoding = PIECEWISE
     screening_budget = 0.25
+    takes_weights = True
 
     def space(self, data: DataView) -> Space:
         # `gamma` is relative to the features' total variance, so one range suits any table. Lower is all but linear.
@@ -41,33 +42,20 @@ class SVM(PathAlgorithm, Scalable):
         landmarks = train.x[np.random.default_rng(context.seed).permutation(len(train.x))[:count]]
         variance = float(train.x.var(axis=0).sum()) or 1.0
         loss = squared_hinge if train.n_classes else squared
-        machines: list[tuple[FeatureMap, Array]] = []
+        machines: list[tuple[NystroemMap, Array]] = []
         for gamma, group in groupby(candidates, itemgetter("gamma")):
             feature_map, penalties = nystroem(landmarks, gamma / variance), [1 / params["C"] for params in group]
             machines.append((feature_map, fit_penalties(train, feature_map, loss, penalties)))
-
-        def predict(x: Array) -> Iterator[Array]:
-            for feature_map, path in machines:
-                features = feature_map(x)
-                yield from (margins(features, weights) for weights in path)
-
-        return predict
+        return KernelPath(machines)
 
 
-def nystroem(landmarks: Array, gamma: float) -> FeatureMap:
-    """Return a map to features whose dot products approximate the kernel, and equal it where one row is a landmark."""
+def nystroem(landmarks: Array, gamma: float) -> NystroemMap:
     # A Cholesky factor serves as well as the usual eigenvectors, at a twentieth of the cost. Pivoting ends it early
     # where few landmarks span the rest, as with few features or a wide kernel.
     exact = landmarks.astype(float)
-    factor, order, rank, _ = dpstrf(_kernel(exact, exact, gamma).T, RANK_TOLERANCE, lower=True, overwrite_a=True)
+    factor, order, rank, _ = dpstrf(
+        gaussian_kernel(exact, exact, gamma).T, RANK_TOLERANCE, lower=True, overwrite_a=True
+    )
     landmarks = landmarks[order[:rank] - 1]
     whitening = dtrtri(np.tril(factor[:rank, :rank]), lower=True)[0].astype(np.float32)
-    return lambda x: strmm(1.0, whitening, _kernel(x, landmarks, gamma).T, lower=True, overwrite_b=True).T
-
-
-def _kernel(x: Array, landmarks: Array, gamma: float) -> Array:
-    exponent: Array = x @ (2 * gamma * landmarks.T)
-    exponent -= gamma * np.einsum("ij,ij->i", x, x)[:, None]
-    exponent -= gamma * np.einsum("ij,ij->i", landmarks, landmarks)
-    # Denormal floats would slow every product that follows.
-    return np.exp(np.clip(exponent, -20, 0, out=exponent), out=exponent)
+    return NystroemMap(landmarks, gamma, whitening)

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.feature_extraction.text import HashingVectorizer
 
+from tierbench.algorithms.warmup import imported
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array, Rows
 
@@ -91,7 +91,7 @@ class ColumnKinds:
 
     def read(self, table: pd.DataFrame) -> FeatureArrays:
         dates = [table[name].dt for name in self.dates]
-        cycles = [part for date in dates for part in (date.hour, date.weekday, date.month)]
+        cycles = [part for date in dates for part in (date.hour, date.day_of_week, date.month)]
         derived = [
             *cycles,
             *(date.day for date in dates),
@@ -120,7 +120,8 @@ def _codes(column: pd.Series, levels: pd.Index) -> Array:
 
 
 def _words(texts: list[pd.Series]) -> sparse.csr_array:
-    hasher = HashingVectorizer(n_features=WORD_BUCKETS, binary=True, norm=None, alternate_sign=False, analyzer=_tokens)
+    kind = imported("sklearn.feature_extraction.text").HashingVectorizer
+    hasher = kind(n_features=WORD_BUCKETS, binary=True, norm=None, alternate_sign=False, analyzer=_tokens)
     return sparse.csr_array(sparse.hstack([hasher.transform(text.fillna("")) for text in texts]))
 
 

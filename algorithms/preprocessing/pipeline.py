@@ -27,30 +27,32 @@ class Preprocessor:
     encoder: Encoder
 
     def __init__(self, table: pd.DataFrame, method: TrainingMethod, encoding: Encoding, centres_target: bool) -> None:
-        self.kinds, self.method, self.centres_target = ColumnKinds.of(table), method, centres_target
+        self.kinds, self.centres_target = ColumnKinds.of(table), centres_target
+        self.selection, self.variance = method.features, method.variance
         # Components need filled and scaled inputs, whatever the model that reads them.
         self.encoding = SCALED if method.features == "pca" else encoding
 
     def read(self, table: pd.DataFrame) -> FeatureArrays:
         return self.kinds.read(table)
 
-    def for_target(self, target: Array, n_classes: int) -> Self:
+    def for_target(self, target: Array, n_classes: int, is_logged: bool = False) -> Self:
         """Return an unfitted copy that codes this target."""
         other = copy(self)
-        other.coding, other.encoder = TargetCoding.fit(target, n_classes, self.centres_target), Encoder(self.encoding)
+        other.coding = TargetCoding.fit(target, n_classes, self.centres_target, is_logged)
+        other.encoder = Encoder(self.encoding)
         return other
 
     def fit(self, columns: FeatureArrays, target: Array, seed: int) -> TrainingData:
         """Learn from training rows, and return them encoded."""
         y, classes = self.coding.encode(target), len(self.coding.present)
-        if features := self.method.features:
+        if features := self.selection:
             with warming_up():
                 from tierbench.algorithms.preprocessing.selection import principal_components, select
             if features != "pca":
                 self.kept = select(features, columns, self.kinds.sources(), target_columns(y, classes), seed)
         x = self.encoder.fit_transform(self._selected(columns), y, classes)
         if features == "pca":
-            self.centre, self.axes = principal_components(x, self.method.variance)
+            self.centre, self.axes = principal_components(x, self.variance)
             self.kept = [f"component {number + 1}" for number in range(len(self.axes))]
         return TrainingData(self._projected(x), y, classes, self.encoder.n_codes)
 
@@ -68,8 +70,8 @@ class Preprocessor:
         return self._projected(self.encoder.transform(self._selected(columns)))
 
     def _selected(self, columns: FeatureArrays) -> FeatureArrays:
-        selects = self.kept and self.method.features != "pca"
+        selects = self.kept and self.selection != "pca"
         return columns.select(self.kinds.sources(), self.kept) if selects else columns
 
     def _projected(self, x: Array) -> Array:
-        return np.ascontiguousarray((x - self.centre) @ self.axes.T) if self.method.features == "pca" else x
+        return np.ascontiguousarray((x - self.centre) @ self.axes.T) if self.selection == "pca" else x

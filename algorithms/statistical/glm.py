@@ -1,6 +1,6 @@
 """The generalised linear model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import groupby
@@ -9,18 +9,24 @@ from operator import itemgetter
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
-from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from tierbench.algorithms.base import FitContext, ManyPredictor, Params, PathAlgorithm, Range, Scalable, Space
 from tierbench.algorithms.data import LaterParts, TrainingData
-from tierbench.algorithms.newton import fit_penalties, gamma, logistic, margins, poisson, squared
+from tierbench.algorithms.fitted.linear import LinearPath, Link
+from tierbench.algorithms.newton import fit_penalties, gamma, logistic, poisson, squared
 from tierbench.algorithms.preprocessing.encoding import ADDITIVE
 from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
 
 LOSSES = {"binomial": logistic, "gaussian": squared, "poisson": poisson, "gamma": gamma}
-LOG_LINKED = ("poisson", "gamma")
+LINKS: dict[str, Link] = {
+    "binomial": "logit",
+    "multinomial": "logit",
+    "gaussian": "identity",
+    "poisson": "log",
+    "gamma": "log",
+}
 MAX_SUMMARY_FEATURES = 2048
 # A row is spanned by others if they give all but this share of a row's squared length.
 RANK_TOLERANCE = 1e-5
@@ -36,6 +42,7 @@ class GLM(PathAlgorithm, Scalable):
     centres_target = False
     rehearses = True
     gives_probabilities = True
+    takes_weights = True
 
     def space(self, data: DataView) -> Space:
         penalties = Range((0.01, 0.1, 1, 3, 10, 30, 100, 1000, 10_000), closed_below=True)
@@ -47,17 +54,9 @@ class GLM(PathAlgorithm, Scalable):
             # Strong penalties are easy to solve, and start the weaker ones close to their solutions.
             penalties = [params["penalty"] for params in group][::-1]
             weights += list(_path(train, family, penalties)[::-1])
-        families = [params["family"] for params in candidates]
-        # An exponential runs away beyond what it was fitted to, so neither its features nor its mean may go there.
-        bounds = (train.x.min(axis=0), train.x.max(axis=0)) if set(families) & set(LOG_LINKED) else None
-        highest = train.y.max()
-
-        def predict(x: Array) -> Iterator[Array]:
-            bounded = np.clip(x, *bounds) if bounds else x
-            for family, each in zip(families, weights, strict=True):
-                yield _inverse_link(family, margins(bounded if family in LOG_LINKED else x, each), highest)
-
-        return predict
+        links = [LINKS[params["family"]] for params in candidates]
+        bounds = (train.x.min(axis=0), train.x.max(axis=0)) if "log" in links else None
+        return LinearPath(links, weights, bounds, train.y.max())
 
 
 def _families(data: DataView) -> list[str]:
@@ -86,7 +85,8 @@ def _in_row_space(train: TrainingData, family: str, penalties: list[float]) -> A
     products = (x @ x.T).astype(float)
     factor, order, rank, _ = dpstrf(products, RANK_TOLERANCE * products.diagonal().mean(), lower=True)
     factor = np.tril(factor[:, :rank])
-    path = solve(TrainingData(factor[order.argsort()].astype(np.float32), train.y, train.n_classes), family, penalties)
+    spanned = TrainingData(factor[order.argsort()].astype(np.float32), train.y, train.n_classes, weights=train.weights)
+    path = solve(spanned, family, penalties)
     basis = x[order[:rank] - 1].T
 
     def original(weights: Array) -> Array:
@@ -97,7 +97,7 @@ def _in_row_space(train: TrainingData, family: str, penalties: list[float]) -> A
 
 
 def _newton(train: TrainingData, family: str, penalties: list[float]) -> Array:
-    intercept = np.log(train.y.mean() or 1) if family in LOG_LINKED else 0
+    intercept = np.log(train.y.mean() or 1) if LINKS[family] == "log" else 0
     return fit_penalties(train, lambda x: x, LOSSES[family], penalties, intercept)
 
 
@@ -105,14 +105,5 @@ def _multinomial(train: TrainingData, family: str, penalties: list[float]) -> Ar
     model = LogisticRegression(warm_start=True, max_iter=300, tol=3e-4)
     # In float32, a processor's rounding decides where the search stops.
     x = train.x.astype(float)
-    fits = (model.set_params(alpha=penalty).fit(x, train.y) for penalty in penalties)
+    fits = (model.set_params(alpha=penalty).fit(x, train.y, train.weights) for penalty in penalties)
     return np.array([np.vstack([fit.coef_.T, fit.intercept_]) for fit in fits])
-
-
-def _inverse_link(family: str, margin: Array, highest: float) -> Array:
-    if family in LOG_LINKED:
-        return np.asarray(np.exp(np.minimum(margin, np.log(highest))))
-    if family == "gaussian":
-        return margin
-    # A fold of a multiclass target may hold two classes, and then has one margin.
-    return np.asarray(softmax(margin, axis=1) if margin.shape[1] > 1 else expit(margin))

@@ -1,17 +1,16 @@
 """The lasso."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, lasso_path
 
 from tierbench.algorithms.base import FitContext, ManyPredictor, Params, PathAlgorithm, Range, Space
 from tierbench.algorithms.data import TrainingData
-from tierbench.algorithms.newton import margins
+from tierbench.algorithms.fitted.linear import LinearPath, Link
 from tierbench.algorithms.preprocessing.encoding import ADDITIVE
 from tierbench.datasets.sampling.view import DataView
-from tierbench.utils.arrays import Array
+from tierbench.utils.arrays import Array, weighted
 
 # liblinear penalises the intercept too, unless it is scaled up.
 INTERCEPT_SCALING = 10
@@ -25,6 +24,7 @@ class Lasso(PathAlgorithm):
     encoding = ADDITIVE
     rehearses = True
     gives_probabilities = True
+    takes_weights = True
 
     def space(self, data: DataView) -> Space:
         return {"penalty": Range((1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1), closed_below=True)}
@@ -35,18 +35,16 @@ class Lasso(PathAlgorithm):
             path = [_logistic(train, each, context.seed) for each in penalties]
         else:
             path = _linear(train, penalties)
-
-        def predict(x: Array) -> Iterator[Array]:
-            for weights in path:
-                output = expit(margins(x, weights)) if train.n_classes else margins(x, weights)
-                yield output / output.sum(axis=1, keepdims=True) if train.n_classes > 2 else output
-
-        return predict
+        link: Link = "one against the rest" if train.n_classes > 2 else "logit" if train.n_classes else "identity"
+        return LinearPath([link] * len(path), path)
 
 
 def _linear(train: TrainingData, penalties: list[float]) -> list[Array]:
-    centre, mean = train.x.mean(axis=0, dtype=float), train.y.mean()
-    solved, weights, _ = lasso_path(train.x - centre, train.y - mean, alphas=penalties, tol=1e-3)
+    centre, mean = (np.average(each.astype(float), axis=0, weights=train.weights) for each in (train.x, train.y))
+    roots = None if train.weights is None else np.sqrt(train.weights)
+    solved, weights, _ = lasso_path(
+        weighted(train.x - centre, roots), weighted(train.y - mean, roots), alphas=penalties, tol=1e-3
+    )
     by_penalty = dict(zip(solved, weights.T, strict=True))
     return [np.append(by_penalty[each], mean - centre @ by_penalty[each]) for each in penalties]
 
@@ -60,4 +58,5 @@ def _logistic(train: TrainingData, penalty: float, seed: int) -> Array:
         tol=1e-3,
         random_state=seed,
     )
-    return np.transpose([np.append(model.fit(train.x, y).coef_, model.intercept_) for y in train.indicators().T])
+    fits = (model.fit(train.x, y, train.weights) for y in train.indicators().T)
+    return np.transpose([np.append(fit.coef_, fit.intercept_) for fit in fits])

@@ -1,18 +1,17 @@
 """Naive Bayes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
-from scipy.special import ndtri, softmax
+from scipy.special import ndtri
 
 from tierbench.algorithms.base import FitContext, ManyPredictor, Params, PathAlgorithm, Range, Scalable, Space
 from tierbench.algorithms.data import TrainingData
+from tierbench.algorithms.fitted.bayes import BINS, BayesPath, binned
 from tierbench.algorithms.preprocessing.encoding import TREES
 from tierbench.datasets.sampling.view import DataView
-from tierbench.utils.arrays import Array
+from tierbench.utils.arrays import Array, weighted
 
-BINS = 32
 TARGET_BINS = 10
 PRIOR_ROWS = 1
 
@@ -25,6 +24,7 @@ class NaiveBayes(PathAlgorithm, Scalable):
     encoding = TREES
     rehearses = True
     gives_probabilities = True
+    takes_weights = True
 
     def space(self, data: DataView) -> Space:
         # Correlated features are counted twice, and a temperature takes that back. It cannot change a binary ranking.
@@ -38,22 +38,12 @@ class NaiveBayes(PathAlgorithm, Scalable):
         sizes, sums, counts = np.zeros(classes), np.zeros(classes), np.zeros((len(edges) * (BINS + 1), classes))
         for part in train.parts():
             labels = starts.searchsorted(part.y, "right")
-            sizes += np.bincount(labels, minlength=classes)
-            sums += np.bincount(labels, part.y, classes)
-            counts += _binned(part.x, edges).T @ np.eye(classes)[labels]
-        means = sums / sizes
-        smoothings = {params["smoothing"] for params in candidates}
-        tables = {smoothing: _log_likelihoods(counts, smoothing) for smoothing in smoothings}
-
-        def predict(x: Array) -> Iterator[Array]:
-            binned = _binned(x, edges)
-            evidence = {smoothing: binned @ table for smoothing, table in tables.items()}
-            for params in candidates:
-                joint = evidence[params["smoothing"]] / params["temperature"] + np.log(sizes)
-                probabilities = softmax(joint, axis=1)
-                yield probabilities if train.n_classes else probabilities @ means
-
-        return predict
+            sizes += np.bincount(labels, part.weights, classes)
+            sums += np.bincount(labels, weighted(part.y, part.weights), classes)
+            counts += binned(part.x, edges).T @ weighted(np.eye(classes)[labels], part.weights)
+        settings = [(params["smoothing"], params["temperature"]) for params in candidates]
+        tables = {smoothing: _log_likelihoods(counts, smoothing) for smoothing in dict(settings)}
+        return BayesPath(edges, tables, settings, sizes, None if train.n_classes else sums / sizes)
 
 
 def _target_edges(y: Array) -> Array:
@@ -71,15 +61,6 @@ def _edges(ordered: Array, bins: int) -> Array:
     quantiles = ordered[ranks.astype(int)]
     middles = (ordered.searchsorted(quantiles, "left") + ordered.searchsorted(quantiles, "right")) / 2
     return np.asarray(np.where(middles >= ranks, quantiles, np.nextafter(quantiles, np.inf)))
-
-
-def _binned(x: Array, edges: list[Array]) -> sparse.csr_array:
-    """Return a 0/1 column for each bin of each feature."""
-    rows, features = x.shape
-    bins = np.array([starts.searchsorted(values, "right") for starts, values in zip(edges, x.T, strict=True)]).T
-    columns = np.where(np.isnan(x), BINS, bins) + np.arange(features) * (BINS + 1)
-    starts = np.arange(0, x.size + 1, features)
-    return sparse.csr_array((np.ones(x.size), columns.ravel(), starts), shape=(rows, features * (BINS + 1)))
 
 
 def _log_likelihoods(counts: Array, smoothing: float | str) -> Array:

@@ -7,13 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from tierbench.algorithms.base import Algorithm, FitContext, Params, Space, Trial, centre
-from tierbench.algorithms.data import Fold
+from tierbench.algorithms.data import Fold, TrainingData
 from tierbench.algorithms.method import REPETITIONS, TrainingMethod
 from tierbench.algorithms.preprocessing.columns import FeatureArrays
 from tierbench.algorithms.preprocessing.pipeline import Preprocessor
 from tierbench.algorithms.training.tuning import TuningResult, tune
+from tierbench.analysis.measuring import varies
+from tierbench.analysis.metrics import Metric
 from tierbench.datasets.sampling.view import DataView
-from tierbench.utils.arrays import Array, Rows
+from tierbench.utils.arrays import Array, Rows, at_rows
 
 Splits = Sequence[tuple[Rows, Rows]]
 #: For some rows, a number of folds and a repetition: each fold's positions to fit on and to score on.
@@ -29,11 +31,16 @@ class CrossValidation:
     folding: Folding
     method: TrainingMethod
     seed: int
+    metric: Metric
 
     @cached_property
     def tuning_arrays(self) -> tuple[Preprocessor, FeatureArrays]:
         """The unfitted preprocessor, and the tuning rows as it reads them."""
         return self.read(self.data)
+
+    @property
+    def logs_target(self) -> bool:
+        return self.metric.rewards == "log mean"
 
     def read(self, data: DataView) -> tuple[Preprocessor, FeatureArrays]:
         """Return the algorithm's unfitted preprocessor, and the rows as it reads them."""
@@ -86,15 +93,15 @@ class CrossValidation:
 
     def _fold(self, fit_on: Rows, held_out: Rows) -> Fold:
         (unfitted, columns), target = self.tuning_arrays, self.data.target
-        preprocessor = unfitted.for_target(target[fit_on], self.data.n_classes)
-        train = preprocessor.fit(columns.take(fit_on), target[fit_on], self.seed)
+        preprocessor = unfitted.for_target(target[fit_on], self.data.n_classes, self.logs_target)
+        train = with_weights(preprocessor.fit(columns.take(fit_on), target[fit_on], self.seed), self.data.take(fit_on))
         x = preprocessor.transform(columns.take(held_out))
         x.flags.writeable = False
-        return Fold(train, x, target[held_out], preprocessor.coding)
+        return Fold(train, x, target[held_out], preprocessor.coding, self.metric, at_rows(self.data.weights, held_out))
 
     def _predict(self, fold: Fold, params: Params) -> Array:
         return self.algorithm.fit(fold.train, params, FitContext(self.seed))(fold.held_out)
 
 
-def varies(target: Array) -> bool:
-    return len(target) > 1 and bool(target.min() < target.max())
+def with_weights(encoded: TrainingData, rows: DataView) -> TrainingData:
+    return encoded if rows.weights is None else replace(encoded, weights=rows.weights / rows.weights.mean())

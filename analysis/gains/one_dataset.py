@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from tierbench.analysis.gains.paired import JobGroup, gain_from_rows
-from tierbench.analysis.inputs.results import JOB, log_seconds
-from tierbench.analysis.metrics import METRICS, Metric
+from tierbench.analysis.inputs.results import JOB, log_seconds, metric_of
+from tierbench.analysis.metrics import Metric
 from tierbench.analysis.scores.expected import rank_by_expected_goodness
 from tierbench.analysis.scores.prediction_scan import BusinessUnit, JobReplicates, PredictionScan
 from tierbench.analysis.scores.shortages import Shortage
@@ -58,12 +58,12 @@ class DatasetIntervals:
 
 def dataset_intervals(jobs: pd.DataFrame, rule: TierScoreRule, scan: PredictionScan) -> DatasetIntervals | None:
     """Return the intervals for one dataset's main jobs, or None if the predictions that they need were not saved."""
-    scoring, dataset, metric = scoring_jobs(jobs, rule), jobs["dataset"].iloc[0], METRICS[jobs["metric"].iloc[0]]
+    scoring, dataset, metric = scoring_jobs(jobs, rule), jobs["dataset"].iloc[0], metric_of(jobs)
     tiers = {tier: JobGroup(own, own, scan) for tier, own in scoring.groupby("tier", sort=False)}
     finished = {tier: _replicates(own, scan) for tier, own in scoring[~scoring["failed"]].groupby("tier")}
     if not finished or not all(finished.values()):
         return None
-    skills = [np.array([metric.skill(each.score) for each in own]) for own in finished.values()]
+    skills = [np.array([each.skill for each in own]) for own in finished.values()]
     first = next(iter(finished.values()))[0]
     return DatasetIntervals(
         dataset=dataset,
@@ -89,7 +89,7 @@ def main_models(jobs: pd.DataFrame, scan: PredictionScan) -> Iterator[ModelScore
         if splits := _replicates(own, scan):
             is_trusted = own["dataset"].iloc[0] not in scan.shortages
             most = math.inf if splits[0].unit is BusinessUnit.ERROR else 1
-            score = _estimate(splits, lambda each: each.score, METRICS[own["metric"].iloc[0]].limits, is_trusted)
+            score = _estimate(splits, lambda each: each.score, metric_of(own).limits, is_trusted)
             business = _estimate(splits, lambda each: each.business, (0, most), is_trusted)
             seconds = math.exp(log_seconds(own["seconds"]).mean())
             yield ModelScores(name, tier, name in best_net, score, business, seconds)

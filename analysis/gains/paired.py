@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tierbench.analysis.inputs.results import JOB, SPLIT, log_seconds
-from tierbench.analysis.metrics import METRICS, ScoreScale, shared_scale
+from tierbench.analysis.metrics import ScoreScale, shared_scale
 from tierbench.analysis.scores.prediction_scan import PredictionScan
 from tierbench.analysis.scores.tiers import TierScoreRule, scoring_jobs
 from tierbench.analysis.stats.intervals import jackknife_interval, mean_interval
@@ -59,11 +59,11 @@ class JobGroup:
     def replicates(self) -> dict[str, Array] | None:
         """Return each dataset's replicates of goodness, a row for each split, or None if predictions are missing."""
         splits: dict[str, dict[str, list[Array]]] = {}
-        for dataset, algorithm, split, name, failed in self.scoring[[*JOB, "metric", "failed"]].to_numpy():
-            metric, found = METRICS[name], self.scan.replicates.get((dataset, algorithm, split))
+        for dataset, algorithm, split, failed in self.scoring[[*JOB, "failed"]].to_numpy():
+            found = self.scan.replicates.get((dataset, algorithm, split))
             if not found and not failed:
                 return None
-            skill = metric.skill(found.score) if found else np.zeros(BLOCKS + 1)
+            skill = found.skill if found else np.zeros(BLOCKS + 1)
             # Goodness has a floor, but a model that is just under it might be above it on other rows.
             goodness = skill - min(skill[0], 0) if skill[0] > _HOPELESS_SKILL else np.zeros(BLOCKS + 1)
             splits.setdefault(dataset, {}).setdefault(split, []).append(goodness)

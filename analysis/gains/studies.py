@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from tierbench.analysis.gains.money import compare_priced
 from tierbench.analysis.gains.paired import JobGroup, PairedChange, paired_change
 from tierbench.analysis.gains.tiers import compare_datasets
 from tierbench.analysis.inputs.complete_jobs import Omission, select_complete_jobs
@@ -151,6 +152,8 @@ def _recommend(half: PairedJobs, rule: TierScoreRule, margin: float) -> dict[str
     if not complete.rows["failed"].all():
         overall, each, _ = compare_datasets(complete, score_tiers(complete, rule).main, half.scan, rule, margin)
         found = [(None, overall), *((comparison.label, comparison) for comparison in each)]
+        priced = {name: money.tiers for name, money in compare_priced(complete.main, half.scan, margin).items()}
+        found = [(name, priced.get(comparison.label, comparison)) for name, comparison in found]
         recommended |= {name: comparison.recommended for name, comparison in found if comparison.recommended}
     return recommended
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from tierbench.analysis.gains.one_dataset import DatasetIntervals, dataset_intervals
 from tierbench.analysis.inputs.complete_jobs import CompleteJobs
+from tierbench.analysis.inputs.context import INCUMBENT
 from tierbench.analysis.metrics import ScoreScale
 from tierbench.analysis.scores.expected import rank_by_expected_goodness
 from tierbench.analysis.scores.prediction_scan import PredictionScan
@@ -84,9 +85,10 @@ class TierComparison:
     def choice(self) -> str:
         """Return the tier of the algorithm that is expected to do best, unless the finding says otherwise."""
         leader = next(iter(self.winners), self.baseline)
-        if leader == self.baseline:
+        # The model in use stays until another is shown to be better.
+        if self.baseline in (leader, INCUMBENT):
             # Across datasets a tier can pay although none of its algorithms does, if each has datasets of its own.
-            return next((tier for tier in self.winners if self._finding_for(tier).favours_a_higher_tier), leader)
+            return next((tier for tier in self.winners if self._finding_for(tier).favours_a_higher_tier), self.baseline)
         return self.baseline if self._finding_for(leader) is Finding.ENOUGH else leader
 
     @property
@@ -96,7 +98,11 @@ class TierComparison:
     @property
     def challenger(self) -> str | None:
         """Return the tier whose gain the finding rests on: the choice, or else the one that may gain most."""
-        return self.most_promising if self.choice == self.baseline else self.choice
+        if self.choice != self.baseline:
+            return self.choice
+        if self.baseline == INCUMBENT and self.finding is Finding.UNCLEAR:
+            return next(tier for tier in self.winners if tier != INCUMBENT)
+        return self.most_promising
 
     @property
     def most_promising(self) -> str | None:

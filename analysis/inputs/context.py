@@ -9,6 +9,8 @@ DEFAULT_TIER_SCORE: Final = "best"
 DEFAULT_TOP: Final = "10%"
 DEFAULT_FORMAT: Final = "html"
 ANSWER_FILE: Final = "answer.json"
+#: The name of the model in use, both as an algorithm and as its tier.
+INCUMBENT: Final = "incumbent"
 
 
 def ensemble_tier(algorithm: str) -> str | None:
@@ -18,11 +20,29 @@ def ensemble_tier(algorithm: str) -> str | None:
 
 
 @dataclass(frozen=True)
+class Prices:
+    """What acting earns and costs, as an amount or a column's name, or else what each unit of error costs.
+
+    `known` has the columns for "benefit" and "cost" that are known before acting.
+    """
+
+    benefit: float | str | None = None
+    cost: float | str | None = None
+    over: float | None = None
+    under: float | None = None
+    known: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def are_for_actions(self) -> bool:
+        return self.benefit is not None
+
+
+@dataclass(frozen=True)
 class DatasetInfo:
     """A dataset's origin. `notes` say how it was read, and `cautions` what a reader should check.
 
     `dependence` names what ties its rows to each other, if anything does: "groups", "copies" or "time".
-    `class_rows` counts the rows of each class, if that is known.
+    `class_rows` counts the rows of each class, if that is known. `weight` and `incumbent` name columns.
     """
 
     name: str
@@ -36,6 +56,8 @@ class DatasetInfo:
     cautions: tuple[str, ...] = ()
     dependence: str | None = None
     class_rows: tuple[int, ...] = ()
+    weight: str | None = None
+    incumbent: str | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +69,7 @@ class AlgorithmInfo:
     pipeline: str
     settings: int
     candidates: int
+    ignores_weights: bool = False
 
 
 @dataclass(frozen=True)

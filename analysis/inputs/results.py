@@ -12,8 +12,9 @@ import pandas as pd
 
 from tierbench.analysis.errors import AnalysisError
 from tierbench.analysis.inputs.context import ensemble_tier
-from tierbench.analysis.metrics import METRICS, TASKS, task_metrics
+from tierbench.analysis.metrics import METRICS, TASKS, Metric, against_a_guess, task_metrics
 from tierbench.utils.csv_safety import restore
+from tierbench.utils.formatting import listing
 
 FAILURES = ("failed", "timeout", "out_of_memory")
 DRAW_AXES = ("rows", "columns")
@@ -22,7 +23,8 @@ SPLIT = ["dataset", "split"]
 JOB = ["dataset", "algorithm", "split"]
 RESAMPLE = ["dataset", "split", "axis", "fraction", "repeat"]
 ROW_COUNTS = ["n_train", "rows_used", "n_test", "tuned_on"]
-NUMBER_COLUMNS = ["tier_rank", "fraction", "repeat", "score", "cv_score", "goodness", "seconds", *ROW_COUNTS]
+_SCALE = ["chance", "cv_chance", "perfect"]
+NUMBER_COLUMNS = ["tier_rank", "fraction", "repeat", "score", "cv_score", "goodness", "seconds", *ROW_COUNTS, *_SCALE]
 USUAL_TIERS = ("statistical", "classical", "advanced")
 
 _TEXT_DEFAULTS = {"size": "unknown", "split": "0", "axis": "full", "status": "ok"}
@@ -102,6 +104,11 @@ def _with_types(table: pd.DataFrame) -> pd.DataFrame:
     rows = pd.DataFrame(text | {name: _as_numbers(given[name]) for name in NUMBER_COLUMNS})
     usual_metric = rows["task"].map({metric.task: metric.name for metric in task_metrics()})
     rows["metric"] = rows["metric"].mask(rows["metric"] == "", usual_metric)
+    for column, end in zip(_SCALE, ("chance", "chance", "perfect"), strict=True):
+        known = rows["metric"].map({name: getattr(metric, end) for name, metric in METRICS.items()})
+        rows[column] = known.astype(float).fillna(rows[column])
+    # A job that failed has no guess of its own to be set against.
+    rows["chance"] = rows["chance"].fillna(rows.groupby("dataset")["chance"].transform("mean"))
     return rows.assign(fraction=rows["fraction"].where(rows["axis"] != "full", 1.0), repeat=rows["repeat"].fillna(0))
 
 
@@ -111,9 +118,12 @@ def _check_labels(rows: pd.DataFrame) -> None:
     allowed = {"task": TASKS, "axis": ("full", *DRAW_AXES), "status": ("ok", *FAILURES, "skipped")}
     for name, labels in allowed.items():
         _refuse(rows[name], ~rows[name].isin(list(labels)), f"but must be one of {', '.join(labels)}")
-    for task, names in rows.groupby("task")["metric"]:
-        fitting = [name for name, metric in METRICS.items() if metric.task == task]
-        _refuse(names, ~names.isin(fitting), f"but must be {' or '.join(fitting)} for {task}")
+    for task, jobs in rows.groupby("task"):
+        names, fitting = jobs["metric"], [name for name, metric in METRICS.items() if metric.task == task]
+        is_described = ~names.isin(list(METRICS)) & jobs["perfect"].notna()
+        _refuse(names, ~names.isin(fitting) & ~is_described, f"but must be {listing(fitting, 'or')} for {task}")
+    lacks_scale = rows["score"].notna() & rows["chance"].isna()
+    _refuse(rows["metric"], lacks_scale, "which needs a guess's score in a column named chance")
 
 
 def _check_numbers(rows: pd.DataFrame) -> None:
@@ -122,10 +132,11 @@ def _check_numbers(rows: pd.DataFrame) -> None:
     _refuse(seconds, (seconds < 0) | np.isinf(seconds) | (scored & seconds.isna()), "but must be 0 or more")
     _refuse(rows["fraction"], ~rows["fraction"].between(0, 1, inclusive="right"), "but must be above 0 and at most 1")
     _refuse(goodness, (goodness > 1) | np.isinf(goodness), "but must be finite and at most 1")
-    for (name, jobs), column in product(rows.groupby("metric"), ("score", "cv_score")):
-        scores, (low, high) = jobs[column], METRICS[name].limits
-        allowed = f"between {low:g} and {high:g}" if high < math.inf else f"{low:g} or more"
-        _refuse(scores, (scores < low) | (scores > high), f"but {METRICS[name].label} must be {allowed}")
+    for (_, jobs), column in product(rows.groupby("metric"), ("score", "cv_score")):
+        scores, (low, high) = jobs[column], (metric := metric_of(jobs)).limits
+        allowed = f"{low:g} or more" if high == math.inf else f"{high:g} or less" if low == -math.inf else ""
+        reason = f"but {metric.label} must be {allowed or f'between {low:g} and {high:g}'}"
+        _refuse(scores, ((scores < low) | (scores > high)) & (metric.name in METRICS), reason)
 
 
 def _check_consistency(rows: pd.DataFrame) -> None:
@@ -171,7 +182,22 @@ def _with_goodness(rows: pd.DataFrame, tier_level: bool) -> pd.DataFrame:
 
 
 def _skill(rows: pd.DataFrame, column: str) -> pd.Series:
-    return rows.groupby("metric")[column].transform(lambda scores: METRICS[scores.name].skill(scores))
+    chance = rows[column.replace("score", "chance")]
+    return (rows[column] - chance) / (rows["perfect"] - chance)
+
+
+def metric_of(jobs: pd.DataFrame) -> Metric:
+    """Return the metric of the first of these jobs. Of a plugin's, all that is known is what the table says."""
+    if (name := jobs["metric"].iloc[0]) in METRICS:
+        return METRICS[name]
+    task, perfect, chance = jobs.loc[jobs["metric"] == name, ["task", "perfect", "chance"]].bfill().iloc[0]
+    return against_a_guess(name, name, task, lambda *_: None, "mean", perfect, rises=perfect > chance)
+
+
+def metrics_in(jobs: pd.DataFrame) -> dict[str, Metric]:
+    """Return, by name, the usual metrics and any others of these jobs."""
+    usual = {metric.name: metric for metric in task_metrics()}
+    return usual | {name: metric_of(own) for name, own in jobs[~jobs["metric"].isin(list(usual))].groupby("metric")}
 
 
 def as_percent(fraction: float) -> str:

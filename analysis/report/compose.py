@@ -3,7 +3,7 @@
 from tierbench.analysis.findings import Findings
 from tierbench.analysis.report.document import Document, sections
 from tierbench.analysis.report.figures.style import Palette
-from tierbench.analysis.report.sections import answer, cautions, figures, method, results, statistics, terms
+from tierbench.analysis.report.sections import answer, cautions, figures, method, money, results, statistics, terms
 from tierbench.analysis.text.verdict import Verdict
 from tierbench.utils.formatting import count
 
@@ -13,6 +13,7 @@ def compose_report(findings: Findings, verdict: Verdict) -> Document:
     planned_tiers = [info.tier for info in context.algorithms] if context else []
     palette = Palette(list(dict.fromkeys([*findings.jobs.tiers, *planned_tiers])))
     parts = {
+        "Money": money.money_section(findings, evidence, palette) if evidence else (),
         "Side by side": answer.models_section(findings, evidence, palette) if evidence else (),
         "Where it changes": answer.situations_section(findings, evidence, palette) if evidence else (),
         "Each dataset": answer.datasets_section(findings, evidence, palette) if evidence else (),

@@ -20,7 +20,7 @@ TABLE_NAMES = (
     *("manova", "effects", "univariate", "contrasts", "ranks", "checks"),
     *("richness_manova", "richness_effects", "richness_univariate"),
     *("tier_scores", "algorithm_scores", "tier_gains", "side_by_side"),
-    *("measures", "consistency", "ensembles", "kept_features"),
+    *("measures", "consistency", "ensembles", "kept_features", "money"),
 )
 _GAIN = ("measure", "difference", "ci_low", "ci_high")
 
@@ -36,6 +36,7 @@ def build_tables(findings: Findings) -> dict[str, pd.DataFrame]:
     optional = {
         "algorithm_scores": pd.DataFrame() if findings.jobs.tier_level else algorithm_scores(findings.reported),
         "side_by_side": _models(evidence),
+        "money": _money(evidence),
         "measures": findings.scan.table,
         "consistency": findings.consistency,
         "ensembles": _ensembles(findings.ensembles),
@@ -134,3 +135,16 @@ def _models(evidence: TierEvidence) -> pd.DataFrame:
     ]
     columns = ["dataset", "tier", "algorithm", "metric", "score", "score_low", "score_high"]
     return pd.DataFrame(rows, columns=[*columns, "unit", "value", "value_low", "value_high", "seconds"])
+
+
+def _money(evidence: TierEvidence) -> pd.DataFrame:
+    rows = [
+        [
+            *(dataset, model.tier, name, *_bounds(model.profit), *_bounds(model.gain), model.share),
+            *(model.policy.threshold, None if money.prices.are_for_actions else model.policy.offset),
+        ]
+        for dataset, money in evidence.money.items()
+        for name, model in money.models.items()
+    ]
+    amounts = [f"{name}{end}" for name in ("profit", "gain") for end in ("", "_low", "_high")]
+    return pd.DataFrame(rows, columns=["dataset", "tier", "algorithm", *amounts, "share", "threshold", "offset"])

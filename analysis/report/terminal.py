@@ -11,8 +11,8 @@ from rich.text import Text
 
 from tierbench.analysis.findings import Findings
 from tierbench.analysis.gains.studies import StudyPair
-from tierbench.analysis.inputs.results import check_jobs
-from tierbench.analysis.metrics import METRICS
+from tierbench.analysis.inputs.results import check_jobs, metrics_in
+from tierbench.analysis.metrics import GOODNESS, ScoreScale
 from tierbench.analysis.report.document import Cell
 from tierbench.analysis.report.sections.studies import change_tables
 from tierbench.analysis.scores.algorithms import algorithm_scores
@@ -29,7 +29,9 @@ def leaderboard(table: pd.DataFrame) -> RenderableType:
     if jobs is None or jobs.empty:
         return plain_text("No job on a full dataset has finished.")
     rows = algorithm_scores(jobs)
-    metrics = [metric for metric in METRICS.values() if rows[metric.name].notna().any()]
+    used = metrics_in(jobs).values()
+    metrics: list[ScoreScale] = [metric for metric in used if rows[metric.name].notna().any()]
+    metrics += [GOODNESS] * any(not metric.has_fixed_scale for metric in used)
     scores = [f"{metric.label} {'↑' if metric.higher_is_better else '↓'}" for metric in metrics]
     board = plain_table(["Tier", "Algorithm"], [*scores, "Time", "Failed"])
     for tier, members in rows.groupby("tier", sort=False):

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from tierbench.analysis.errors import AnalysisError
-from tierbench.analysis.inputs.results import SPLIT, log_seconds
-from tierbench.analysis.metrics import METRICS
+from tierbench.analysis.inputs.results import SPLIT, log_seconds, metrics_in
 from tierbench.analysis.scores.prediction_scan import PredictionScan
 
 _ALGORITHM = ["tier_rank", "tier", "ensemble", "algorithm"]
-_AVERAGED = ["score", "cv_score", "goodness", "log_seconds", "failed", "rows_used", "n_train"]
+_AVERAGED = ["score", "cv_score", "chance", "goodness", "log_seconds", "failed", "rows_used", "n_train"]
 
 
 def dataset_scores(jobs: pd.DataFrame) -> pd.DataFrame:
@@ -25,15 +24,17 @@ def dataset_scores(jobs: pd.DataFrame) -> pd.DataFrame:
 def algorithm_scores(jobs: pd.DataFrame) -> pd.DataFrame:
     """Return each algorithm's mean of each metric and of `goodness`, geometric mean `seconds`, and `failures`.
 
-    A failure counts as chance, or failing on hard datasets would look good. With no score at all, the mean is empty.
+    A failure counts as chance, or failing on hard datasets would look good. With no score at all, the mean is empty,
+    as it is over several datasets for a metric without a fixed scale.
     """
     results = dataset_scores(jobs)
     algorithms = results.groupby(_ALGORITHM)
     table = algorithms.agg(datasets=("dataset", "size"), goodness=("goodness", "mean"))
-    for name, metric in METRICS.items():
+    for name, metric in metrics_in(jobs).items():
         own = results[results["metric"] == name]
-        groups = own.assign(or_chance=own["score"].fillna(metric.chance)).groupby(_ALGORITHM)
-        table[name] = groups["or_chance"].mean().where(groups["score"].count() > 0)
+        groups = own.assign(or_chance=own["score"].fillna(own["chance"])).groupby(_ALGORITHM)
+        is_comparable = metric.has_fixed_scale or own["dataset"].nunique() == 1
+        table[name] = groups["or_chance"].mean().where((groups["score"].count() > 0) & is_comparable)
     table["seconds"] = np.exp(algorithms["log_seconds"].mean())
     table["failures"] = jobs.groupby(_ALGORITHM)["failed"].sum()
     return table.reset_index().drop(columns="tier_rank")
@@ -59,9 +60,8 @@ def consistency(jobs: pd.DataFrame, scan: PredictionScan) -> pd.DataFrame:
     jobs = jobs[(jobs["axis"] == "full") & (jobs.groupby("dataset")["split"].transform("nunique") > 1)]
     if jobs.empty:
         return pd.DataFrame()
-    chance = jobs["metric"].map({name: metric.chance for name, metric in METRICS.items()})
-    direction = jobs["metric"].map({name: np.sign(metric.span) for name, metric in METRICS.items()})
-    jobs = jobs.assign(merit=jobs["score"] * direction, score=jobs["score"].fillna(chance))
+    direction = np.sign(jobs["perfect"] - jobs["chance"])
+    jobs = jobs.assign(merit=jobs["score"] * direction, score=jobs["score"].fillna(jobs["chance"]))
     jobs = jobs.assign(won=jobs["merit"] == jobs.groupby(SPLIT)["merit"].transform("max"))
     jobs = jobs.assign(won=jobs["won"] / jobs.groupby(SPLIT)["won"].transform("sum"))
     table = jobs.groupby(["dataset", "tier_rank", "tier", "algorithm", "metric"], as_index=False).agg(

@@ -15,9 +15,14 @@ def rank_by_expected_goodness(jobs: pd.DataFrame) -> pd.DataFrame:
     fitted on fewer rows and its best score is flattered by tuning, so it counts less as the test rows grow. A tie goes
     to the simpler tier, and then to the faster algorithm.
     """
-    weight = _CV_WEIGHT / (1 + jobs["n_test"].fillna(0) / _AMPLE_TEST_ROWS)
     cv_goodness = jobs["cv_skill"].clip(lower=0).mask(jobs["failed"]).fillna(jobs["goodness"])
-    jobs = jobs.assign(expected=jobs["goodness"] + weight * (cv_goodness - jobs["goodness"]))
+    return rank_by_expectation(jobs, jobs["goodness"], cv_goodness)
+
+
+def rank_by_expectation(jobs: pd.DataFrame, on_test: pd.Series, in_cv: pd.Series) -> pd.DataFrame:
+    """Return the same ranking by any value that is on the scale of goodness."""
+    weight = _CV_WEIGHT / (1 + jobs["n_test"].fillna(0) / _AMPLE_TEST_ROWS)
+    jobs = jobs.assign(expected=on_test + weight * (in_cv - on_test))
     grid = jobs.groupby(["dataset", "algorithm"])["expected"].mean().unstack()
     # Where an algorithm was skipped, a user would be left with no more than the worst of the others.
     expected = grid.T.fillna(grid.min(axis="columns")).mean(axis="columns")

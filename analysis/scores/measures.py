@@ -9,15 +9,13 @@ import numpy as np
 from tierbench.analysis.errors import AnalysisError
 from tierbench.analysis.inputs.predictions import SavedPredictions, chance_in_top
 from tierbench.analysis.inputs.results import as_percent
-from tierbench.analysis.metrics import one_vs_rest
-from tierbench.utils.arrays import Array
+from tierbench.analysis.measuring import log_loss, mae, one_vs_rest, rmse
+from tierbench.utils.arrays import Array, weighted
 from tierbench.utils.formatting import count
 
 AT_TOP = ("precision_at_k", "recall_at_k", "hit_rate_at_k", "lift_at_k")
 CLASSIFICATION = ("accuracy", "log_loss", "k", *AT_TOP)
 REGRESSION = ("rmse", "mae", "mae_percent_of_range")
-
-_LEAST_PROBABILITY = float(np.finfo(float).eps)
 
 
 @dataclass(frozen=True)
@@ -48,8 +46,8 @@ class TopK:
 
 
 def regression_measures(test: SavedPredictions) -> dict[str, float]:
-    errors, span = abs(test.actual - test.scores), np.ptp(test.actual)
-    values = (math.sqrt(np.mean(errors**2)), errors.mean(), 100 * errors.mean() / span if span else math.nan)
+    rows, span = (test.actual, test.scores, test.weights), np.ptp(test.actual)
+    values = (rmse(*rows), mae(*rows), 100 * mae(*rows) / span if span else math.nan)
     return dict(zip(REGRESSION, values, strict=True))
 
 
@@ -57,13 +55,13 @@ def classification_measures(test: SavedPredictions, top: TopK) -> dict[str, floa
     """Return the measures that are defined. With several classes, those at the top k are one-vs-rest means."""
     places, classes = top.n_rows(len(test.actual)), one_vs_rest(test.actual, test.scores)
     found: dict[str, float] = {"k": places}
-    if at_top := [_at_top(positive, scores, places) for positive, scores in classes if positive.any()]:
+    if at_top := [_at_top(positive, scores, places, test.weights) for positive, scores in classes if positive.any()]:
         found |= zip(AT_TOP, np.mean(at_top, axis=0), strict=True)
     # A single score that is not a probability has no known threshold.
     if test.probabilities or test.scores.ndim > 1:
-        found["accuracy"] = is_correct(test).mean()
+        found["accuracy"] = np.average(is_correct(test), weights=test.weights)
     if test.probabilities:
-        found["log_loss"] = -np.log(_chance_of_actual(test).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)).mean()
+        found["log_loss"] = log_loss(test.actual, test.scores, test.weights)
     return found
 
 
@@ -71,22 +69,16 @@ def is_correct(test: SavedPredictions) -> Array:
     return np.asarray((test.scores > 0.5 if test.scores.ndim == 1 else test.scores.argmax(axis=1)) == test.actual)
 
 
-def _at_top(positive: Array, scores: Array, places: int) -> tuple[float, float, float, float]:
-    chances = chance_in_top(scores, places)
-    found = chances[positive].sum()
-    return found / places, found / positive.sum(), _hit_rate(positive, chances), found / places / positive.mean()
+def _at_top(positive: Array, scores: Array, places: int, weights: Array | None) -> tuple[float, float, float, float]:
+    chances, cases = chance_in_top(scores, places, weights), weighted(positive, weights)
+    found = chances @ cases
+    return found / places, found / cases.sum(), _hit_rate(positive, chances), found / places / cases.mean()
 
 
 def _hit_rate(positive: Array, chances: Array) -> float:
     """Return the chance that the top holds a positive row, when ties at the cut are broken at random."""
-    if (chances[positive] == 1).any():
+    if np.isclose(chances[positive], 1).any():
         return 1.0
     tied = (chances > 0) & (chances < 1)
     taken = np.arange(round(chances[tied].sum()))
     return float(1 - np.prod(((tied & ~positive).sum() - taken).clip(min=0) / (tied.sum() - taken)))
-
-
-def _chance_of_actual(test: SavedPredictions) -> Array:
-    if test.scores.ndim == 1:
-        return np.where(test.actual == 1, test.scores, 1 - test.scores)
-    return np.asarray(test.scores[np.arange(len(test.actual)), test.actual])

@@ -13,10 +13,11 @@ import pandas as pd
 from tierbench.analysis.errors import AnalysisError
 from tierbench.analysis.inputs.context import DEFAULT_TOP
 from tierbench.analysis.inputs.predictions import PredictionLoader, SavedPredictions
-from tierbench.analysis.inputs.results import JOB
-from tierbench.analysis.metrics import METRICS, Metric
+from tierbench.analysis.inputs.results import JOB, metrics_in
+from tierbench.analysis.metrics import Metric
 from tierbench.analysis.scores import measures
 from tierbench.analysis.scores.measures import TopK
+from tierbench.analysis.scores.money import Earnings, earnings
 from tierbench.analysis.scores.shortages import Shortage, TestedRows
 from tierbench.analysis.stats import jackknife
 from tierbench.utils.arrays import Array
@@ -35,9 +36,10 @@ class BusinessUnit(Enum):
 
 @dataclass(frozen=True)
 class JobReplicates:
-    """A job's jackknife replicates, of its score and of its result in business units."""
+    """A job's jackknife replicates, of its score, its unfloored goodness and its result in business units."""
 
     score: Array
+    skill: Array
     business: Array
     unit: BusinessUnit
     test_rows: int
@@ -57,6 +59,7 @@ class PredictionScan:
     test_sets: dict[tuple[str, str], int] = field(default_factory=dict)
     ties: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     shortages: dict[str, Shortage] = field(default_factory=dict)
+    money: dict[tuple[str, str, str], Earnings] = field(default_factory=dict)
     missing: int = 0
 
     @property
@@ -76,7 +79,9 @@ def scan_predictions(
     finished = jobs[(jobs["axis"] == "full") & jobs["scored"] & ~jobs["failed"]]
     datasets: dict[tuple[str, str], dict[str, list[dict[str, Any]]]] = {}
     ordered = finished.sort_values(["dataset", "tier_rank", "ensemble", "algorithm"], kind="stable")
+    metrics = metrics_in(jobs)
     for job in ordered[[*JOB, "task", "tier", "metric"]].to_dict("records"):
+        job["metric"] = metrics[job["metric"]]
         datasets.setdefault((job["dataset"], job["task"]), {}).setdefault(job["algorithm"], []).append(job)
     for (dataset, task), models in datasets.items():
         tested = TestedRows(task == "classification")
@@ -115,11 +120,14 @@ def _measure_job(scan: PredictionScan, job: Mapping[str, Any], test: SavedPredic
         scan.ties[dataset].add("time")
     elif not np.array_equal(test.groups, test.rows):
         scan.ties[dataset].update(("groups", "copies"))
-    if np.ptp(test.actual):
-        scan.replicates[dataset, job["algorithm"], job["split"]] = _replicate(test, METRICS[job["metric"]], scan.top)
+    key = dataset, job["algorithm"], job["split"]
+    if np.ptp(test.actual) and (scores := jackknife.score_replicates(test, job["metric"])):
+        scan.replicates[key] = _replicate(test, job["metric"], scores, scan.top)
+    if test.pricing:
+        scan.money[key] = earnings(test, test.pricing)
 
 
-def _replicate(test: SavedPredictions, metric: Metric, top: TopK) -> JobReplicates:
+def _replicate(test: SavedPredictions, metric: Metric, scores: tuple[Array, Array], top: TopK) -> JobReplicates:
     rows = len(test.actual)
     if metric.task == "regression":
         unit, business = BusinessUnit.ERROR, jackknife.mean_replicates(test, abs(test.actual - test.scores))
@@ -127,7 +135,7 @@ def _replicate(test: SavedPredictions, metric: Metric, top: TopK) -> JobReplicat
         unit, business = BusinessUnit.CAUGHT, jackknife.recall_replicates(test, top.n_rows(rows))
     else:
         unit, business = BusinessUnit.CORRECT, jackknife.accuracy_replicates(test, measures.is_correct(test))
-    return JobReplicates(jackknife.score_replicates(test, metric), business, unit, rows)
+    return JobReplicates(*scores, business, unit, rows)
 
 
 class _RowVariation:

@@ -6,9 +6,10 @@ from statistics import median
 from tierbench.analysis.findings import Findings, TierEvidence
 from tierbench.analysis.gains.one_dataset import DatasetIntervals
 from tierbench.analysis.gains.tiers import TierComparison
+from tierbench.analysis.inputs.context import INCUMBENT
 from tierbench.analysis.scores.algorithms import algorithm_scores
 from tierbench.analysis.scores.prediction_scan import BusinessUnit
-from tierbench.analysis.text.formatting import describe_size, positive_cases, times_as_long
+from tierbench.analysis.text.formatting import describe_size, positive_cases, the_model, the_tier, times_as_long
 from tierbench.utils.formatting import duration, listing, rounded
 
 # For a typical dataset: what to say when the measure rises by a share, and when it falls.
@@ -33,15 +34,14 @@ def benefit_sentences(findings: Findings, evidence: TierEvidence) -> Iterator[st
 
 
 def _on_one_dataset(findings: Findings, overall: TierComparison, dataset: DatasetIntervals) -> str:
-    info, model, value = findings.dataset_infos.get(dataset.dataset), overall.recommended, dataset.business
+    info, model, value = findings.dataset_infos.get(dataset.dataset), the_model(overall.recommended), dataset.business
     other = overall.challenger if overall.choice == overall.baseline else overall.baseline
     text = rounded if dataset.unit is BusinessUnit.ERROR else lambda share: f"{100 * share:.0f}"
     own, against = text(value[overall.choice]), ""
     if other:
         is_same = (theirs := text(value[other])) == own
-        against = (
-            f", as {overall.winners[other]} does" if is_same else f", against {theirs} for {overall.winners[other]}"
-        )
+        rival = the_model(overall.winners[other])
+        against = f", as {rival} does" if is_same else f", against {theirs} for {rival}"
     if dataset.unit is BusinessUnit.ERROR:
         return f"On average, {model} misses {f'“{info.target}”' if info else 'the target'} by {own}{against}."
     if dataset.unit is BusinessUnit.CORRECT:
@@ -55,7 +55,7 @@ def _on_one_dataset(findings: Findings, overall: TierComparison, dataset: Datase
 def _across_datasets(evidence: TierEvidence, tier: str) -> str:
     baseline, datasets = evidence.overall.baseline, evidence.each_dataset
     wins = sum(each.goodness[tier] > each.goodness[baseline] for each in datasets)
-    sentence = f"The {tier} tier does better than the {baseline} tier on {wins} of the {len(datasets)} datasets."
+    sentence = f"The {tier} tier does better than {the_tier(baseline)} on {wins} of the {len(datasets)} datasets."
     changes = []
     for unit, (rise, fall) in _TYPICAL.items():
         values = [each.business for each in evidence.intervals if each.unit is unit]
@@ -73,13 +73,18 @@ def price_sentence(findings: Findings, evidence: TierEvidence) -> str:
     if overall.datasets == 1 and not findings.jobs.tier_level:
         times = algorithm_scores(findings.complete.main).set_index("algorithm")["seconds"]
         names, seconds = dict(overall.winners), {tier: times[name] for tier, name in overall.winners.items()}
+    if choice == INCUMBENT:
+        rival = str(overall.challenger)
+        return f"Tuning and fitting {names[rival]} takes {duration(seconds[rival])}."
     start = f"Tuning and fitting {names[choice]} takes {duration(seconds[choice])}"
     if choice == overall.baseline:
         rival = str(overall.challenger)
         return f"{start}, and {names[rival]} {times_as_long(seconds[rival] / seconds[choice])}."
     simpler = []
     for tier in reversed(overall.finished_tiers[: overall.finished_tiers.index(choice)]):
+        if tier == INCUMBENT:
+            continue
         loss = overall.gain(choice, tier).value
         cost = f"gives up {describe_size(loss, overall.scale)}" if loss > 0 else "tested no worse"
         simpler.append(f"{names[tier]} {cost} and {times_as_long(seconds[tier] / seconds[choice])}")
-    return f"{start}. If you want something simpler, {'; '.join(simpler)}."
+    return f"{start}. If you want something simpler, {'; '.join(simpler)}." if simpler else f"{start}."

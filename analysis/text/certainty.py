@@ -5,27 +5,28 @@ from collections.abc import Iterator
 
 from tierbench.analysis.findings import Findings, TierEvidence
 from tierbench.analysis.gains.tiers import Finding
-from tierbench.analysis.inputs.context import DatasetInfo
+from tierbench.analysis.inputs.context import INCUMBENT, DatasetInfo
 from tierbench.analysis.scores.shortages import Shortage
 from tierbench.analysis.stats.results import FEWEST_FOR_TESTS
-from tierbench.analysis.text.formatting import describe_gain, describe_size
+from tierbench.analysis.text.formatting import describe_gain, describe_size, the_tier
 from tierbench.utils.formatting import count, listing, rounded
 
 _MOST_GROWTH = 100
 _SETTLED = {
     Finding.PAYS: "The gain is clear: even at its smallest, it is large enough to matter.",
     Finding.PROBABLY_PAYS: "Some gain is clear. It is probably large enough to matter, but it may fall short.",
-    Finding.ENOUGH: "This is clear: even at its largest, no higher tier's gain is large enough to matter.",
+    Finding.ENOUGH: "This is clear: even at its largest, no {rival}'s gain is large enough to matter.",
 }
 
 
 def certainty_sentence(findings: Findings, evidence: TierEvidence) -> str:
     """Return how sure the finding is and, if it is unclear, what more evidence would settle it."""
-    overall = evidence.overall
+    overall = evidence.decisive
+    rival = "new model" if overall.baseline == INCUMBENT else "higher tier"
     if overall.finding in _SETTLED:
-        return _SETTLED[overall.finding]
+        return _SETTLED[overall.finding].format(rival=rival)
     if overall.has_intervals:
-        return f"The data cannot tell whether a higher tier gains enough to matter. {_to_settle(findings, evidence)}"
+        return f"The data cannot tell whether a {rival} gains enough to matter. {_to_settle(findings, evidence)}"
     if overall.datasets > 1:
         more = count(FEWEST_FOR_TESTS - overall.datasets, "more dataset")
         return f"These {overall.datasets} datasets are too few to speak for others: that takes {more}."
@@ -59,7 +60,7 @@ def gain_sentence(evidence: TierEvidence) -> str:
     gain = describe_gain(overall.gain(tier), overall.scale)
     by_task = [describe_gain(task.gain(tier, overall.baseline), task.scale) for task in evidence.tasks]
     return (
-        f"Against the {overall.baseline} tier, the {tier} tier {gain}. "
+        f"Against {the_tier(overall.baseline)}, the {tier} tier {gain}. "
         f"{f'By task, it {listing(by_task)}. ' if by_task else ''}"
         f"A gain matters from {describe_size(overall.margin, overall.scale)}."
     )
@@ -69,7 +70,7 @@ def exception_sentences(evidence: TierEvidence) -> Iterator[str]:
     """Yield the datasets on which the finding hangs, and the situations in which another is clear."""
     overall = evidence.overall
     if influence := evidence.influence:
-        subject = "This" if influence.over == overall.baseline else f"Its lead over the {influence.over} tier"
+        subject = "This" if influence.over == overall.baseline else f"Its lead over {the_tier(influence.over)}"
         yield (
             f"{subject} hangs on {listing(influence.datasets)}. On the other datasets, the {overall.challenger} tier "
             f"{describe_gain(influence.gain, overall.scale)}."
@@ -77,14 +78,14 @@ def exception_sentences(evidence: TierEvidence) -> Iterator[str]:
     clear: dict[str, list[str]] = {}
     for each in evidence.situations:
         if each.finding in (Finding.PAYS, Finding.ENOUGH) and each.finding is not overall.finding:
-            claim = f"the {each.choice} tier {'pays' if each.finding is Finding.PAYS else 'is enough'}"
+            claim = f"{the_tier(each.choice)} {'pays' if each.finding is Finding.PAYS else 'is enough'}"
             clear.setdefault(claim, []).append(each.label)
     for claim, labels in clear.items():
         yield f"For {listing(labels)}, it is clear that {claim}."
 
 
 def _to_settle(findings: Findings, evidence: TierEvidence) -> str:
-    overall, tier = evidence.overall, str(evidence.overall.challenger)
+    overall, tier = evidence.decisive, str(evidence.decisive.challenger)
     growth = overall.growth_to_settle(tier if overall.gain(tier).high > overall.margin else str(overall.most_promising))
     unit = "datasets" if overall.datasets > 1 else "rows"
     if growth > _MOST_GROWTH:

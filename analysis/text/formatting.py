@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tierbench.analysis.inputs.context import DatasetInfo
+from tierbench.analysis.inputs.context import INCUMBENT, DatasetInfo
 from tierbench.analysis.metrics import GOODNESS, Metric, ScoreScale
 from tierbench.analysis.stats.results import Estimate
 from tierbench.utils.formatting import listing, number, rounded
@@ -38,6 +38,14 @@ def direction_sentence(metrics: Sequence[Metric]) -> str:
     higher = listing([scale.label for scale in (*metrics, GOODNESS) if scale.higher_is_better])
     lower = listing([metric.label for metric in metrics if not metric.higher_is_better])
     return f"Higher is better for {higher}{f', and lower for {lower}' if lower else ''}."
+
+
+def the_tier(tier: str) -> str:
+    return f"the {tier}" if tier == INCUMBENT else f"the {tier} tier"
+
+
+def the_model(name: str | None) -> str:
+    return f"the {name}" if name == INCUMBENT else str(name)
 
 
 def positive_cases(info: DatasetInfo | None) -> str:

@@ -27,7 +27,7 @@ app = typer.Typer(
 for command in (
     *(run.run, run.plan, data.inspect, data.fetch, data.cache),
     *(studies.status, studies.report, studies.analyze, studies.compare, studies.export),
-    *(model.explain, model.predict),
+    *(model.train, model.explain, model.predict),
 ):
     app.command()(command)
 app.command("list")(plugins.list_available)

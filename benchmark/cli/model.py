@@ -1,4 +1,4 @@
-"""`bench explain` and `bench predict`, which use a dataset's best model."""
+"""`bench train`, `bench explain` and `bench predict`, which use a dataset's best model."""
 
 import re
 import sys
@@ -9,15 +9,24 @@ from typer import Argument, Option
 
 from tierbench import api
 from tierbench.cli.options import Folder, with_options
-from tierbench.model.options import ExplainOptions, PredictOptions
+from tierbench.model.options import ExplainOptions, PredictOptions, TrainOptions
 from tierbench.utils.output_folder import OutputFolder
 
 EXPLANATIONS = "explanations"
 MAX_NAME_LENGTH = 60
+Source = Annotated[Path, Argument(metavar="DIR_OR_FILE", help="A study folder, or a model file.")]
+
+
+@with_options(TrainOptions)
+def train(folder: Folder, **options: Any) -> None:
+    """Fit a dataset's winner on all its rows, and write it to one file that `predict` and `explain` can use."""
+    from tierbench.model.shipping import train_to_file
+
+    train_to_file(folder, TrainOptions.from_keywords(options))
 
 
 @with_options(ExplainOptions)
-def explain(folder: Folder, **options: Any) -> None:
+def explain(folder: Source, **options: Any) -> None:
     """Show which columns a dataset's winner relies on, and why it scores one row as it does."""
     from tierbench.model.explanation.terminal import summary
     from tierbench.utils.terminal import Terminal
@@ -31,7 +40,7 @@ def explain(folder: Folder, **options: Any) -> None:
 
 @with_options(PredictOptions)
 def predict(
-    folder: Folder,
+    folder: Source,
     new: Annotated[str, Argument(metavar="NEW", help="The rows to score, in any format that `run` reads.")],
     out: Annotated[Path | None, Option(metavar="FILE.csv", help="Write here, and not to standard output.")] = None,
     **options: Any,
@@ -43,8 +52,11 @@ def predict(
 
 
 def _explanation_folder(folder: Path, dataset: str, algorithm: str) -> Path:
-    """Return the explanation's folder in the study. A study from someone else may have any names and links."""
+    """Return the explanation's folder in the study, or beside a model file.
+
+    A study from someone else may have any names and links.
+    """
     name = re.sub(r"[^\w-]+", "_", f"{dataset[:MAX_NAME_LENGTH]}-{algorithm}")
-    study = OutputFolder(folder)
+    study = OutputFolder(folder.parent if folder.expanduser().is_file() else folder)
     study.refuse_links([f"{EXPLANATIONS}/{name}"])
     return study.path / EXPLANATIONS / name

@@ -9,13 +9,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from tierbench.algorithms import warmup
-from tierbench.algorithms.base import Algorithm, Params
+from tierbench.algorithms.base import Params
+from tierbench.algorithms.builtin import AlgorithmEntry
 from tierbench.algorithms.errors import InstallationError, Skip, checking_imports
 from tierbench.algorithms.scale import DataScale, width_of
-from tierbench.algorithms.training.train import TrainingResult, train, train_on_dummy_rows
+from tierbench.algorithms.training.train import TrainingResult, calibrate, hold_out, train, train_on_dummy_rows
 from tierbench.algorithms.training.validation import CrossValidation
+from tierbench.analysis.inputs.context import INCUMBENT
 from tierbench.analysis.metrics import metric_for
 from tierbench.datasets.sampling.draws import VariantData, draw
 from tierbench.datasets.sampling.splits import TimeSplitter
@@ -23,7 +26,8 @@ from tierbench.datasets.sampling.variants import Axis, derive_seed
 from tierbench.datasets.sampling.view import DataView
 from tierbench.execution.clock import Clock, ClockReading
 from tierbench.study.jobs import InterimResult, Job, JobRecord, JobResult, JobStatus, Predictions
-from tierbench.utils.arrays import Array, Rows
+from tierbench.study.predictions import score_fields
+from tierbench.utils.arrays import Array, at_rows
 
 MAX_ERROR_LENGTH = 500
 
@@ -36,12 +40,15 @@ class JobData(VariantData):
     scale: DataScale
 
 
-def load_data(job: Job) -> JobData:
-    """Draw the job's training, tuning and test rows."""
+def load_data(job: Job, all_rows: bool = False) -> JobData:
+    """Draw the job's training, tuning and test rows. With `all_rows`, the test rows are training rows too."""
     seed = _split_seed(job)
-    drawn = draw(job.content_hash, job.variant, seed, job.split)
+    drawn = draw(job.content_hash, job.variant, seed, job.split, all_rows)
     if len(drawn.test) > job.method.scored_rows:
         drawn = replace(drawn, test=drawn.test.sample(job.method.scored_rows, derive_seed(seed, "scoring")))
+    if job.algorithm == INCUMBENT:
+        scores = _incumbent_column(drawn.table.incumbent)
+        drawn = replace(drawn, train=replace(drawn.train, features=scores), test=replace(drawn.test, features=scores))
     scale = DataScale.of(drawn.full_rows, width_of(drawn.table.features), job.method)
     tuning = drawn.train
     if (size := scale.bounded(len(tuning), scale.tuning_rows)) < len(tuning):
@@ -49,15 +56,22 @@ def load_data(job: Job) -> JobData:
     return JobData(**vars(drawn), tuning=tuning, scale=scale)
 
 
-def fit_job(job: Job, algorithm: Algorithm, data: JobData, params: Params | None = None) -> TrainingResult:
-    """Tune the algorithm and refit it. With `params`, only refit it."""
-    return train(data.train, _validation(job, algorithm, data), data.scale, params)
+def validation_for(job: Job, entry: AlgorithmEntry, data: JobData) -> CrossValidation:
+    """Load the algorithm, and return it with the job's folds, metric and seed."""
+    algorithm, seed = entry.load(), derive_seed(_split_seed(job), str(job.variant), job.algorithm)
+    if algorithm.rehearses:
+        train_on_dummy_rows(type(algorithm), min(data.train.n_classes, 3))
+    # For plugins that take their randomness from a global generator.
+    random.seed(seed)
+    np.random.seed(seed)
+    metric = metric_for(data.train.n_classes, job.metric, entry.metrics)
+    return CrossValidation(algorithm, data.tuning, data.folds, job.method, seed, metric)
 
 
-def held_out_predictions(job: Job, algorithm: Algorithm, data: JobData, params: Params) -> tuple[Rows, Array]:
-    """Return positions in `data.train`, and for each the prediction of a model that was fitted without it."""
-    positions, predicted = _validation(job, algorithm, data).held_out_predictions(params)
-    return data.train.rows.searchsorted(data.tuning.rows[positions]), predicted
+def gives_probabilities(validation: CrossValidation) -> bool:
+    """Return whether the predictions are probabilities, as the algorithm's own or after calibration."""
+    is_calibrated = validation.metric.rewards == "probability"
+    return validation.data.n_classes > 0 and (validation.algorithm.gives_probabilities or is_calibrated)
 
 
 def params_json(params: Params) -> str:
@@ -65,7 +79,7 @@ def params_json(params: Params) -> str:
 
 
 def run_job(
-    job: Job, load: Callable[[], Algorithm], clock: Clock, announce: Callable[[JobRecord | InterimResult], None]
+    job: Job, load: Callable[[], AlgorithmEntry], clock: Clock, announce: Callable[[JobRecord | InterimResult], None]
 ) -> JobResult:
     """Fit and score a job, and return its result.
 
@@ -81,17 +95,18 @@ def run_job(
     warmup.pause.set(clock.paused)
     try:
         with checking_imports(job.algorithm):
-            algorithm = load()
-            if algorithm.rehearses:
-                train_on_dummy_rows(type(algorithm), min(data.train.n_classes, 3))
-            result, params = _fit_and_score(job, algorithm, data, clock, announced)
+            validation = validation_for(job, load(), data)
+            result, trained = _fit_and_score(job, validation, data, clock, announced)
             if not job.holds_out or result.record.cv_score is None:
                 return result
             announce(InterimResult(result))
             started = clock.read().seconds
-            positions, predicted = held_out_predictions(job, algorithm, data, params)
+            held_out = hold_out(trained, validation)
             record = replace(announced, held_out_seconds=clock.read().seconds - started)
-            return JobResult(record, held_out=_predictions(data, data.train.take(positions), predicted))
+            if job.calibrates:
+                calibration = calibrate(trained.model.predict, held_out, gives_probabilities(validation))
+                record = replace(record, calibration=calibration.to_json())
+            return JobResult(record, held_out=_predictions(data, held_out.rows, held_out.predicted))
     except BaseException as error:
         is_disk_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
         if is_disk_full or isinstance(error, InstallationError):
@@ -100,16 +115,19 @@ def run_job(
 
 
 def _fit_and_score(
-    job: Job, algorithm: Algorithm, data: JobData, clock: Clock, record: JobRecord
-) -> tuple[JobResult, Params]:
+    job: Job, validation: CrossValidation, data: JobData, clock: Clock, record: JobRecord
+) -> tuple[JobResult, TrainingResult]:
+    algorithm, metric, is_full = validation.algorithm, validation.metric, job.variant.axis is Axis.FULL
     clock.start()
-    trained = fit_job(job, algorithm, data)
+    trained = train(data.train, validation, data.scale)
     fitted = clock.read()
     predicted = trained.model.predict(data.test)
+    predict_seconds, predictions = clock.read().seconds - fitted.seconds, _predictions(data, data.test, predicted)
     record = replace(
         record,
-        predict_seconds=clock.read().seconds - fitted.seconds,
-        score=metric_for(data.test.n_classes).measure(data.test.target, predicted),
+        **score_fields(predictions, metric, data.test.n_classes, with_replicates=is_full),
+        predict_seconds=predict_seconds,
+        cv_chance=None if metric.has_fixed_scale else trained.cv_chance,
         cv_score=trained.cv_score,
         rows_used=trained.rows_used,
         params=params_json(trained.params),
@@ -119,10 +137,10 @@ def _fit_and_score(
         edges=trained.edges,
         tuned_on=len(data.tuning),
         kept=list(trained.model.preprocessor.kept),
-        probabilities=algorithm.gives_probabilities and data.test.n_classes > 0,
+        probabilities=gives_probabilities(validation),
+        ignores_weights=data.train.weights is not None and not algorithm.takes_weights,
     )
-    predictions = _predictions(data, data.test, predicted) if job.variant.axis is Axis.FULL else None
-    return JobResult(_with_times(record, fitted, clock), predictions), trained.params
+    return JobResult(_with_times(record, fitted, clock), predictions if is_full else None), trained
 
 
 def _with_times(record: JobRecord, fitted: ClockReading, clock: Clock) -> JobRecord:
@@ -142,9 +160,19 @@ def _predictions(data: JobData, rows: DataView, predicted: Array) -> Predictions
         table.source_rows[rows.rows],
         rows.target,
         predicted,
-        groups=None if groups is None else groups[rows.rows],
+        groups=at_rows(groups, rows.rows),
         periods=None if table.times is None else TimeSplitter(table.times).periods(rows.rows),
+        weights=rows.weights,
+        benefits=at_rows(table.benefits, rows.rows),
+        costs=at_rows(table.costs, rows.rows),
     )
+
+
+def _incumbent_column(scores: Array | None) -> pa.Table:
+    if scores is None:
+        return pa.table({})
+    column = pa.array(scores)
+    return pa.table({INCUMBENT: column.dictionary_encode() if scores.dtype.kind == "i" else column})
 
 
 def _error_record(job: Job, record: JobRecord, error: BaseException) -> JobRecord:
@@ -154,14 +182,6 @@ def _error_record(job: Job, record: JobRecord, error: BaseException) -> JobRecor
     print(f"{job} failed:", *traceback.format_exception(error), sep="\n", flush=True)
     status = JobStatus.OUT_OF_MEMORY if isinstance(error, MemoryError) else JobStatus.FAILED
     return replace(record, status=status, error=f"{type(error).__name__}: {message}")
-
-
-def _validation(job: Job, algorithm: Algorithm, data: JobData) -> CrossValidation:
-    seed = derive_seed(_split_seed(job), str(job.variant), job.algorithm)
-    # For plugins that take their randomness from a global generator.
-    random.seed(seed)
-    np.random.seed(seed)
-    return CrossValidation(algorithm, data.tuning, data.folds, job.method, seed)
 
 
 def _split_seed(job: Job) -> int:

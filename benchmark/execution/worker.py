@@ -23,7 +23,7 @@ from tierbench.execution.clock import Clock
 from tierbench.study.jobs import Job, JobResult
 
 if TYPE_CHECKING:
-    from tierbench.algorithms.base import Algorithm
+    from tierbench.algorithms.builtin import AlgorithmEntry
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,10 @@ def serve(descriptor: int) -> None:
         _clean_up()
 
 
-def load_algorithm(entry: bytes) -> "Algorithm":
-    """Unpickle an algorithm. Each job does so again, so that nothing an algorithm keeps on itself reaches the next."""
-    algorithm: Algorithm = pickle.loads(entry).load()
-    return algorithm
+def load_entry(pickled: bytes) -> "AlgorithmEntry":
+    """Unpickle an entry. Each job does so again, so that nothing an algorithm keeps on itself reaches the next."""
+    entry: AlgorithmEntry = pickle.loads(pickled)
+    return entry
 
 
 def _run(request: JobRequest, connection: Connection) -> JobResult:
@@ -73,7 +73,7 @@ def _run(request: JobRequest, connection: Connection) -> JobResult:
     clock = Clock(connection.send)
     from tierbench.execution.job import run_job  # The first job's warm-up includes this import.
 
-    return run_job(request.job, partial(load_algorithm, request.entry), clock, connection.send)
+    return run_job(request.job, partial(load_entry, request.entry), clock, connection.send)
 
 
 def _import(check: ImportCheck) -> float:
@@ -84,7 +84,7 @@ def _import(check: ImportCheck) -> float:
             import_module("tierbench.execution.job")
             if check.method.tuner != "grid":
                 import_module("tierbench.algorithms.training.optuna_search")
-            load_algorithm(check.entry)
+            load_entry(check.entry).load()
     except Exception as error:
         # Any other error is the algorithm's own, and will be its jobs' record.
         if isinstance(error, InstallationError):

@@ -1,4 +1,4 @@
-"""The options of `explain` and `predict`."""
+"""The options of `train`, `explain` and `predict`."""
 
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,21 @@ class ModelOptions(PluginOptions):
     """Which of a study's models to refit, and from what."""
 
     dataset: str | None = option(default=None, metavar="NAME", help="The dataset, if the study has several.")
-    algorithm: str | None = option(default=None, metavar="NAME", help="By default, the one that is recommended.")
-    data: Any = option(default=None, metavar="FILE", help="The study's own data, if it has moved or is not local.")
+    algorithm: str | None = option(
+        default=None,
+        metavar="NAME",
+        help="An algorithm, or an ensemble such as stack:advanced. By default, the recommended one.",
+    )
+    data: Any = option(
+        default=None,
+        metavar="FILE",
+        help="The study's own data, if it has moved or is not local. To explain a model file: any rows.",
+    )
     quiet: bool = option(default=False, help="Print nothing.", flag=None)
+
+
+class TrainOptions(ModelOptions):
+    out: str | Path | None = option(default=None, metavar="FILE", help="The model file to write.")
 
 
 class ExplainOptions(ModelOptions):

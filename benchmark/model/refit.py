@@ -1,69 +1,117 @@
-"""Fitting a study's model again, in its worker, and checking that it is the same model."""
+"""Fitting a study's model again, in its worker: as the study had it, or afresh."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
-from tierbench.algorithms.base import Algorithm, Params, Space
-from tierbench.algorithms.errors import checking_imports
-from tierbench.algorithms.training.train import FittedModel, TrainingResult
+from tierbench.algorithms.base import Params, Space
+from tierbench.algorithms.errors import Skip, checking_imports
+from tierbench.algorithms.fitted.model import FittedModel
+from tierbench.algorithms.training.train import HeldOut, TrainingResult, calibrate, hold_out, train
+from tierbench.algorithms.training.validation import CrossValidation
+from tierbench.analysis.inputs.context import Prices
+from tierbench.analysis.inputs.predictions import SavedPredictions
+from tierbench.analysis.scores.money import Policy
 from tierbench.datasets.sampling.view import DataView
-from tierbench.datasets.storage.chunks import gather
 from tierbench.errors import TierbenchError
-from tierbench.execution.job import JobData, fit_job, held_out_predictions, load_data, params_json
-from tierbench.execution.worker import load_algorithm
-from tierbench.model.calibration import Calibration
-from tierbench.study.jobs import Job
-from tierbench.utils.arrays import Array
+from tierbench.execution.job import JobData, gives_probabilities, load_data, params_json, validation_for
+from tierbench.execution.worker import load_entry
+from tierbench.model.request import Member, Refit
+from tierbench.model.scorer import Scorer
+from tierbench.utils.arrays import Array, weighted
 
 # As a share of the predictions' spread. It allows for float32 sums in another order, and for nothing else.
 TOLERANCE = 1e-3
-MAX_ROWS_CALIBRATED = 100_000
+RELIABILITY_BINS, MAX_ROWS_CHECKED = 10, 100_000
 
 
-@dataclass(frozen=True)
-class RefittedModel:
-    data: JobData
-    model: FittedModel
-    calibration: Calibration | None
+def refit(request: Refit) -> Scorer:
+    """Fit the members, and learn from their out-of-fold predictions how to combine, calibrate and act on them."""
+    data = load_data(request.members[0].job, request.all_rows)
+    try:
+        fitted = [_fit(member, data) for member in request.members]
+        scorer = Scorer([trained.model for trained, _ in fitted])
+        if data.train.n_classes or request.ensemble or request.prices or request.all_rows:
+            scorer, held_out = _finish(scorer, fitted, data, request)
+    except Skip as error:
+        raise TierbenchError(f"No model can be made of {request.members[0].job.dataset}. {error}") from None
+    if request.all_rows:
+        return replace(scorer, reliability=_reliability(held_out.rows, held_out.predicted))
+    if not request.checks_reliability:
+        return scorer
+    scores = scorer.scores(rows := data.test.sample(MAX_ROWS_CHECKED, seed=0))
+    return replace(scorer, reliability=_reliability(rows, scorer.calibration(scores) if scorer.calibration else scores))
 
 
-def refit(job: Job, entry: bytes, saved: tuple[str, tuple[Array, Array], str] | None) -> RefittedModel:
-    """Fit the job's model. Without `saved`, tune it afresh.
+def kept_features(scorer: Scorer) -> list[str]:
+    """Return the features that a selection kept for any member."""
+    return [name for member in scorer.members for name in member.preprocessor.kept]
 
-    `saved` holds the study's settings as JSON, rows of the table with its predictions for them, and the error to raise
-    if the model's differ.
-    """
-    data = load_data(job)
+
+def _fit(member: Member, data: JobData) -> tuple[TrainingResult, CrossValidation]:
+    job = member.job
     with checking_imports(job.algorithm):
-        restored = _restore_params(json.loads(saved[0]), load_algorithm(entry).space(data.train)) if saved else None
+        space = load_entry(member.entry).load().space(data.train)
+        restored = _restore_params(json.loads(member.saved.params), space) if member.saved else None
         # A plugin that draws on a global generator gives the same model only after the same tuning.
         for params in (None,) if restored is None else (restored, None):
-            trained = fit_job(job, algorithm := load_algorithm(entry), data, params)
-            if saved is None or _reproduces(trained.model, data, *saved[1]):
-                calibration = _calibrate(job, algorithm, data, trained) if data.train.n_classes else None
-                return RefittedModel(data, trained.model, calibration)
-    raise TierbenchError(saved and saved[2])
+            validation = validation_for(job, load_entry(member.entry), data)
+            trained = train(data.train, validation, data.scale, params)
+            if member.saved is None or _reproduces(trained.model, data, member.saved.rows, member.saved.predicted):
+                return trained, validation
+    raise TierbenchError(member.saved and member.saved.mismatch)
 
 
-def predict(refitted: RefittedModel, features: pa.Table) -> Array:
-    """Return numbers, or calibrated probabilities. The features that a selection left out may be absent."""
-    rows, schema = np.arange(len(features)), refitted.data.train.features.schema
-    if features.num_columns < len(schema):
-        features = pa.concat_tables([schema.empty_table(), features], promote_options="permissive")
-    scores = refitted.model.predict(DataView(features, rows, np.zeros_like(rows), refitted.data.train.n_classes))
-    return refitted.calibration(scores) if refitted.calibration else scores
+def _finish(
+    scorer: Scorer, fitted: list[tuple[TrainingResult, CrossValidation]], data: JobData, request: Refit
+) -> tuple[Scorer, HeldOut]:
+    """Return the finished scorer, and its out-of-fold predictions after calibration."""
+    each = [hold_out(*member) for member in fitted]
+    held_out, n_classes = each[0], data.train.n_classes
+    rows, are_probabilities = held_out.rows, [gives_probabilities(validation) for _, validation in fitted]
+    if not len(rows):
+        raise Skip(f"It has too few {'rows of its rarer class' if n_classes else 'different rows'} to hold any out.")
+    if request.ensemble:
+        from tierbench.algorithms.training.ensembles import fit_combiner
+
+        outputs = np.stack([member.predicted for member in each], axis=-1)
+        combiner = fit_combiner(request.ensemble, outputs, rows.target, n_classes, are_probabilities, rows.weights)
+        scorer, held_out, are_probabilities = (
+            replace(scorer, combiner=combiner),
+            HeldOut(rows, combiner(outputs)),
+            [True],
+        )
+    if n_classes:
+        calibration = calibrate(scorer.scores, held_out, are_probabilities[0])
+        scorer, held_out = (
+            replace(scorer, calibration=calibration),
+            HeldOut(rows, calibration.for_folds()(held_out.predicted)),
+        )
+    return replace(scorer, policy=_policy(request.prices, held_out, data) if request.prices else None), held_out
 
 
-def training_sample(refitted: RefittedModel, size: int) -> pa.Table:
-    sample = refitted.data.train.sample(size, seed=0)
-    return gather(sample.features, sample.rows)
+def _policy(prices: Prices, held_out: HeldOut, data: JobData) -> Policy:
+    rows, columns = held_out.rows, {"benefit": data.table.benefits, "cost": data.table.costs}
+    amounts = {role: values[rows.rows] for role, values in columns.items() if values is not None}
+    known = SavedPredictions(rows.rows, rows.rows, rows.target, held_out.predicted, True, None, rows.weights, amounts)
+    return Policy.fit(prices, known)
+
+
+def _reliability(rows: DataView, predicted: Array) -> Array:
+    """With several classes, each class of each row is one yes-or-no example."""
+    actual = rows.target[:, None] == np.arange(rows.n_classes) if predicted.ndim > 1 else rows.target
+    edges = np.unique(np.quantile(predicted, np.arange(1, RELIABILITY_BINS) / RELIABILITY_BINS))
+    bins = edges.searchsorted(predicted.ravel(), "right")
+    *sums, weight = (
+        np.bincount(bins, weighted(each, rows.weights).ravel())
+        for each in (predicted, actual, np.ones(predicted.shape))
+    )
+    return np.column_stack([*(each[weight > 0] / weight[weight > 0] for each in sums), np.bincount(bins)[weight > 0]])
 
 
 def _reproduces(model: FittedModel, data: JobData, rows: Array, expected: Array) -> bool:
-    predicted = model.predict(replace(data.test, rows=rows, target=np.zeros_like(rows)))
+    predicted = model.predict(replace(data.test, rows=rows, target=np.zeros_like(rows), weights=None))
     return np.allclose(predicted, expected, rtol=1e-12, atol=TOLERANCE * expected.std())
 
 
@@ -83,12 +131,3 @@ def _restore_params(stored: Params, space: Space) -> Params | None:
         else:
             return None
     return params
-
-
-def _calibrate(job: Job, algorithm: Algorithm, data: JobData, trained: TrainingResult) -> Calibration:
-    positions, scores = held_out_predictions(job, algorithm, data, trained.params)
-    if not len(positions):
-        raise TierbenchError(f"{job.dataset} has too few rows of its rarer class to calibrate probabilities on.")
-    kept = np.random.default_rng(0).permutation(len(positions))[:MAX_ROWS_CALIBRATED]
-    rows = data.train.take(positions[kept])
-    return Calibration.fit(scores[kept], rows.target, trained.model.predict(rows))

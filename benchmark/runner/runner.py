@@ -44,7 +44,7 @@ def run_study(request: StudyRequest, display: RunDisplay) -> Study:
 def run_jobs(request: StudyRequest, display: RunDisplay) -> Iterator[Study]:
     """Run the jobs that a study still lacks, and yield the study while its folder is still locked."""
     settings, registry, folder = request.settings, request.registry, request.folder
-    entries = {name: pickled(registry.entries[name]) for name in settings.algorithms}
+    entries = {name: pickled(registry.to_send(name)) for name in settings.algorithms}
     with using_cache(), ExitStack() as stack:
         manifest = planning.manifest_of(settings, prepare_datasets(settings, folder, display), registry)
         executor, machine = _open_executor(request, manifest, display, stack)
@@ -60,13 +60,13 @@ def run_jobs(request: StudyRequest, display: RunDisplay) -> Iterator[Study]:
         manifest = save_plan(store, plan)
         study_output(folder).write({SETTINGS: manifest.settings.to_bytes()})
         if not plan.left:
-            derive_ensembles(store, manifest, folder)
+            derive_ensembles(store, manifest, folder, registry.metrics)
             display.show_leaderboard(study := Study(folder))
             display.say("No job is left to run.")
             yield study
             return
         try:
-            _execute(executor, plan.left, entries, store, manifest, folder, display)
+            _execute(executor, plan.left, entries, store, manifest, request, display)
         except KeyboardInterrupt, TierbenchError:
             with suppress(OSError):
                 Study(folder).save_results()
@@ -133,14 +133,14 @@ def _execute(
     entries: dict[str, bytes],
     store: Store,
     manifest: StudyManifest,
-    folder: Path,
+    request: StudyRequest,
     display: RunDisplay,
 ) -> None:
-    jobs = [job for batch in batches for job in batch]
+    folder, jobs = request.folder, [job for batch in batches for job in batch]
     full_left = sum(job.variant.axis is Axis.FULL for job in jobs)
 
     def finish_full_variants() -> None:
-        derive_ensembles(store, manifest, folder)
+        derive_ensembles(store, manifest, folder, request.registry.metrics)
         display.show_leaderboard(Study(folder))
 
     if not full_left:
@@ -152,7 +152,7 @@ def _execute(
         for job, result in finished:
             result = _keep_earlier_record(store.record_of(job), result)
             if error := result.record.held_out_error:
-                display.say(f"{job} is left out of the ensembles, as its out-of-fold predictions failed. {error}")
+                display.say(f"{job} is left out of ensembles and money, as its out-of-fold predictions failed. {error}")
             # The record comes second, so that a job which has one has its predictions too.
             classes = manifest.datasets[job.dataset].classes
             if result.predictions:

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from tierbench.algorithms.builtin import INCUMBENT_ENTRY
 from tierbench.algorithms.registry import Registry, load_registry
-from tierbench.datasets.cards import SIZES, Card
+from tierbench.analysis.inputs.context import INCUMBENT
+from tierbench.datasets.cards import SIZES, Card, ReadingOptions
 from tierbench.datasets.sources import lookup
 from tierbench.errors import TierbenchError
 from tierbench.study.settings import TASKS, ClusterOptions, FolderOptions, Settings, StudyOptions
-from tierbench.utils.formatting import first_line
+from tierbench.utils.formatting import first_line, listing
 from tierbench.utils.options import as_list, as_names, check_name
 
 DEFAULT_SUITE = "quick"
@@ -43,6 +45,8 @@ def parse_request(data: Sequence[Any], keywords: Mapping[str, Any]) -> StudyRequ
     base = study_file.resolve().parent if study_file else Path.cwd()
     fields = _override(_read_study_file(study_file) if study_file else {}, base, given, bool(named))
 
+    # What a study file says of all its datasets, unless the command says otherwise.
+    rest = ReadingOptions.take(fields) | ReadingOptions.take(rest) | rest
     listed = [*named, *(_listed_card(entry, base) for entry in as_list(fields.get("datasets", ())))]
     suite = fields.pop("suite", None if listed else DEFAULT_SUITE)
     cards = _unique_cards(lookup.find_card(each, **rest) for each in [*listed, *(lookup.suite(suite) if suite else ())])
@@ -52,10 +56,15 @@ def parse_request(data: Sequence[Any], keywords: Mapping[str, Any]) -> StudyRequ
     _check(settings, given, limits_must_match="repeat_limits" in given or not (named or "suite" in given))
 
     registry = load_registry(map(Path, settings.plugins))
+    _check_metrics(cards, registry)
+    if has_incumbent := any(card.incumbent for card in cards):
+        registry.add_tier(INCUMBENT, before=registry.tiers[0])
+        registry.add(INCUMBENT_ENTRY)
     for algorithm, tier in settings.algorithm_tiers.items():
         entry = registry.entries[check_name("algorithm", algorithm, registry.entries)]
         registry.entries[algorithm] = replace(entry, tier=check_name("tier", tier, registry.tiers))
-    settings = settings.with_values(tiers=(), algorithms=_select_algorithms(registry, settings))
+    algorithms = as_names([*[INCUMBENT] * has_incumbent, *_select_algorithms(registry, settings)])
+    settings = settings.with_values(tiers=(), algorithms=algorithms)
     return StudyRequest(settings, frozenset(fields), registry, options, cluster)
 
 
@@ -85,6 +94,15 @@ def _check(settings: Settings, given: Mapping[str, Any], limits_must_match: bool
         raise TierbenchError("--variance needs --features pca.")
     # A path that study.toml cannot hold must stop the command before it writes anything.
     settings.to_bytes()
+
+
+def _check_metrics(cards: Sequence[Card], registry: Registry) -> None:
+    for names in {tuple(card.metric) for card in cards if card.metric}:
+        from tierbench.analysis.metrics import METRICS
+
+        known = METRICS | registry.metrics
+        if len({known[check_name("metric", name, known)].task for name in names}) < len(names):
+            raise TierbenchError(f"Give one metric for each task, not {listing(names)}.")
 
 
 def _read_study_file(path: Path) -> dict[str, Any]:

@@ -92,9 +92,13 @@ def _dataset_info(card: Card, facts: DatasetFacts) -> DatasetInfo:
         cautions=tuple(note.text for note in facts.notes if note.kind is NoteKind.CAUTION),
         dependence={"random": None, "group": "groups"}.get(facts.split, facts.split),
         class_rows=tuple(facts.class_rows),
+        weight=card.weight,
+        incumbent=card.incumbent,
     )
 
 
 def _algorithm_info(name: str, tier: str, records: list[JobRecord]) -> AlgorithmInfo:
     most_tuned = max(records, key=lambda record: record.candidates, default=JobRecord(JobStatus.SKIPPED))
-    return AlgorithmInfo(name, tier, most_tuned.pipeline, most_tuned.settings, most_tuned.candidates)
+    return AlgorithmInfo(
+        name, tier, most_tuned.pipeline, most_tuned.settings, most_tuned.candidates, most_tuned.ignores_weights
+    )

@@ -15,7 +15,9 @@ from tierbench.datasets.sampling.variants import Variant
 class Job:
     """One algorithm on one variant. It names its data by content, so it can run on any machine that has them.
 
-    `holds_out` asks for out-of-fold predictions too, for an ensemble. It changes neither the score nor the time.
+    `holds_out` asks for out-of-fold predictions too, for an ensemble or for prices, and `calibrates` for a calibration
+    from them. Neither changes the score or the time. `metric` is empty for the usual one, and `metric_code` is the
+    fingerprint of a plugin's.
     """
 
     dataset: str
@@ -28,12 +30,21 @@ class Job:
     method: TrainingMethod = field(default_factory=TrainingMethod)
     holds_out: bool = False
     pipeline_revision: int = PIPELINE_REVISION
+    metric: str = ""
+    metric_code: str = ""
+    calibrates: bool = False
 
     @cached_property
     def key(self) -> str:
         """A hash of all that decides the job's score, so equal keys give equal scores."""
         data = (self.pipeline_revision, self.content_hash, self.split, self.variant, self.seed)
-        parts = (*data, *self.method.key_parts(), self.algorithm, self.fingerprint)
+        parts = (
+            *data,
+            *self.method.key_parts(),
+            self.algorithm,
+            self.fingerprint,
+            *filter(None, (self.metric, self.metric_code)),
+        )
         return sha256("/".join(map(str, parts)).encode()).hexdigest()[:32]
 
     def __str__(self) -> str:
@@ -83,17 +94,27 @@ class JobRecord:
     # What out-of-fold predictions cost, or why they could not be made. Only an ensemble is charged for them.
     held_out_seconds: float | None = None
     held_out_error: str | None = None
+    # For a metric without a fixed scale: a guess's scores, and the jackknife's replicates of the score and of goodness.
+    chance: float | None = None
+    cv_chance: float | None = None
+    replicates: list[list[float]] | None = None
+    ignores_weights: bool = False
+    # What turns the scores into probabilities, where actions are priced.
+    calibration: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """A full variant's rows: their place in the source, their target, the model's output, and any groups or periods."""
+    """A full variant's rows: their place in the source, their target, the model's output, and what else they have."""
 
     rows: Any
     actual: Any
     predicted: Any
     groups: Any = None
     periods: Any = None
+    weights: Any = None
+    benefits: Any = None
+    costs: Any = None
 
 
 @dataclass(frozen=True)
@@ -105,7 +126,9 @@ class JobResult:
     def with_held_out(self, other: JobResult) -> JobResult:
         """Return this result with the out-of-fold predictions of another run of the job, or with why it has none."""
         seconds, error = other.record.held_out_seconds, other.record.held_out_error or other.record.error
-        record = replace(self.record, held_out_seconds=seconds, held_out_error=error)
+        record = replace(
+            self.record, held_out_seconds=seconds, held_out_error=error, calibration=other.record.calibration
+        )
         return replace(self, record=record, held_out=other.held_out)
 
 

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
 from tierbench.algorithms.method import TrainingMethod
+from tierbench.analysis.inputs.context import Prices
 from tierbench.datasets.notes import Note, NoteKind, SplitKind
 from tierbench.study.migrations import migrate
 from tierbench.study.settings import Settings
@@ -14,7 +15,8 @@ from tierbench.study.settings import Settings
 class DatasetFacts:
     """What a study records about a dataset. `width` is about the most columns that encoding gives.
 
-    `class_rows` counts the rows of each class, where the study recorded that.
+    `class_rows` counts the rows of each class, where the study recorded that. `metric` is empty for the usual one;
+    any other has its `perfect` score, and a plugin's the fingerprint of its code. `known_amounts` are as in `Dataset`.
     """
 
     content_hash: str
@@ -28,6 +30,10 @@ class DatasetFacts:
     split: SplitKind = "random"
     possible_splits: int = 1
     class_rows: list[int] = field(default_factory=list)
+    metric: str = ""
+    perfect: float | None = None
+    metric_code: str = ""
+    known_amounts: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,17 @@ class StudyManifest:
     @cached_property
     def method(self) -> TrainingMethod:
         return self.settings.effective()
+
+    @cached_property
+    def prices(self) -> dict[str, Prices]:
+        """The prices of each dataset that has any."""
+        return {
+            card.name: Prices(
+                card.benefit, card.cost, card.cost_over, card.cost_under, self.datasets[card.name].known_amounts
+            )
+            for card in self.settings.datasets
+            if card.is_priced
+        }
 
     def to_json(self) -> str:
         return json.dumps(asdict(self) | {"settings": self.settings.to_toml()})

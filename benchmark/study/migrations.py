@@ -30,9 +30,8 @@ NOTE_KINDS_1 = {
 
 def migrate(manifest: dict[str, Any], version: int) -> dict[str, Any]:
     """Return the stored JSON of a manifest of format `version`, converted to the current format."""
-    for step in (_from_format_1,)[version - 1 :]:
-        manifest = step(manifest)
-    return manifest
+    # Format 3 only added fields, and their defaults hold for an older study.
+    return _from_format_1(manifest) if version == 1 else manifest
 
 
 def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from tierbench.algorithms.builtin import PIPELINE_REVISION, AlgorithmEntry
+from tierbench.algorithms.fingerprint import fingerprint
 from tierbench.algorithms.registry import Registry
 from tierbench.algorithms.scale import width_of
+from tierbench.analysis.metrics import METRICS, Metric, metric_for
 from tierbench.datasets.prepare import Dataset
 from tierbench.datasets.sampling.splits import possible_splits
 from tierbench.datasets.sampling.variants import Axis, Variant, rounds
 from tierbench.datasets.storage.typed_table import open_table
+from tierbench.errors import TierbenchError
 from tierbench.study.jobs import Job, PlannedJob
 from tierbench.study.manifest import AlgorithmFacts, DatasetFacts, StudyManifest
 from tierbench.study.settings import Settings
@@ -23,10 +26,12 @@ ROWS_OVER_SPLITS, MOST_DEFAULT_SPLITS = 50_000, 10
 
 def manifest_of(settings: Settings, datasets: Sequence[Dataset], registry: Registry) -> StudyManifest:
     entries = [registry.entries[name] for name in settings.algorithms]
+    metrics = [_metric_of(data, registry) for data in datasets]
+    _check_metrics_are_used(datasets, metrics)
     return StudyManifest(
         settings=settings.with_values(only=(), datasets=tuple(data.card for data in datasets)),
         tiers=registry.tiers,
-        datasets={data.card.name: _dataset_facts(data) for data in datasets},
+        datasets={data.card.name: _dataset_facts(data, metric) for data, metric in zip(datasets, metrics, strict=True)},
         algorithms={entry.name: algorithm_facts(entry) for entry in entries},
         versions=library_versions(),
         pipeline_revision=PIPELINE_REVISION,
@@ -66,10 +71,17 @@ def batches_of(manifest: StudyManifest) -> list[list[Job]]:
 
 def job_of(manifest: StudyManifest, dataset: str, algorithm: str, variant: Variant = FULL, split: int = 0) -> Job:
     """Return the job with the manifest's data, code and settings."""
-    content_hash, fingerprint = manifest.datasets[dataset].content_hash, manifest.algorithms[algorithm].fingerprint
-    seed, method, revision = manifest.settings.seed, manifest.method, manifest.pipeline_revision
-    holds_out = bool(manifest.settings.ensemble) and variant.axis is Axis.FULL
-    return Job(dataset, algorithm, variant, content_hash, fingerprint, seed, split, method, holds_out, revision)
+    data, is_full = manifest.datasets[dataset], variant.axis is Axis.FULL
+    is_priced = is_full and dataset in manifest.prices
+    return Job(
+        *(dataset, algorithm, variant, data.content_hash, manifest.algorithms[algorithm].fingerprint),
+        *(manifest.settings.seed, split, manifest.method),
+        holds_out=is_priced or (is_full and bool(manifest.settings.ensemble)),
+        pipeline_revision=manifest.pipeline_revision,
+        metric=data.metric,
+        metric_code=data.metric_code,
+        calibrates=is_priced and bool(data.classes),
+    )
 
 
 def current_job(job: PlannedJob | Job, manifest: StudyManifest) -> Job:
@@ -77,8 +89,26 @@ def current_job(job: PlannedJob | Job, manifest: StudyManifest) -> Job:
     return job_of(manifest, job.dataset, job.algorithm, job.variant, job.split)
 
 
-def _dataset_facts(data: Dataset) -> DatasetFacts:
-    table = open_table(data.content_hash)
+def _metric_of(data: Dataset, registry: Registry) -> Metric:
+    """Return the card's metric for the dataset's task, or else the usual one."""
+    named = (metric_for(0, name, registry.metrics) for name in data.card.metric)
+    return next((metric for metric in named if metric.task == data.task), metric_for(len(data.classes)))
+
+
+def _check_metrics_are_used(datasets: Sequence[Dataset], metrics: Sequence[Metric]) -> None:
+    used = {metric.name for metric in metrics}
+    for data in datasets:
+        if data.card.metric and used.isdisjoint(data.card.metric):
+            raise TierbenchError(f"{data.card.name} is for {data.task}, and the metric {data.card.metric[0]} is not.")
+
+
+def _dataset_facts(data: Dataset, metric: Metric) -> DatasetFacts:
+    table, is_usual = open_table(data.content_hash), metric is metric_for(len(data.classes))
+    if metric.rewards == "log mean" and (lowest := table.target.min()) < 0:
+        row = table.source_rows[table.target.argmin()] + 1
+        raise TierbenchError(
+            f"{metric.label} takes no negative target, and {data.card.name} has {lowest:g} in data row {row:,}."
+        )
     return DatasetFacts(
         data.content_hash,
         data.task,
@@ -91,4 +121,8 @@ def _dataset_facts(data: Dataset) -> DatasetFacts:
         data.split.kind,
         possible_splits(table),
         np.bincount(table.target).tolist() if table.n_classes else [],
+        metric="" if is_usual else metric.name,
+        perfect=None if is_usual else metric.perfect,
+        metric_code="" if metric.name in METRICS else fingerprint((metric.measure, metric.perfect, metric.rewards)),
+        known_amounts=data.known_amounts,
     )

@@ -1,19 +1,26 @@
-"""The full variants' test predictions, in one Parquet file per job, and out-of-fold ones for ensembles."""
+"""The full variants' test predictions, in one Parquet file per job, and out-of-fold ones where they are needed."""
 
 from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from tierbench.analysis.inputs.predictions import SavedPredictions
+from tierbench.analysis.measuring import varies
+from tierbench.analysis.metrics import Metric
+from tierbench.analysis.stats.jackknife import rescored_replicates
 from tierbench.errors import TierbenchError
 from tierbench.study.folder import PREDICTIONS, study_output
 from tierbench.study.jobs import Job, Predictions
 
 COMMON_COLUMNS = ("dataset", "algorithm", "row", "actual", "prediction")
+# In the order of the fields of `Predictions`.
+FURTHER_COLUMNS = ("group", "period", "weight", "benefit", "cost")
 
 
 def save_predictions(
@@ -24,9 +31,8 @@ def save_predictions(
         actual = np.array(classes)[actual]
         scores = dict(zip(class_columns(classes), predictions.predicted.T, strict=True))
     names = {"dataset": pa.repeat(job.dataset, len(actual)), "algorithm": pa.repeat(job.algorithm, len(actual))}
-    ties = {"group": predictions.groups, "period": predictions.periods}
-    ties = {name: values for name, values in ties.items() if values is not None}
-    table = pa.table({**names, "row": predictions.rows, "actual": actual, **scores, **ties})
+    further = {name: each for name in FURTHER_COLUMNS if (each := getattr(predictions, f"{name}s")) is not None}
+    table = pa.table({**names, "row": predictions.rows, "actual": actual, **scores, **further})
     pq.write_table(table, content := pa.BufferOutputStream(), write_page_checksum=True)
     study_output(folder).write({_file_name(job.dataset, job.key, held_out): content.getvalue().to_pybytes()})
 
@@ -51,8 +57,34 @@ def load_predictions(folder: Path, dataset: str, key: str, classes: Sequence[str
         predicted = np.column_stack(table.select(class_columns(classes)).columns)
     else:
         actual, predicted = table["actual"], table["prediction"]
-    ties = (table[name].to_numpy() if name in table.column_names else None for name in ("group", "period"))
-    return Predictions(table["row"].to_numpy(), actual.to_numpy(), np.asarray(predicted), *ties)
+    further = (table[name].to_numpy() if name in table.column_names else None for name in FURTHER_COLUMNS)
+    return Predictions(table["row"].to_numpy(), actual.to_numpy(), np.asarray(predicted), *further)
+
+
+def score_fields(predictions: Predictions, metric: Metric, n_classes: int, with_replicates: bool) -> dict[str, Any]:
+    """Return the fields of a record that score these predictions.
+
+    The analysis runs no plugin's code, so the replicates of a metric that has no jackknife of its own are made here.
+    """
+    actual, weights = predictions.actual, predictions.weights
+    if not varies(actual):
+        return {"score": None}
+    fields: dict[str, Any] = {"score": metric.measure(actual, predictions.predicted, weights)}
+    if not metric.has_fixed_scale:
+        fields["chance"] = metric.scale_on(actual, n_classes, weights).chance
+    if with_replicates and metric.jackknife is None:
+        groups = predictions.rows if predictions.groups is None else predictions.groups
+        test = SavedPredictions(
+            predictions.rows,
+            groups.astype(np.int64),
+            actual,
+            predictions.predicted,
+            False,
+            predictions.periods,
+            weights,
+        )
+        fields["replicates"] = rescored_replicates(test, metric, n_classes).tolist()
+    return fields
 
 
 def class_columns(classes: Sequence[str]) -> list[str]:

@@ -35,6 +35,7 @@ class ResumePlan:
 
 def plan_resume(request: StudyRequest, earlier: Study | None, asked: StudyManifest) -> ResumePlan:
     """Join the jobs that a command asks for to those of the `earlier` study in its folder."""
+    _check_incumbents(earlier, asked)
     if earlier is None:
         return _plan(request, asked, batches_of(asked), [], {})
     if asked.settings.splits is None:
@@ -82,6 +83,17 @@ def save_plan(store: Store, plan: ResumePlan) -> StudyManifest:
     return manifest
 
 
+def _check_incumbents(earlier: Study | None, asked: StudyManifest) -> None:
+    cards = {
+        card.name: card for card in (*(earlier.manifest.settings.datasets if earlier else ()), *asked.settings.datasets)
+    }
+    if 0 < len(without := [name for name, card in cards.items() if not card.incumbent]) < len(cards):
+        raise TierbenchError(
+            f"A study's datasets share one baseline, and {quoted_list(without)} would have no incumbent. "
+            "Give every dataset one, or study them in separate folders."
+        )
+
+
 def _plan(
     request: StudyRequest,
     manifest: StudyManifest,
@@ -105,6 +117,7 @@ def _must_run(request: StudyRequest, job: Job, record: JobRecord | None) -> bool
         return request.options.retry_failed and record.status.is_failure
     if job.holds_out and record.cv_score is not None:
         has_held_out = record.held_out_seconds is not None and has_predictions(request.folder, job, held_out=True)
+        has_held_out &= record.calibration is not None or not job.calibrates
         if request.options.retry_failed if record.held_out_error else not has_held_out:
             return True
     return job.variant.axis is Axis.FULL and not has_predictions(request.folder, job)
@@ -189,6 +202,11 @@ def _describe_change(old: StudyManifest, new: StudyManifest) -> str:
         name for name, before in old.datasets.items() if before.content_hash != new.datasets[name].content_hash
     ]:
         return f"other data or reading options for {quoted_list(names)}"
+    metrics = (
+        {name: (facts.metric, facts.metric_code) for name, facts in each.datasets.items()} for each in (old, new)
+    )
+    if names := [name for name, _ in next(metrics).items() - next(metrics).items()]:
+        return f"another metric for {quoted_list(sorted(names))}"
     if old.pipeline_revision != new.pipeline_revision:
         return "another revision of the splits, preprocessing or tuning that all algorithms share"
     changed = [name for name, before in old.algorithms.items() if not before.has_same_code(new.algorithms[name])]

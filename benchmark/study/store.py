@@ -14,7 +14,7 @@ from tierbench.study.folder import STORE, damaged_store, has_store
 from tierbench.study.jobs import Job, JobRecord, JobStatus, PlannedJob
 from tierbench.study.manifest import StudyManifest
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # SQLite's names for trouble with the disk or its permissions. Any other error means that the file is damaged.
 DISK_ERRORS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM", "SQLITE_BUSY")
 

@@ -22,11 +22,10 @@ from tierbench.utils.options import check_name
 
 if TYPE_CHECKING:
     import pandas as pd
-    import pyarrow as pa
 
     from tierbench.analysis.answer import Answer
     from tierbench.analysis.api import Analysis, StudyComparison
-    from tierbench.analysis.inputs.predictions import PredictionLoader
+    from tierbench.study.saved import StudyPredictions
 
 JOB_COLUMNS = (
     *("dataset", "task", "size", "tier", "tier_rank", "algorithm"),
@@ -35,6 +34,7 @@ JOB_COLUMNS = (
 MEASURES = ("score", "cv_score", "seconds", "cpu_seconds", "warmup_seconds", "predict_seconds", "peak_mb")
 COUNTS = ("n_train", "rows_used", "n_test", "n_features")
 RECORD_COLUMNS = (*MEASURES, *COUNTS, "params", "machine", "error")
+SCALE_COLUMNS = ("chance", "cv_chance", "perfect")
 PENDING = "pending"
 
 
@@ -102,7 +102,7 @@ class Study:
         with user_errors():
             own = results[(results["dataset"] == dataset) & (results["axis"] == Axis.FULL)]
             context = replace(self._context, unfinished=())
-            return analyze(own, predictions=self._prediction_loader(), context=context, **options).answer
+            return analyze(own, predictions=self._saved.load, context=context, **options).answer
 
     def predictions(self, dataset: str | None = None, algorithm: str | None = None) -> "pd.DataFrame":
         """Return the full variants' predictions for the test rows.
@@ -119,9 +119,9 @@ class Study:
             check_name("algorithm", algorithm, dict.fromkeys(job.algorithm for job in self.jobs))
         jobs = [job for job in self._ok_jobs if dataset in (None, job.dataset) and algorithm in (None, job.algorithm)]
         with user_errors():
-            parts = [self._read_predictions(job).to_pandas() for job in jobs]
-        table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=self._prediction_columns)
-        return table[[name for name in self._prediction_columns if name in table]]
+            parts = [self._saved.exported(job).to_pandas() for job in jobs]
+        table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=self._saved.columns)
+        return table[[name for name in self._saved.columns if name in table]]
 
     def analyze(
         self, *, tier_score: str | None = None, margin: float | None = None, top: str | float = DEFAULT_TOP
@@ -136,7 +136,7 @@ class Study:
         from tierbench.analysis.api import analyze
 
         with user_errors():
-            options, loader = self._verdict_options(tier_score, margin), self._prediction_loader()
+            options, loader = self._verdict_options(tier_score, margin), self._saved.load
             return analyze(self.results, predictions=loader, context=self._context, top=top, **options)
 
     def compare(
@@ -159,7 +159,7 @@ class Study:
             ComparedStudy(
                 label,
                 study.results,
-                study._prediction_loader(),
+                study._saved.load,
                 {name: facts.content_hash for name, facts in study.manifest.datasets.items()},
                 compared_settings(study.manifest),
                 study._context.datasets,
@@ -190,11 +190,11 @@ class Study:
     def export_predictions(self, stream: TextIO) -> None:
         def rows() -> Iterator[tuple[Any, ...]]:
             for job in self._ok_jobs:
-                for batch in self._read_predictions(job).to_batches(50_000):
+                for batch in self._saved.exported(job).to_batches(50_000):
                     columns, blank = batch.to_pydict(), [None] * len(batch)
-                    yield from zip(*(columns.get(name, blank) for name in self._prediction_columns), strict=True)
+                    yield from zip(*(columns.get(name, blank) for name in self._saved.columns), strict=True)
 
-        write_csv(stream, self._prediction_columns, rows())
+        write_csv(stream, self._saved.columns, rows())
 
     @cached_property
     def _full_jobs(self) -> list[PlannedJob]:
@@ -216,39 +216,14 @@ class Study:
             "tuned_on": any(record.tuned_on not in (None, record.n_train) for record in records),
             "kept": any(record.kept for record in records),
         }
+        needed |= dict.fromkeys(SCALE_COLUMNS, any(facts.metric for facts in self.manifest.datasets.values()))
         return [*RECORD_COLUMNS, *(name for name in needed if needed[name])]
 
     @cached_property
-    def _prediction_columns(self) -> list[str]:
-        from tierbench.study.predictions import COMMON_COLUMNS, class_columns
+    def _saved(self) -> "StudyPredictions":
+        from tierbench.study.saved import StudyPredictions
 
-        scores = (name for facts in self.manifest.datasets.values() for name in class_columns(facts.classes))
-        split = ["split"] if any(job.split for job in self.jobs) else []
-        return [*COMMON_COLUMNS[:2], *split, *COMMON_COLUMNS[2:], *dict.fromkeys(scores)]
-
-    def _read_predictions(self, job: PlannedJob) -> "pa.Table":
-        import pyarrow as pa
-
-        from tierbench.study.predictions import read_predictions
-
-        table = read_predictions(self.folder, job.dataset, job.key)
-        return table.append_column("split", pa.repeat(job.split, len(table)))
-
-    def _prediction_loader(self) -> "PredictionLoader":
-        from tierbench.analysis.inputs.predictions import SavedPredictions
-
-        jobs = {(job.dataset, job.algorithm, job.split): job for job in self._ok_jobs}
-
-        def load(dataset: str, algorithm: str, split: int) -> SavedPredictions | None:
-            job = jobs[dataset, algorithm, split]
-            try:
-                frame = self._read_predictions(job).drop_columns(["dataset", "algorithm"]).to_pandas()
-            except FileNotFoundError:
-                # A study may be shared without its predictions, which hold the targets.
-                return None
-            return SavedPredictions.from_frame(frame, probabilities=bool(job.record and job.record.probabilities))
-
-        return load
+        return StudyPredictions(self.folder, self.manifest, self._ok_jobs, any(job.split for job in self.jobs))
 
     def _verdict_options(self, tier_score: str | None, margin: float | None) -> dict[str, Any]:
         own = self.manifest.settings
@@ -262,11 +237,12 @@ class Study:
                 data = self.manifest.datasets[job.dataset]
                 tier = ensemble_tier(job.algorithm) or self.manifest.algorithms[job.algorithm].tier
                 kept = json.dumps(record.kept, ensure_ascii=False) if record.kept else None
+                values = vars(record) | {"kept": kept, "perfect": data.perfect}
                 yield (
                     *(job.dataset, data.task, data.size, tier, self.manifest.tiers.index(tier) + 1, job.algorithm),
                     *(job.split, str(job.variant.axis), job.variant.fraction, job.variant.repeat),
-                    *(str(record.status), metric_for(len(data.classes)).name),
-                    *(kept if name == "kept" else getattr(record, name) for name in self._record_columns),
+                    *(str(record.status), data.metric or metric_for(len(data.classes)).name),
+                    *(values[name] for name in self._record_columns),
                 )
 
 

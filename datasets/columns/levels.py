@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tierbench.datasets.columns.cells import NO_VALUE, Cells, label_key, truth_of
+from tierbench.datasets.columns.profile import ColumnProfile
 from tierbench.datasets.columns.schema import ColumnSchema
 
 NUMERAL = re.compile(r"-?[0-9]{1,40}([.,][0-9]{1,40})?(e[-+]?[0-9]{1,2})?")
@@ -20,12 +21,9 @@ MIN_ROWS_PER_LEVEL = 3
 class LevelMatcher:
     """A reader of one category's new cells, which spells each as the training level that it stands for."""
 
-    def __init__(self, column: ColumnSchema, training_values: pa.ChunkedArray) -> None:
-        self._column = column
-        self.levels = training_values.chunk(0).dictionary.cast(pa.large_string())
-        self.expects_new_levels = len(training_values) - training_values.null_count < MIN_ROWS_PER_LEVEL * len(
-            self.levels
-        )
+    def __init__(self, column: ColumnSchema, training: ColumnProfile) -> None:
+        self._column, self.levels = column, training.levels
+        self.expects_new_levels = training.filled < MIN_ROWS_PER_LEVEL * len(self.levels)
 
     def read(self, written: pa.ChunkedArray) -> tuple[pa.Array, int, str]:
         """Return the levels, how many cells have one that training never saw, and the first of those."""

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -17,6 +17,7 @@ from tierbench.datasets.columns.dates import date_order_of
 from tierbench.datasets.columns.detect import ParseHints, detect_date, detect_number
 from tierbench.datasets.columns.levels import LevelMatcher
 from tierbench.datasets.columns.numbers import DECIMAL_MARKS, DURATION, Numerals
+from tierbench.datasets.columns.profile import ColumnProfile
 from tierbench.datasets.columns.scales import ScaleMatcher
 from tierbench.datasets.columns.schema import ColumnSchema
 from tierbench.datasets.errors import AmbiguousError, DataError
@@ -33,13 +34,18 @@ class NewRowParser:
     """A parser of new rows, batch after batch. A cell that does not fit either stops it or is counted for `notes`."""
 
     def __init__(
-        self, training: Card, schema: Sequence[ColumnSchema], known: pa.Table, new: Card, delimiter: str | None
+        self,
+        forced: Collection[str],
+        schema: Sequence[ColumnSchema],
+        known: Mapping[str, ColumnProfile],
+        new: Card,
+        delimiter: str | None,
     ) -> None:
-        """Take the `known` features of the training table.
+        """Take what is `known` of the training columns, and the names of those whose kind the user `forced`.
 
         `new` and `delimiter` say how the new rows are written. The user vouches for the columns in its `keep`.
         """
-        self._training, self._forced, self._delimiter = known, training.kinds, delimiter
+        self._training, self._forced, self._delimiter = known, forced, delimiter
         names = [column.name for column in schema if column.role == "feature"]
         self._columns = [
             replace(column, markers=(*column.markers, *markers_for(column.name, new.missing, names)))
@@ -150,7 +156,7 @@ class NewRowParser:
                     f"has a level that the study never saw, such as {self._examples[name]}. It saw the likes of {known}"
                 )
             raise DataError(f"Nearly every cell of {name!r} {what}.")
-        was_filled = (known := self._training[name]).null_count < (1 - NEARLY_ALL) * len(known)
+        was_filled = self._training[name].gaps < (1 - NEARLY_ALL) * self._training[name].rows
         if (
             was_filled
             and self._gaps[name] >= max(MIN_LOST_CELLS, NEARLY_ALL * self._rows)
@@ -203,7 +209,7 @@ class NewRowParser:
         """Return the cells, with 1 and 0 for yes and no if the column held only those in training."""
         if column.kind != "number" or not cells.matching(r"^\pL+$").any():
             return cells.values
-        if not set(self._training[column.name].unique().to_pylist()) <= {0, 1, None}:
+        if not set(self._training[column.name].values) <= {0, 1}:
             return cells.values
         digits = {True: "1", False: "0", None: None}
         return pa.array([digits[truth_of(cell)] or cell for cell in cells.values.to_pylist()], cells.values.type)
@@ -212,7 +218,7 @@ class NewRowParser:
         """Decide how to read the likes of 1,234: by the file's other columns, or else by the training values."""
         marks = {each.decimal for each in self._formats.values() if each.decimal}
         if len(marks) != 1:
-            low, high = (bound.as_py() or 0 for bound in pc.min_max(self._training[column.name]).values())
+            low, high = values[[0, -1]] if len(values := self._training[column.name].values) else (0, 0)
             by_mark = {mark: Numerals.of(cells.values).values(mark) for mark in DECIMAL_MARKS}
             marks = {mark for mark, read in by_mark.items() if not ((read < low) | (read > high)).any()}
         if len(marks) != 1 and self._delimiter == "," and column.decimal != ",":

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from tierbench.datasets.columns.cells import Cells, matches
 from tierbench.datasets.columns.codes import MIN_RATIO_OF_NINES, is_all_nines
 from tierbench.datasets.columns.numbers import CURRENCY, Numerals, as_fractions
+from tierbench.datasets.columns.profile import ColumnProfile, nonzero_sizes
 from tierbench.datasets.columns.schema import ColumnSchema
 from tierbench.datasets.columns.units import PERCENT, units_in_name, usual_unit
 from tierbench.datasets.errors import DataError
-from tierbench.datasets.storage.chunks import cells_at
 from tierbench.utils.arrays import Floats
 from tierbench.utils.formatting import quoted_list, rounded
 
@@ -30,8 +30,8 @@ OUTSIDE = 1.25
 class ScaleMatcher:
     """A checker of one column's new numbers. A column that the user `vouches` for is never refused."""
 
-    def __init__(self, column: ColumnSchema, training_values: pa.ChunkedArray, vouches: bool) -> None:
-        self._column, self._training, self._vouches = column, training_values, vouches
+    def __init__(self, column: ColumnSchema, training: ColumnProfile, vouches: bool) -> None:
+        self._column, self._training_sizes, self._vouches = column, training.sizes, vouches
         self._units: set[str] = set()
         self._divides: bool | None = None
         self._sample: list[Floats] = []
@@ -56,7 +56,7 @@ class ScaleMatcher:
 
     def match(self, values: pa.Array) -> pa.Array:
         """Return numbers, with 25% read as 25, on the training scale."""
-        sizes = _sizes(values)
+        sizes = nonzero_sizes(values)
         if self._divides is None and len(sizes):
             self._divides = self._must_divide(sizes)
         if sum(map(len, self._sample)) < SAMPLE_ROWS:
@@ -97,11 +97,6 @@ class ScaleMatcher:
     def _trained_units(self) -> set[str]:
         return {self._column.unit} if self._column.unit else units_in_name(self._column.name)
 
-    @cached_property
-    def _training_sizes(self) -> Floats:
-        rows = len(self._training)
-        return _sizes(cells_at(self._training, np.arange(0, rows, rows // SAMPLE_ROWS + 1)))
-
     def _must_divide(self, sizes: Floats) -> bool:
         """Return whether to divide by 100. Where only one side has a percent sign, the training values decide."""
         had_sign, has_sign, old = self._column.unit == PERCENT, PERCENT in self._units, self._training_sizes
@@ -118,11 +113,6 @@ class ScaleMatcher:
             f"Column {self._column.name!r} has {'percent signs only here' if has_sign else 'lost its percent signs'}, "
             "and its values do not show whether 25 or 0.25 stands for 25%. Write it as it was in training."
         )
-
-
-def _sizes(values: pa.Array) -> Floats:
-    sizes = np.abs(values.drop_null().to_numpy())
-    return np.asarray(sizes[sizes > 0])
 
 
 def _are_apart(new: Floats, old: Floats, had_unit: bool) -> bool:

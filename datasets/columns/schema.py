@@ -14,6 +14,9 @@ class DropReason(StrEnum):
 
     ASKED = "as asked"
     GROUP = "group column"
+    WEIGHT = "the weights"
+    INCUMBENT = "the incumbent's scores"
+    OUTCOME = "known only for true cases"
     EMPTY = "empty"
     CONSTANT = "constant"
     IDENTIFIER = "identifier"

@@ -51,6 +51,11 @@ def read_files(paths: list[Path], card: Card) -> RawTable:
     return RawTable(table, notes, parts[0].delimiter, sum(part.text_bytes or 0 for part in parts))
 
 
+def read_frame(table: pa.Table) -> RawTable:
+    """Return a table that is in memory as if it had been read from a file."""
+    return _with_unique_names(RawTable(Spool().table([plain_columns(table)])))
+
+
 def plain_columns(table: pa.Table) -> pa.Table:
     """Spread records into columns, and turn lists, bytes and other such types into text."""
     while any(map(pa.types.is_struct, table.schema.types)):

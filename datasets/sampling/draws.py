@@ -9,7 +9,7 @@ from tierbench.datasets.sampling.splits import FOLDS, splitter_for, stratified_p
 from tierbench.datasets.sampling.variants import Axis, Variant, derive_seed
 from tierbench.datasets.sampling.view import DataView
 from tierbench.datasets.storage.typed_table import TypedTable, open_table
-from tierbench.utils.arrays import Array, Mask, Rows
+from tierbench.utils.arrays import Array, Mask, Rows, at_rows
 
 
 @dataclass(frozen=True)
@@ -27,19 +27,28 @@ class VariantData:
         return splitter_for(self.table).folds(rows.rows, self.fold_seed + repetition, count)
 
 
-def draw(content_hash: str, variant: Variant, seed: int, split: int = 0) -> VariantData:
-    """Open a typed table, split it, and return the rows and columns that the variant uses."""
+def draw(content_hash: str, variant: Variant, seed: int, split: int = 0, all_rows: bool = False) -> VariantData:
+    """Open a typed table, split it, and return the rows and columns that the variant uses.
+
+    With `all_rows`, the test rows are training rows too.
+    """
     table = open_table(content_hash)
     train, test = splitter_for(table, split).holdout(derive_seed(seed, "split"))
+    train = np.arange(len(table.target)) if all_rows else train
     features, full_rows = table.features, len(train)
     if variant.axis is Axis.ROWS:
         train = train[_is_drawn(table.strata[train], variant, seed)]
     elif variant.axis is Axis.COLUMNS and features.num_columns > 1:
         features = features.select(np.flatnonzero(_is_drawn(np.zeros(features.num_columns), variant, seed)).tolist())
+
+    def view(rows: Rows) -> DataView:
+        weights = at_rows(table.weights, rows)
+        return DataView(features, rows, table.target[rows], table.n_classes, table.times is not None, weights)
+
     return VariantData(
         table=table,
-        train=DataView(features, train, table.target[train], table.n_classes, table.times is not None),
-        test=DataView(features, test, table.target[test], table.n_classes),
+        train=view(train),
+        test=view(test),
         full_rows=full_rows,
         fold_seed=derive_seed(seed, "folds", str(variant)),
     )

@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tierbench.datasets.storage.chunks import gather
-from tierbench.utils.arrays import Rows
+from tierbench.utils.arrays import Array, Rows, at_rows
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,8 @@ class DataView:
     """Some rows and feature columns of a typed table. Nothing is copied until it is asked for.
 
     `target` has a value for each of `rows`: a float, or a class number below `n_classes`, which is 0 for regression.
-    `is_timed` says that the rows to predict for come later than those to learn from.
+    `is_timed` says that the rows to predict for come later than those to learn from. `weights`, if there are any, say
+    how much each row counts.
     """
 
     features: pa.Table
@@ -26,6 +27,7 @@ class DataView:
     target: NDArray[Any]
     n_classes: int
     is_timed: bool = False
+    weights: Array | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -45,7 +47,8 @@ class DataView:
 
     def take(self, positions: Rows) -> Self:
         """Return the rows at these positions in this view."""
-        return replace(self, rows=self.rows[positions], target=self.target[positions])
+        weights = at_rows(self.weights, positions)
+        return replace(self, rows=self.rows[positions], target=self.target[positions], weights=weights)
 
     def sample(self, size: int, seed: int) -> Self:
         """Return `size` rows drawn at random, in their order, or all if there are no more.

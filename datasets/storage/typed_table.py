@@ -17,9 +17,9 @@ from tierbench.datasets.errors import DataError
 from tierbench.datasets.progress import report_progress
 from tierbench.datasets.storage.cache import TABLE_MARK, publish, require_space, scratch_folder, table_path
 from tierbench.datasets.storage.chunks import iter_slices, map_file
-from tierbench.utils.arrays import Rows
+from tierbench.utils.arrays import Array, Rows
 
-ROW_FIELDS = ("target", "source_rows", "copies", "groups", "times")
+ROW_FIELDS = ("target", "source_rows", "copies", "groups", "times", "weights", "benefits", "costs", "incumbent")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class TypedTable:
     """A dataset's usable rows. `n_classes` is 0 for regression.
 
     Rows with the same number in `copies` or `groups` stay on one side of every split. `times` ranks rows in time.
+    `incumbent` has the scores of the model in use as floats, or its labels as whole numbers.
     """
 
     features: pa.Table
@@ -36,6 +37,10 @@ class TypedTable:
     copies: Rows | None = None
     groups: Rows | None = None
     times: Rows | None = None
+    weights: Array | None = None
+    benefits: Array | None = None
+    costs: Array | None = None
+    incumbent: Array | None = None
 
     @property
     def strata(self) -> NDArray[Any]:

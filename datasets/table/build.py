@@ -15,6 +15,7 @@ from tierbench.datasets.progress import report_progress
 from tierbench.datasets.sampling.splits import MAX_TEST_SHARE, MIN_TEST_SHARE, splitter_for
 from tierbench.datasets.sampling.variants import derive_seed
 from tierbench.datasets.storage.typed_table import TypedTable
+from tierbench.datasets.table.goals import with_goals
 from tierbench.datasets.table.identifiers import drop_reason, is_repeating_id
 from tierbench.datasets.table.leaks import find_leaks
 from tierbench.datasets.table.outliers import MAX_CELLS, find_wild_cells
@@ -50,6 +51,7 @@ def build_table(parsed: ParsedTable, seed: int) -> BuiltTable:
         remedy = "`bench inspect` shows why; --keep restores one."
         raise DataError(f"{card.name} has no column left to learn from. {remedy}")
     table = TypedTable(pa.table(features), target.values, target.rows, len(target.classes))
+    table, goal_notes = with_goals(table, parsed.values, card)
     report_progress("checking", 0, 1)
     table, split, group_column = choose_split(table, parsed, seed := derive_seed(seed, "split"))
     columns = parsed.columns
@@ -67,7 +69,7 @@ def build_table(parsed: ParsedTable, seed: int) -> BuiltTable:
     leaks = find_leaks(
         table, np.delete(train, np.isin(train, wild)), trusted=features.keys() & {*card.keep, card.time_column}
     )
-    notes = [Note(NoteKind.SPLIT, split.reason), *map(caution, leaks.warnings)]
+    notes = [Note(NoteKind.SPLIT, split.reason), *goal_notes, *map(caution, leaks.warnings)]
     if split.column is None and card.split in (None, "auto"):
         notes += split_suggestions(parsed)
     if stops := [*leaks.stops, *stops]:

@@ -13,7 +13,9 @@ import pyarrow.compute as pc
 from tierbench.datasets.cards import Card, CardToScore
 from tierbench.datasets.columns.cells import FORMULA, name_key
 from tierbench.datasets.columns.schema import ColumnSchema, DropReason
+from tierbench.datasets.formats.files import read_frame
 from tierbench.datasets.notes import Note
+from tierbench.datasets.sources.frames import frame_table
 from tierbench.datasets.sources.locate import card_files
 from tierbench.datasets.sources.lookup import find_card
 from tierbench.datasets.storage.chunks import iter_slices
@@ -56,9 +58,13 @@ def read_new_rows(
     headless = _are_numbered([column.name for column in schema])
     # A few rows say little about which line is the header, and the reader takes the one that names the target.
     hint: dict[str, Any] = {} if headless else {"target": wanted[0]}
-    card = CardToScore(**vars(find_card(source, **overrides)) | hint)
-    files = card_files(card)
-    raw = read_raw(card, files)
+    files: dict[str, list[Path]]
+    if isinstance(source, pd.DataFrame):
+        card, files = CardToScore(name="data", source="", **Card.take(dict(overrides))), {}
+        raw = read_frame(frame_table(source))
+    else:
+        card = CardToScore(**vars(find_card(source, **overrides)) | hint)
+        raw = read_raw(card, files := card_files(card))
     if not len(raw.table):
         raise TierbenchError(f"{card.name} has no data rows.")
     present = raw.table.column_names

@@ -1,6 +1,6 @@
 """Reads a card's table and decides every column's kind and role, and the target."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from tierbench.datasets.storage.cache import require_space
 from tierbench.datasets.storage.chunks import filter_chunks, iter_chunks
 from tierbench.datasets.storage.spool import Spool
 from tierbench.datasets.table.duplicates import first_occurrences
+from tierbench.datasets.table.goals import check_prices, goal_reasons, weighted_rows
 from tierbench.datasets.table.identifiers import are_short_texts, drop_reason
 from tierbench.datasets.table.target import Target, read_target
 from tierbench.utils.arrays import Mask
@@ -58,9 +59,11 @@ def parse_table(card: Card, files: dict[str, list[Path]]) -> ParsedTable:
     hints = ParseHints.of(card, raw.delimiter)
     spool = Spool()
     require_space(CELL_BYTES * rows * raw.table.num_columns, f"Typing {card.name}")
-    typed, doubts = type_columns(raw.table, hints, card.kinds, set(card.drop) - {card.time_column}, spool)
+    amounts = {card.weight, *card.amount_columns.values()}
+    unused = set(card.drop) - {card.time_column, card.incumbent, *amounts}
+    typed, doubts = type_columns(raw.table, hints, card.kinds, unused, spool)
     del raw
-    as_written = {card.target, card.time_column, card.group_column, *card.keep, *card.drop}
+    as_written = {card.target, card.time_column, card.group_column, *amounts, *card.keep, *card.drop}
     if not card.is_first_revision:
         typed = [each if each.column.name in as_written else without_codes(each, spool) for each in typed]
     for column in (each.column for each in typed):
@@ -70,11 +73,16 @@ def parse_table(card: Card, files: dict[str, list[Path]]) -> ParsedTable:
         target = next((read_target(each, card) for each in typed if each.column.name == card.target), None)
     except DataError as error:
         raise DataError(describe_stops([*doubts, Stop((), str(error))])) from None
+    cells = {each.column.name: each.values for each in typed}
     if target:
         notes.append(target.note)
         if unlabelled := rows - len(target.rows):
             notes.append(caution(f"Left out {unlabelled:,} of {rows:,} rows, which have no target."))
-    columns, values = _assign_roles(typed, card, target, spool)
+        check_prices(card, target)
+        labelled, target = len(target.rows), weighted_rows(target, cells, card)
+        if weightless := labelled - len(target.rows):
+            notes.append(caution(f"Left out {weightless:,} of {rows:,} rows, whose weight is 0."))
+    columns, values = _assign_roles(typed, card, target, goal_reasons(target, cells, card), spool)
     return ParsedTable(
         card, rows, text_bytes, columns, values, target, (*notes, *_column_notes(columns)), tuple(doubts)
     )
@@ -101,6 +109,9 @@ def _with_exact_names(card: Card, table: pa.Table) -> Card:
         target=find(target),
         time_column=find(card.time_column),
         group_column=find(card.group_column),
+        weight=find(card.weight),
+        incumbent=find(card.incumbent),
+        **{role: find(name) for role, name in card.amount_columns.items()},
         drop=tuple(_find_column(name, names) for name in card.drop),
         keep=tuple(_find_column(name, names) for name in card.keep),
         kinds={_find_column(name, names): kind for name, kind in card.kinds.items()},
@@ -110,6 +121,8 @@ def _with_exact_names(card: Card, table: pa.Table) -> Card:
         raise DataError(f"{quoted_list(both)} cannot be both dropped and {other_role}.")
     if exact.target is not None and exact.target in (exact.time_column, exact.group_column):
         raise DataError(f"The target {exact.target!r} cannot also be the time or group column.")
+    if exact.target is not None and exact.target in (exact.weight, exact.incumbent, *exact.amount_columns.values()):
+        raise DataError(f"The target {exact.target!r} cannot also be the weight, the incumbent or an amount.")
     return exact
 
 
@@ -127,7 +140,7 @@ def _find_column(name: str, names: Collection[str]) -> str:
 
 
 def _assign_roles(
-    typed: list[TypedColumn], card: Card, target: Target | None, spool: Spool
+    typed: list[TypedColumn], card: Card, target: Target | None, reasons: Mapping[str | None, DropReason], spool: Spool
 ) -> tuple[tuple[ColumnSchema, ...], dict[str, pa.ChunkedArray]]:
     """Return the columns with their roles, and their values in the rows that have a target."""
     has_target = np.full(len(typed[0].values), target is None)
@@ -145,11 +158,13 @@ def _assign_roles(
     for each in typed:
         name = each.column.name
         column = _with_role(each.column, values[name], card, unlabelled, unique_rows)
+        if name in reasons and name not in card.keep:
+            column = replace(each.column, role="dropped", reason=reasons[name])
         is_label = column.kind == "category" and column.reason == DropReason.IDENTIFIER
         if is_label and not card.is_first_revision and are_short_texts(name, values[name]):
             column = replace(each.column, kind="text", is_unspaced=True, spellings={})
             values[name] = spool.column(convert(column, pa.chunked_array([part])) for part in iter_chunks(values[name]))
-        elif each.lacks_levels and (column.role == "feature" or name == card.group_column):
+        elif each.lacks_levels and (column.role == "feature" or name in (card.group_column, card.incumbent)):
             categorical = replace(each, column=column).with_levels(spool)
             column, values[name] = categorical.column, labelled(categorical.values)
         columns.append(column)

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tierbench.datasets.columns.schema import DropReason
 from tierbench.datasets.errors import DataError
 from tierbench.datasets.notes import Split, SplitKind
 from tierbench.datasets.sampling.splits import MIN_SPLIT_UNITS, TEST_SHARE, RandomSplitter
@@ -106,7 +107,12 @@ def _find_related_rows(
     if copies.sets is not None:  # Among copies, every column would seem to identify a subject.
         probe = probe.take(_first_of_each(copies.sets[probe.rows]))
     # A column that the user leaves out as a feature may still identify the subject, or hold the time.
-    columns = {each.name: each for each in parsed.columns if each.role != "target"}
+    about_the_target = (parsed.card.target, parsed.card.incumbent, parsed.card.weight)
+    columns = {
+        each.name: each
+        for each in parsed.columns
+        if each.name not in about_the_target and each.reason != DropReason.OUTCOME
+    }
     orders: dict[str, Rows] = {}
     measurements = set()
     for name, column in columns.items():

@@ -15,9 +15,10 @@ from tierbench.algorithms.classical.knn import KNN
 from tierbench.algorithms.classical.mlp import MLP
 from tierbench.algorithms.classical.svm import SVM, nystroem
 from tierbench.algorithms.data import Fold, TargetCoding, TrainingData
-from tierbench.algorithms.statistical.glm import GLM, LOG_LINKED
+from tierbench.algorithms.statistical.glm import GLM, LINKS
 from tierbench.algorithms.statistical.naive_bayes import NaiveBayes
-from tierbench.analysis.metrics import auc
+from tierbench.analysis.measuring import auc
+from tierbench.analysis.metrics import metric_for
 
 EFFORT = FitContext(seed=0)
 
@@ -28,7 +29,7 @@ def make_fold(n_classes, seed=0, rows=400):
     latent = x[:, 0] + x[:, 1] * x[:, 2] / 2 + random.normal(size=2 * rows) / 2
     y = np.digitize(latent, [0, 1][: n_classes - 1]) if n_classes else np.exp(latent / 3)
     coding = TargetCoding(n_classes, np.arange(n_classes))
-    return Fold(TrainingData(x[:rows], y[:rows], n_classes), x[rows:], y[rows:], coding)
+    return Fold(TrainingData(x[:rows], y[:rows], n_classes), x[rows:], y[rows:], coding, metric_for(n_classes))
 
 
 def plain(model, fold):
@@ -59,7 +60,7 @@ def test_the_glm_path_equals_separate_fits(family, n_classes, model):
     fold, penalties = make_fold(n_classes), [0.1, 10, 1000]
     path = GLM().predict_many(fold, [{"family": family, "penalty": penalty} for penalty in penalties], EFFORT)
     highest = np.inf
-    if family in LOG_LINKED:
+    if LINKS[family] == "log":
         x, highest = fold.train.x, fold.train.y.max()
         fold = replace(fold, held_out=fold.held_out.clip(x.min(axis=0), x.max(axis=0)))
     for penalty, predicted in zip(penalties, path, strict=True):

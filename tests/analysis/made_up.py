@@ -9,7 +9,7 @@ import pandas as pd
 
 from tierbench.analysis.inputs.context import AlgorithmInfo, DatasetInfo, StudyContext
 from tierbench.analysis.inputs.predictions import PredictionLoader, SavedPredictions
-from tierbench.analysis.metrics import auc, nmse
+from tierbench.analysis.measuring import auc, nmse
 
 TIERS = {
     "statistical": ("glm", "naive_bayes"),

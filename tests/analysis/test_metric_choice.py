@@ -8,7 +8,8 @@ from made_up import context_for, one_dataset, results
 
 from tierbench.analysis.api import analyze
 from tierbench.analysis.errors import AnalysisError
-from tierbench.analysis.metrics import METRICS, NMSE, nmse
+from tierbench.analysis.measuring import nmse
+from tierbench.analysis.metrics import METRICS, NMSE
 
 # NMSE as a percentage of the variance explained, which has another direction and another scale.
 EXPLAINED = replace(
@@ -41,7 +42,8 @@ def test_a_new_metric_is_named_scaled_and_given_intervals(monkeypatch, tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("cells", "message"), [({"metric": "nmse"}, "must be auc for classification"), ({"score": 1.5}, "between 0 and 1")]
+    ("cells", "message"),
+    [({"metric": "nmse"}, "must be auc, .* for classification"), ({"score": 1.5}, "between 0 and 1")],
 )
 def test_a_metric_must_fit_its_task_and_a_score_its_metric(cells: dict, message: str) -> None:
     with pytest.raises(AnalysisError, match=message):

@@ -6,27 +6,35 @@ from dataclasses import replace
 from tierbench.analysis.findings import Findings, TierEvidence
 from tierbench.analysis.gains.one_dataset import DatasetIntervals
 from tierbench.analysis.gains.tiers import Finding, TierComparison
-from tierbench.analysis.metrics import METRICS
+from tierbench.analysis.inputs.context import INCUMBENT
+from tierbench.analysis.inputs.results import metrics_in
 from tierbench.analysis.report.document import Block, Cell, SummaryCard, Table, data_table
 from tierbench.analysis.report.figures.style import Palette
 from tierbench.analysis.report.sections import cells
 from tierbench.analysis.scores.algorithms import algorithm_scores
 from tierbench.analysis.scores.prediction_scan import BusinessUnit
-from tierbench.analysis.text.formatting import direction_sentence, goodness_definition, positive_cases
+from tierbench.analysis.text.formatting import direction_sentence, goodness_definition, positive_cases, the_tier
 from tierbench.utils.formatting import BLANK, count, duration, listing, number, rounded
 
 
 def winner_cards(findings: Findings, evidence: TierEvidence, palette: Palette) -> Iterator[SummaryCard]:
     """Yield a card for each tier, with the scores and the time of its best model alone."""
-    overall, scores = evidence.overall, algorithm_scores(findings.complete.main).set_index("algorithm")
+    overall, scores = evidence.decisive, algorithm_scores(findings.complete.main).set_index("algorithm")
+    metrics = metrics_in(findings.complete.main)
     for tier in overall.tiers:
         if (name := overall.winners.get(tier)) is None:
             yield SummaryCard(tier, palette.colour(tier), False, "every job failed", [])
             continue
         own, members = scores.loc[name].dropna(), int((scores["tier"] == tier).sum())
-        facts = [Cell(number(own[each]), detail=metric.label) for each, metric in METRICS.items() if each in own]
+        facts = [Cell(number(own[each]), detail=metric.label) for each, metric in metrics.items() if each in own]
         if len(facts) != 1:
             facts.insert(0, Cell(number(own["goodness"]), detail="goodness"))
+        if money := evidence.only_money:
+            label, sign = ("profit", 1) if money.prices.are_for_actions else ("cost", -1)
+            facts.insert(0, Cell(rounded(sign * overall.goodness[tier]), detail=f"{label} per 1,000"))
+        if tier == INCUMBENT:
+            yield SummaryCard(name, palette.colour(tier), tier == overall.choice, "in use now", facts)
+            continue
         facts.append(Cell(duration(own["seconds"], short=True), detail="time"))
         note = "" if findings.jobs.tier_level else f"{tier} tier{f', best of {members}' if members > 1 else ''}"
         yield SummaryCard(name, palette.colour(tier), tier == overall.choice, note, facts)
@@ -39,7 +47,10 @@ def explain_scores(findings: Findings) -> str:
         parts.append(f"{goodness_definition(findings.metrics)}: 0 for a guess, and 1 when perfect.")
     if not findings.jobs.tier_level:
         parts.append("Time is what it takes to tune and fit a model once.")
-    if len(findings.complete.tiers) > 1 and not findings.jobs.tier_level:
+    if weights := sorted({f"“{info.weight}”" for info in findings.dataset_infos.values() if info.weight}):
+        parts.append(f"Rows are weighted by {listing(weights)}.")
+    is_priced = findings.evidence and findings.evidence.only_money
+    if len(findings.complete.tiers) > 1 and not findings.jobs.tier_level and not is_priced:
         parts.append("A gain can differ from the gap between these scores, since it allows for the luck of picking.")
     return " ".join(parts)
 
@@ -84,8 +95,10 @@ def situations_section(findings: Findings, evidence: TierEvidence, palette: Pale
         return
     first, *higher = overall.tiers
     rows = [_situation(each, palette, overall) for each in (overall, *others)]
-    sentence = f"The change from the {first} tier to {listing(higher)}, and the multiple of the whole tier's time."
-    sentence += f" {direction_sentence(findings.metrics)}"
+    sentence = f"The change from {the_tier(first)} to {listing(higher)}, and the multiple of the whole tier's time."
+    sentence += f" {direction_sentence(findings.metrics)}" + " This goes by the scores, not by money." * bool(
+        evidence.money
+    )
     if any(each.has_intervals for each in (overall, *others)):
         sentence += " Ranges are 95% intervals."
     if not all(each.has_intervals for each in (overall, *others)):
@@ -110,7 +123,10 @@ def datasets_section(findings: Findings, evidence: TierEvidence, palette: Palett
     facts = evidence.scores.main.subjects
     columns = {
         "Dataset": [Cell(each.label) for each in datasets],
-        "Recommended": [_recommendation(each, palette) for each in datasets],
+        "Recommended": [
+            _recommendation(money.tiers if (money := evidence.money.get(each.label)) else each, palette)
+            for each in datasets
+        ],
         "Gain": [
             cells.gain(each.gain(each.challenger), each.scale) if each.challenger else Cell(BLANK) for each in datasets
         ],

@@ -13,7 +13,7 @@ from tierbench.analysis.report.sections.terms import RICHNESS
 from tierbench.analysis.scores.algorithms import algorithm_scores, goodness_grid, win_rates
 from tierbench.analysis.stats.design import TierPanel
 from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, AlgorithmRanking
-from tierbench.analysis.text.formatting import p_clause
+from tierbench.analysis.text.formatting import p_clause, the_tier
 from tierbench.utils.formatting import count, listing
 
 
@@ -38,7 +38,7 @@ def _tradeoff(findings: Findings, evidence: TierEvidence, palette: Palette) -> C
 def _profiles(evidence: TierEvidence, palette: Palette) -> Chart:
     groups = evidence.datasets or (evidence.overall, *evidence.tasks, *evidence.sizes)
     first = evidence.overall.tiers[0]
-    sentence = f"Each tier's gain over the {first} tier. A gain inside the grey band is too small to matter."
+    sentence = f"Each tier's gain over {the_tier(first)}. A gain inside the grey band is too small to matter."
     if any(group.has_intervals for group in groups):
         sentence += " Bars are 95% intervals."
     if evidence.tests and not all(group.has_intervals for group in groups):

@@ -122,6 +122,11 @@ def _steps(findings: Findings) -> Iterator[str]:
         "simpler and then the faster, and the baseline is recommended if it is enough. The finding rests on the tier's "
         "score, lowered by the luck of picking among tiers. Intervals hold for all the higher tiers together."
     )
+    if evidence and evidence.money:
+        yield (
+            "With prices, the recommendation and the finding go by money, and each tier stands for its best model. The "
+            "margin is then that share of what knowing every outcome would add to acting without a model."
+        )
     if evidence and evidence.tests:
         yield (
             "The dataset is the unit of every test: algorithms and draws are averaged or selected away first. The "

@@ -7,7 +7,7 @@ from functools import partial
 import pandas as pd
 
 from tierbench.analysis.findings import Findings
-from tierbench.analysis.metrics import METRICS
+from tierbench.analysis.inputs.results import metrics_in
 from tierbench.analysis.report.document import Block, Cell, Table, data_table
 from tierbench.analysis.report.figures.style import Palette
 from tierbench.analysis.report.sections import cells
@@ -45,7 +45,7 @@ def results_section(findings: Findings, palette: Palette) -> Iterator[Block]:
 
 def _by_algorithm(jobs: pd.DataFrame, palette: Palette) -> Table:
     table = algorithm_scores(jobs)
-    metrics = [name for name in METRICS if table[name].notna().any()]
+    metrics = {name: metric.label for name, metric in metrics_in(jobs).items() if table[name].notna().any()}
     rows = [
         [
             *(Cell(row["algorithm"]), Cell(row["tier"], colour=palette.colour(row["tier"]))),
@@ -55,7 +55,7 @@ def _by_algorithm(jobs: pd.DataFrame, palette: Palette) -> Table:
         for row in table.to_dict("records")
     ]
     sentence = "Means over the datasets, with a failure counted as a guess. Times are geometric means."
-    header = ["Algorithm", "Tier", *(METRICS[name].label for name in metrics), "Goodness", "Time", "Failed"]
+    header = ["Algorithm", "Tier", *metrics.values(), "Goodness", "Time", "Failed"]
     return Table("By algorithm", sentence, header, rows, sortable=True)
 
 
@@ -68,7 +68,7 @@ def _by_dataset(jobs: pd.DataFrame, palette: Palette, *, tier_level: bool) -> Ta
             for name, failed in results[["algorithm", "failed"]].to_numpy()
         ]
     columns["Tier"] = [Cell(tier, colour=palette.colour(tier)) for tier in results["tier"]]
-    for name, metric in METRICS.items():
+    for name, metric in metrics_in(jobs).items():
         columns[metric.label] = map(cells.numeric, results["score"].where(results["metric"] == name))
     columns["In cross-validation"] = map(cells.numeric, results["cv_score"])
     columns["Goodness"] = map(cells.numeric, results["goodness"])
@@ -137,13 +137,13 @@ def consistency_section(findings: Findings, palette: Palette) -> Iterator[Block]
     rows = findings.consistency
     if rows.empty:
         return
-    several = rows["dataset"].nunique() > 1
+    several, metrics = rows["dataset"].nunique() > 1, metrics_in(findings.reported)
     if several:
         yield _over_datasets(rows, palette)
     columns = {
         **dataset_column(rows, findings.reported),
         **algorithm_column(rows, palette),
-        "Mean": [Cell(f"{number(row.mean)} {METRICS[row.metric].label}", row.mean) for row in rows.itertuples()],
+        "Mean": [Cell(f"{number(row.mean)} {metrics[row.metric].label}", row.mean) for row in rows.itertuples()],
         "Standard deviation": map(cells.numeric, rows["sd"]),
         "Lowest": map(cells.numeric, rows["lowest"]),
         "Highest": map(cells.numeric, rows["highest"]),

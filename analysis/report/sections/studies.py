@@ -34,7 +34,7 @@ def compose_comparison(answers: Sequence[tuple[StudyPair, Verdict]], margin: flo
 
 
 def change_tables(pair: StudyPair, margin: float) -> Iterator[Table]:
-    better = direction_sentence(task_metrics(pair.before.jobs["metric"]))
+    better = direction_sentence(task_metrics())
     for level, sentence in _LEVELS.items():
         rows = [
             [

@@ -8,10 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
 
 from tierbench.analysis.report.figures.style import MUTED, Palette, label, new_figure
+from tierbench.datasets.columns.profile import words
 from tierbench.model.explanation.result import ExplanationData, describe_cell
-from tierbench.model.prediction.drift import words
 from tierbench.utils.arrays import Array
 
 RAISES, LOWERS = "#d55e00", "#0072b2"
@@ -50,6 +51,23 @@ def reasons_chart(data: ExplanationData) -> Figure:
     axes.set_xlim(low, high + (high - low) / 5)
     axes.locator_params(axis="x", nbins=4)
     axes.set_xlabel(f"From {data.format_value(base)} to {data.format_value(ends[-1])}")
+    return figure
+
+
+def calibration_chart(data: ExplanationData) -> Figure:
+    """Draw what happened against what was predicted. A share has a bar of two standard errors each way."""
+    figure, bins = new_figure(3.9), data.calibration
+    axes, predicted, actual = figure.subplots(), bins["predicted"], bins["actual"]
+    axes.plot(predicted, actual, color=LOWERS, marker="o", linewidth=1)
+    if data.classes:
+        reach = 2 * np.sqrt(predicted * (1 - predicted) / bins["rows"])
+        axes.vlines(predicted, (actual - reach).clip(0), (actual + reach).clip(upper=1), color=LOWERS, alpha=0.45)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(PercentFormatter(1))
+    axes.axline((predicted[0], predicted[0]), slope=1, color=MUTED, linewidth=0.8, linestyle=":", zorder=0)
+    axes.set_xlabel("Predicted probability" if data.classes else "Mean prediction")
+    axes.set_ylabel("How often it was so" if data.classes else "Mean outcome")
+    axes.grid()
     return figure
 
 

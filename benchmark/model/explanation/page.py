@@ -16,13 +16,13 @@ PAIRS = "A strength of 1 means that one column follows from the other. Such colu
 
 
 def page(data: ExplanationData) -> bytes:
-    proof = "" if data.is_revised else "It was refitted, and gives the test predictions that the study saved."
+    proof = "It was refitted, and gives the test predictions that the study saved." * data.is_reproduced
     reasons = [Reason(data.model, proof)]
     reasons += map(Reason, filter(None, [data.redundancy_note, data.unused_note]))
     row = f"{data.row_summary} {data.row_note}"
     document = Document(
         title=data.dataset,
-        scope=f"{data.algorithm}, on {count(len(data.cells), 'test row')}",
+        scope=f"{data.algorithm}, on {count(len(data.cells), f'{data.origin} row')}",
         question="Why does the model predict what it does?",
         verdict=Verdict(data.headline, tuple(reasons), data.notes),
         cards=[_card(data, *line) for line in data.column_importance[:MAX_NAMED].itertuples(index=False)],
@@ -34,6 +34,7 @@ def page(data: ExplanationData) -> bytes:
                     Chart("reasons", "For one row", row, partial(charts.reasons_chart, data)),
                 ],
                 "How each column acts": _dependence(data),
+                "Calibration": [_calibration(data)],
                 "Redundant columns": [_pairs(data)],
                 "All columns": [_importance(data)],
                 "Method": [_method(data)],
@@ -57,6 +58,12 @@ def _dependence(data: ExplanationData) -> list[Block]:
     ]
 
 
+def _calibration(data: ExplanationData) -> Chart:
+    rows = "test rows" if data.origin == "test" else "training rows, each predicted by a model that did not see it"
+    sentence = f"Each dot is a tenth of the {rows}. On the diagonal, the predictions can be taken at their word."
+    return Chart("calibration", "", sentence, partial(charts.calibration_chart, data))
+
+
 def _pairs(data: ExplanationData) -> Table:
     rows = [
         [Cell(column), Cell(other), Cell(number(strength, 2), strength)]
@@ -76,11 +83,12 @@ def _importance(data: ExplanationData) -> Table:
 
 def _method(data: ExplanationData) -> Bullets:
     calibrated = ", after calibration on out-of-fold predictions" if data.classes else ""
+    base = count(data.background, f"{'training' if data.origin == 'test' else data.origin} row")
     return Bullets(
         [
             f"These are SHAP values of the whole pipeline, in units of {data.quantity}{calibrated}. "
             "For every row, the base and the columns' values add up to the prediction.",
-            f"The base is the mean prediction for {data.background} training rows. A column's value is the change "
+            f"The base is the mean prediction for {base}. A column's value is the change "
             "that comes of putting the row's own cell in place of theirs, averaged over orders of the columns.",
             "They show what the model does. They do not show what would happen if a column were changed in the world.",
         ]

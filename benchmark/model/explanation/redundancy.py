@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from tierbench.utils.arrays import Array
 
-ROWS = 2000
 MIN_STRENGTH = 0.9
 MAX_LEVELS = 30
 MIN_ROWS_PER_LEVEL = 5

@@ -6,6 +6,7 @@ from math import floor, log10
 
 import pandas as pd
 
+from tierbench.model.explanation.rows import Origin
 from tierbench.utils.arrays import Array, Rows
 from tierbench.utils.formatting import count, listing, number, shortened
 
@@ -19,7 +20,7 @@ REASONS_SHOWN = 10
 class ShapValues:
     """SHAP `values` by row, column and output, which with `base` add up to `predicted`.
 
-    The first of the table's `rows` is the one that is explained in full, and the rest are a sample of the test rows.
+    `rows` are positions among those that were offered. The first is the one that is explained in full.
     `others` counts the columns that are not in `columns`, which share one last value.
     """
 
@@ -30,12 +31,11 @@ class ShapValues:
     base: Array
     predicted: Array
     background: int
-    is_training_row: bool
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ExplanationData:
-    """An explanation's tables. `values` are for a sample of test rows, with features `cells`; `reasons` for one row."""
+    """An explanation's tables. `values` are for a sample of rows, with features `cells`; `reasons` for one row."""
 
     dataset: str
     algorithm: str
@@ -47,12 +47,14 @@ class ExplanationData:
     values: pd.DataFrame
     reasons: pd.DataFrame
     redundant: pd.DataFrame
+    calibration: pd.DataFrame
     cells: pd.DataFrame
+    origin: Origin
     background: int
     identifier: tuple[str, str] | None
     is_row_given: bool
     is_training_row: bool
-    is_revised: bool
+    is_reproduced: bool
     notes: tuple[str, ...]
 
     @cached_property
@@ -79,6 +81,8 @@ class ExplanationData:
 
     @property
     def redundancy_note(self) -> str:
+        if self.origin == "made-up":
+            return ""
         if self.redundant.empty:
             among = (
                 f" of the {len(self.column_importance)} strongest"
@@ -124,6 +128,8 @@ class ExplanationData:
     @property
     def row_note(self) -> str:
         """Where to find the row, and why it was chosen."""
+        if self.origin == "made-up":
+            return "It is the made-up row with the highest prediction."
         line = self.reasons["row"].iloc[0] + 2
         place = f"Rows count from 0, so it is line {line} of a spreadsheet whose header is line 1."
         if self.is_row_given:

@@ -11,15 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from tierbench.datasets.storage.chunks import gather
 from tierbench.model.explanation.result import ShapValues
-from tierbench.model.refit import RefittedModel, predict
+from tierbench.model.explanation.rows import compact
+from tierbench.model.scorer import Scorer
 from tierbench.utils.arrays import Array, Rows
 
 MAX_COLUMNS = 50
-MAX_ROWS, MIN_ROWS = 200, 10
+MIN_ROWS = 10
 SECONDS_FOR_ROWS = 20
-BACKGROUND_CANDIDATES, MAX_BACKGROUND, MIN_BACKGROUND = 1000, 32, 10
+MAX_BACKGROUND, MIN_BACKGROUND = 32, 10
 ORDERS_FOR_ONE_ROW = 8
 SCREENING_GROUPS, SCREENING_ROWS = 4 * MAX_COLUMNS, 10_000
 CELLS_PER_CALL = 4_000_000
@@ -29,7 +29,7 @@ CELLS_PER_CALL = 4_000_000
 class _DonorRows:
     """A pool of rows from which others are pieced together: `background` training rows, then those to explain."""
 
-    refitted: RefittedModel
+    scorer: Scorer
     table: pa.Table
     background: int
 
@@ -39,22 +39,25 @@ class _DonorRows:
         for part in np.array_split(picks.astype(np.intp), len(picks) * len(groups) // CELLS_PER_CALL + 1):
             by_group = [pa.array(rows) for rows in part.T]
             columns = [each.take(by_group[group]) for each, group in zip(self.table.columns, groups, strict=True)]
-            parts.append(predict(self.refitted, pa.table(columns, names=self.table.column_names)))
+            parts.append(self.scorer.predict(pa.table(columns, names=self.table.column_names)))
         return np.concatenate(parts).reshape(len(picks), -1)
 
 
-def compute(refitted: RefittedModel, chosen_row: int | None) -> ShapValues:
-    """Explain a sample of the test rows, and with more care the table's `chosen_row`, by default the highest scored."""
+def compute(scorer: Scorer, features: pa.Table, candidates: pa.Table, is_first_chosen: bool) -> ShapValues:
+    """Explain rows of `features` against a base from the `candidates`.
+
+    One row is explained with more care: the first if it was chosen, and otherwise the highest scored.
+    """
     # Compiling SHAP's loops takes six seconds, and they are too short to repay it.
     os.environ["NUMBA_DISABLE_JIT"] = "1"
     import shap
 
-    features, random = refitted.data.test.features, np.random.default_rng(0)
-    rows = random.permutation(refitted.data.test.rows)[:MAX_ROWS]
-    if chosen_row is None:
-        chosen_row = rows[predict(refitted, gather(features, rows)).reshape(len(rows), -1).max(axis=1).argmax()]
-    rows, background = np.append(chosen_row, rows), _background(refitted)
-    pool = _DonorRows(refitted, _compact(gather(features, np.append(background, rows))), len(background))
+    predicted, random = scorer.predict(features).reshape(len(features), -1), np.random.default_rng(0)
+    rows = np.append(
+        0 if is_first_chosen else predicted.max(axis=1).argmax(), np.arange(is_first_chosen, len(features))
+    )
+    background = _background(scorer, candidates)
+    pool = _DonorRows(scorer, compact(pa.concat_tables([background, features.take(rows)])), len(background))
 
     kept = _screen_columns(pool, random)
     groups = np.full(features.num_columns, len(kept))
@@ -80,20 +83,18 @@ def compute(refitted: RefittedModel, chosen_row: int | None) -> ShapValues:
         others=features.num_columns - len(kept),
         values=np.array([each.values.reshape(picks.shape[1], -1) for each in explained]),
         base=np.ravel(explained[0].base_values),
-        predicted=predict(refitted, gather(features, rows)).reshape(len(rows), -1),
+        predicted=predicted[rows],
         background=pool.background,
-        is_training_row=bool(chosen_row in refitted.data.train.rows),
     )
 
 
-def _background(refitted: RefittedModel) -> Rows:
-    """Return training rows spread evenly over the model's predictions, which a few random ones would not be."""
-    sample = refitted.data.train.sample(BACKGROUND_CANDIDATES, seed=0)
-    predicted = predict(refitted, gather(sample.features, sample.rows)).reshape(len(sample), -1)
+def _background(scorer: Scorer, candidates: pa.Table) -> pa.Table:
+    """Return rows spread evenly over the model's predictions, which a few random ones would not be."""
+    predicted = scorer.predict(candidates).reshape(len(candidates), -1)
     order = np.lexsort([predicted.max(axis=1), predicted.argmax(axis=1)])
-    affordable = CELLS_PER_CALL // (4 * MAX_COLUMNS * sample.features.num_columns)
-    size = min(max(affordable, MIN_BACKGROUND), MAX_BACKGROUND, len(sample))
-    return sample.take(order[(2 * np.arange(size) + 1) * len(sample) // (2 * size)]).rows
+    affordable = CELLS_PER_CALL // (4 * MAX_COLUMNS * candidates.num_columns)
+    size = min(max(affordable, MIN_BACKGROUND), MAX_BACKGROUND, len(candidates))
+    return candidates.take(order[(2 * np.arange(size) + 1) * len(candidates) // (2 * size)])
 
 
 def _screen_columns(pool: _DonorRows, random: np.random.Generator) -> Rows:
@@ -117,12 +118,3 @@ def _first_equal_rows(column: pa.ChunkedArray) -> Array:
     """Return, for each row, the first with the same value. SHAP then skips the swaps that would change nothing."""
     _, first, alike = np.unique(column.to_pandas().factorize()[0], return_index=True, return_inverse=True)
     return first[alike]
-
-
-def _compact(table: pa.Table) -> pa.Table:
-    """Drop the levels that these rows lack, which every call would otherwise carry."""
-    columns = [
-        each.cast(pa.large_string()).dictionary_encode() if pa.types.is_dictionary(each.type) else each
-        for each in table.columns
-    ]
-    return pa.table(columns, names=table.column_names).combine_chunks()

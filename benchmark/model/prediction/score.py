@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import reduce
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -16,28 +16,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tierbench.datasets.cards import FileOptions
+from tierbench.datasets.columns.profile import profile_columns
 from tierbench.datasets.columns.replay import NewRowParser
 from tierbench.datasets.storage.cache import scratch_folder
 from tierbench.datasets.table.new_rows import identifiers, read_new_rows
 from tierbench.errors import TierbenchError
+from tierbench.model.facts import OpenModel
+from tierbench.model.opening import open_model
 from tierbench.model.options import PredictOptions
 from tierbench.model.prediction.drift import Reservoir, find_drift
-from tierbench.model.select import SelectedModel, open_model
-from tierbench.study.folder import REPORT_FILES, STORE, STUDY_FILES
-from tierbench.study.study import Study
 from tierbench.utils.csv_safety import defuse, write_csv
 from tierbench.utils.formatting import count
 from tierbench.utils.output_folder import replacing
 from tierbench.utils.terminal import Terminal
 
-ROW = "row"
+if TYPE_CHECKING:
+    from tierbench.study.study import Study
+
+ROW, ACT = "row", "act"
 FEW_ROWS = 30
 MAX_DRIFT_SHOWN = 20
 # An identifier such as base64 gives. With no bracket, bar or space, it can neither call a function nor open a link.
 SIGNED_CODE = re.compile(r"[-+][\w+/=.-]*")
 
 
-def predict_frame(study: Study | str | Path, new: str | Path | pd.DataFrame, options: PredictOptions) -> pd.DataFrame:
+def predict_frame(study: "Study | str | Path", new: str | Path | pd.DataFrame, options: PredictOptions) -> pd.DataFrame:
     with open_model(study, options) as selected:
         scorer = BatchScorer(selected, new, options)
         frame = scorer.frame()
@@ -50,8 +53,7 @@ def predict_csv(study: Path, new: str, out: Path | TextIO, options: PredictOptio
     terminal = Terminal()
     with open_model(study, options) as selected:
         scorer = BatchScorer(selected, new, options)
-        inputs = [*scorer.inputs, Path(new).expanduser(), Path(selected.data.card.source)]
-        inputs += [selected.job.study.folder / name for name in (STORE, *STUDY_FILES, *REPORT_FILES)]
+        inputs = [*scorer.inputs, Path(new).expanduser(), *selected.inputs]
         with _open_output(out, inputs) as stream, terminal.messages.status("Scoring the rows"):
             scorer.write(stream)
         scorer.summarize(terminal)
@@ -60,35 +62,38 @@ def predict_csv(study: Path, new: str, out: Path | TextIO, options: PredictOptio
 class BatchScorer:
     """One pass over the new rows: call `frame` or `write`, and then `summarize`."""
 
-    def __init__(self, selected: SelectedModel, source: str | Path | pd.DataFrame, options: PredictOptions) -> None:
-        reading = FileOptions.take(dict(vars(options))) | {"keep": options.keep}
-        new = read_new_rows(source, selected.schema, options.id, reading)
+    def __init__(self, selected: OpenModel, source: str | Path | pd.DataFrame, options: PredictOptions) -> None:
+        reading, facts = FileOptions.take(dict(vars(options))) | {"keep": options.keep}, selected.facts
+        new = read_new_rows(source, facts.columns, options.id, reading)
         self._selected, self._new = selected, new
-        self._parser = NewRowParser(
-            selected.data.card, selected.schema, selected.table.features, new.card, new.delimiter
-        )
+        self._parser = NewRowParser(facts.forced, facts.columns, facts.profiles, new.card, new.delimiter)
         self._sample = Reservoir(len(new.features))
         self.inputs = new.files
-        self.rows = self._defused = self._blank = 0
+        self.rows = self._defused = self._blank = self._acted = 0
         name = new.identifier or ROW
-        self._header = [f"{name}_" if name in selected.outputs else name, *selected.outputs]
+        outputs = [*facts.outputs, *[f"{ACT}_" if ACT in facts.outputs else ACT] * facts.acts]
+        self._header = [f"{name}_" if name in outputs else name, *outputs]
 
     def frame(self) -> pd.DataFrame:
-        parts = [pd.concat([ids.to_pandas(), pd.DataFrame(scores)], axis=1) for ids, scores in self._batches()]
+        parts = [pd.DataFrame(dict(enumerate([ids.to_pandas(), *outputs]))) for ids, outputs in self._batches()]
         return pd.concat(parts, ignore_index=True).set_axis(self._header, axis=1)
 
     def write(self, stream: TextIO) -> None:
         batches = (
-            zip(map(self._cell, ids.to_pylist()), *scores.T.tolist(), strict=True) for ids, scores in self._batches()
+            zip(map(self._cell, ids.to_pylist()), *(each.tolist() for each in outputs), strict=True)
+            for ids, outputs in self._batches()
         )
         write_csv(stream, self._header, chain.from_iterable(batches))
 
     def summarize(self, terminal: Terminal) -> dict[str, Any]:
         """Say what was scored and what has drifted, and return the notes and the drift."""
-        training = self._selected.model.call("tierbench.model.refit:training_sample", self._sample.size)
-        drifted = find_drift(training.select(list(self._new.features)), self._sample.rows)
+        facts, rows = self._selected.facts, self._selected.rows
+        training = (
+            profile_columns(rows.train.features.select(facts.features), rows.train.rows) if rows else facts.profiles
+        )
+        drifted = find_drift(training, self._sample.rows)
         notes, drift = [*self._selected.notes, *self._notes()], {each.column: each.change for each in drifted}
-        for line in (str(self._selected.job), *notes, *self._summary(drift)):
+        for line in (facts.summary, *notes, *self._summary(drift)):
             terminal.say(line)
         return {"notes": notes, "drift": drift}
 
@@ -103,7 +108,16 @@ class BatchScorer:
         return notes
 
     def _summary(self, drift: dict[str, str]) -> Iterator[str]:
-        yield f"Scored {count(self.rows, 'row')} with {self._selected.quantity}."
+        facts = self._selected.facts
+        yield f"Scored {count(self.rows, 'row')} with {facts.quantity}."
+        if facts.is_priced:
+            from tierbench.analysis.text.money import offset_note, policy_sentence
+
+            policy = self._selected.call("builtins:getattr", "policy")
+            acts = (
+                f"{self._header[-1]!r} is 1 in {count(self._acted, 'row')}. {policy_sentence(policy, facts.quantity)}"
+            )
+            yield acts if facts.acts else offset_note(policy)
         if not drift:
             few = ", though so few rows would show only a great change" if self.rows < FEW_ROWS else ""
             yield f"No column has drifted from the training data{few}."
@@ -119,11 +133,13 @@ class BatchScorer:
             features = self._parser.parse(self._new.select_features(batch))
             self._sample.add(features)
             self._blank += reduce(pc.and_, map(pc.is_null, features.columns)).to_numpy().sum()
-            scores = self._selected.model.call("tierbench.model.refit:predict", features).reshape(len(batch), -1)
+            scores, acts = self._selected.call("tierbench.model.scorer:Scorer.decide", features)
+            outputs = [*scores.reshape(len(batch), -1).T, *([] if acts is None else [acts.astype(int)])]
+            self._acted += 0 if acts is None else acts.sum()
             if self._new.identifier:
-                yield identifiers(batch[self._new.identifier]), scores
+                yield identifiers(batch[self._new.identifier]), outputs
             else:
-                yield pa.chunked_array([self.rows + np.arange(len(batch))]), scores
+                yield pa.chunked_array([self.rows + np.arange(len(batch))]), outputs
             self.rows += len(batch)
         self._parser.finish()
 

@@ -88,7 +88,7 @@ def test_one_datasets_interval_holds_the_gain_on_new_rows(case, splits):
             if split == seed % splits:
                 new = slice(seed % 15, None, 15)
                 scores = [
-                    metric.measure(new_y[new], predict(name, x[train], y[train], new_x[new])) for name in LEARNERS
+                    metric.measure(new_y[new], predict(name, x[train], y[train], new_x[new]), None) for name in LEARNERS
                 ]
                 truths.append(np.diff(metric.skill(np.array(scores)).clip(0)))
         scan = scan_predictions(jobs, lambda *job, saved=saved: saved[job])

@@ -1,7 +1,5 @@
 """The quick jackknife agrees with a plain bootstrap that resamples rows and calls scikit-learn."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +12,9 @@ from tierbench.analysis.inputs.predictions import SavedPredictions
 from tierbench.analysis.metrics import AUC, NMSE
 from tierbench.analysis.stats import jackknife
 
-auc_replicates, nmse_replicates = (partial(jackknife.score_replicates, metric=metric) for metric in (AUC, NMSE))
+auc_replicates, nmse_replicates = (
+    lambda test, metric=metric: jackknife.score_replicates(test, metric)[0] for metric in (AUC, NMSE)
+)
 
 
 def plain_recall(actual: np.ndarray, scores: np.ndarray) -> float:

@@ -3,6 +3,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from tierbench.datasets.columns.profile import profile_columns
 from tierbench.model.prediction.drift import Reservoir, find_drift
 
 
@@ -13,7 +14,7 @@ def drifted(before, after, batch=10**9):
     sample = Reservoir(after.shape[1])
     for start in range(0, len(after), batch):
         sample.add(typed(after[start : start + batch]))
-    return {each.column for each in find_drift(typed(before), sample.rows)}
+    return {each.column for each in find_drift(profile_columns(typed(before)), sample.rows)}
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import pytest
 
 import tierbench
 from tierbench import TierbenchError
-from tierbench.model.select import select_job
+from tierbench.model.select import select_model
 from tierbench.model.training_data import find_training_data
 
 PLUGIN = """
@@ -49,7 +49,7 @@ def test_the_choice_comes_from_the_studys_records(folder):
     study = edit(
         folder, "records", lambda record: record.update(dict.fromkeys(["score", "cv_score"], 1 - record["score"]))
     )
-    assert select_job(study, None, None).algorithm == study.answer["recommended"] == "naive_bayes"
+    assert select_model(study, None, None).algorithm == study.answer["recommended"] == "naive_bayes"
 
 
 @pytest.mark.parametrize(

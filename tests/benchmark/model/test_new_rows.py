@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 from tierbench import TierbenchError
+from tierbench.datasets.columns.profile import profile_columns
 from tierbench.datasets.columns.replay import NewRowParser
 from tierbench.datasets.prepare import prepare
 from tierbench.datasets.sources.lookup import find_card
@@ -29,7 +30,11 @@ def read(tmp_path_factory, orders):
             source = folder / "new.csv"
         new = read_new_rows(source, training.columns, None, reading)
         parser = NewRowParser(
-            training.card, training.columns, open_table(training.content_hash).features, new.card, new.delimiter
+            training.card.kinds,
+            training.columns,
+            profile_columns(open_table(training.content_hash).features),
+            new.card,
+            new.delimiter,
         )
         whole = pa.concat_tables(new.batches)
         parts = [

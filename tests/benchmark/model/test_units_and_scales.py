@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import tierbench
 from tierbench import TierbenchError
+from tierbench.datasets.columns.profile import profile_columns
 from tierbench.datasets.columns.replay import NewRowParser
 from tierbench.datasets.prepare import prepare
 from tierbench.datasets.sources.lookup import find_card
@@ -70,7 +71,11 @@ def typed(training, new, **reading):
     dataset = prepare(find_card(training, target="y"), 0)
     rows = read_new_rows(new, dataset.columns, None, reading)
     parser = NewRowParser(
-        dataset.card, dataset.columns, open_table(dataset.content_hash).features, rows.card, rows.delimiter
+        dataset.card.kinds,
+        dataset.columns,
+        profile_columns(open_table(dataset.content_hash).features),
+        rows.card,
+        rows.delimiter,
     )
     table = pa.concat_tables(parser.parse(rows.select_features(batch)) for batch in rows.batches)
     parser.finish()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from tierbench.model.calibration import Calibration
+from tierbench.algorithms.calibration import Calibration
 
 
 def calibrate(scores, actual):

@@ -1,0 +1,62 @@
+"""The answer in money: how much more, whom to act on, and against doing without a model."""
+
+from collections.abc import Iterator
+
+from tierbench.analysis.gains.money import MoneyComparison
+from tierbench.analysis.inputs.context import DatasetInfo
+from tierbench.analysis.scores.money import Policy
+from tierbench.analysis.text.formatting import the_model
+from tierbench.utils.formatting import rounded
+
+
+def gain_clause(money: MoneyComparison, subject: str) -> str:
+    """Return what the challenger, called `subject`, earns against the baseline."""
+    tiers = money.tiers
+    gain, baseline = tiers.gain(str(tiers.challenger)).value, the_model(tiers.winners[tiers.baseline])
+    if money.prices.are_for_actions:
+        change = f"earns {rounded(abs(gain))} {'less' if gain < 0 else 'more'}" if gain else "earns no more"
+    else:
+        change = f"costs {rounded(abs(gain))} {'more' if gain < 0 else 'less'}" if gain else "costs no less"
+    return f"{subject} {change} than {baseline} for each 1,000 rows"
+
+
+def interval_sentence(money: MoneyComparison) -> str:
+    gain, margin = money.tiers.gain(str(money.tiers.challenger)), rounded(money.tiers.margin, 2)
+    interval = f"The gain's 95% interval is {rounded(gain.low)} to {rounded(gain.high)}. " * gain.has_interval
+    return f"{interval}A gain matters from {margin} for each 1,000 rows."
+
+
+def action_sentences(money: MoneyComparison, info: DatasetInfo | None) -> Iterator[str]:
+    """Yield how to use the recommended model, and what that earns against doing without one."""
+    name = the_model(money.tiers.recommended)
+    model, blanket = money.models[str(money.tiers.recommended)], money.blanket
+    if money.prices.are_for_actions:
+        event = f"“{info.target}” is “{info.classes[-1]}”" if info else "a row is a true case"
+        rule = policy_sentence(model.policy, f"the probability that {event}")
+        yield f"{rule} With {name}, that is {model.share:.0%} of the rows."
+        yield (
+            f"For each 1,000 rows, {name} then earns {rounded(model.profit.value)}, "
+            f"against {rounded(blanket)} from acting on everyone and 0 from acting on no one."
+        )
+    else:
+        offset, target = model.policy.offset, f" of “{info.target}”" if info else ""
+        change = f"Add {rounded(offset)} to" if offset >= 0 else f"Take {rounded(-offset)} from"
+        yield f"{change} each of {name}'s predictions{target}. It is then too high for {model.share:.0%} of the rows."
+        yield (
+            f"For each 1,000 rows, its errors then cost {rounded(-model.profit.value)}, "
+            f"against {rounded(-blanket)} for the best constant."
+        )
+
+
+def policy_sentence(policy: Policy, probability: str) -> str:
+    if (threshold := policy.threshold) is not None:
+        return f"Act where {probability} is above {rounded(100 * threshold)}%."
+    benefit, cost = (
+        f"“{policy.columns[role]}”" if role in policy.columns else rounded(getattr(policy, role))
+        for role in ("benefit", "cost")
+    )
+    return f"Act where {probability}, times {benefit}, is above {cost}."
+
+
+def offset_note(policy: Policy) -> str:
+    return f"Its predictions include an offset of {rounded(policy.offset)}, which makes their errors cheapest."
