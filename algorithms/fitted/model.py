@@ -22,7 +22,7 @@ class FittedModel:
 
     def predict(self, data: DataView) -> Array:
         preprocessor = self.preprocessor
-        encoded = (preprocessor.transform(preprocessor.read(batch.table())) for batch in data.batches(self.batch))
+        encoded = (preprocessor.transform(preprocessor.read(batch)) for batch in data.batches(self.batch))
         predicted = np.concatenate([preprocessor.coding.decode(self.predictor(x), len(x)) for x in encoded])
         return self.adjustment(predicted) if self.adjustment else predicted
 

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from tierbench.algorithms.warmup import imported
@@ -15,6 +17,7 @@ from tierbench.utils.arrays import Array, Rows
 
 CALENDAR_NAME = re.compile(r"(?<![a-z])(hour|hr|weekday|wday|dow|day.?of.?week|month|mnth|mo|season|quarter)(?![a-z])")
 LAST_CALENDAR_VALUE = 24
+MICROSECONDS_A_DAY = 86_400e6
 WORD_BUCKETS = 2**16
 WORD = re.compile(r"\b\w\w+\b")
 # The reader puts a zero-width space after each letter of Thai, Japanese and Chinese.
@@ -89,16 +92,16 @@ class ColumnKinds:
         names = (numbers, list(self.levels), [*cycles, *self.calendar], self.texts)
         return FeatureSources(*(np.array(each, dtype=object) for each in names))
 
-    def read(self, table: pd.DataFrame) -> FeatureArrays:
-        dates = [table[name].dt for name in self.dates]
-        cycles = [part for date in dates for part in (date.hour, date.day_of_week, date.month)]
+    def read(self, table: pa.Table) -> FeatureArrays:
+        dates = [table[name] for name in self.dates]
+        cycles = [part(date) for date in dates for part in (pc.hour, pc.day_of_week, pc.month)]
         derived = [
             *cycles,
-            *(date.day for date in dates),
-            *((table[name].dt.tz_localize(None) - pd.Timestamp(0)) / pd.Timedelta(days=1) for name in self.dates),
-            *(table[name].str.len() for name in self.texts),
+            *map(pc.day, dates),
+            *(date.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy() / MICROSECONDS_A_DAY for date in dates),
+            *(pc.utf8_length(table[name]) for name in self.texts),
         ]
-        numbers = np.hstack([table[self.numbers].to_numpy(float), _stack(derived, len(table), float)])
+        numbers = _stack([*(table[name] for name in self.numbers), *derived], len(table), float)
         calendar = _stack([*cycles, *(table[name] for name in self.calendar)], len(table), float)
         return FeatureArrays(
             numbers=np.where(np.isfinite(numbers), numbers, np.nan),
@@ -113,16 +116,18 @@ def _is_calendar(name: str, table: pd.DataFrame) -> bool:
     return bool(CALENDAR_NAME.search(spaced)) and bool(table[name].dropna().between(0, LAST_CALENDAR_VALUE).all())
 
 
-def _codes(column: pd.Series, levels: pd.Index) -> Array:
-    known = levels.get_indexer(column.array.categories)
-    # A level that training never saw gets a code of its own, and pandas' -1 for missing picks the last entry.
-    return np.asarray(np.append(np.where(known < 0, len(levels), known) + 1, 0)[column.array.codes])
+def _codes(column: pa.ChunkedArray, levels: pd.Index) -> Array:
+    cells = column.combine_chunks()
+    known = pc.index_in(cells.dictionary, pa.array(levels.array)).to_numpy(zero_copy_only=False)
+    # A level that training never saw gets a code of its own, and a gap picks the last entry.
+    codes = np.append(np.fmin(known, len(levels)) + 1, 0).astype(np.intp)
+    return np.asarray(codes[(cells.indices.fill_null(len(known)) if cells.null_count else cells.indices).to_numpy()])
 
 
-def _words(texts: list[pd.Series]) -> sparse.csr_array:
+def _words(texts: list[pa.ChunkedArray]) -> sparse.csr_array:
     kind = imported("sklearn.feature_extraction.text").HashingVectorizer
     hasher = kind(n_features=WORD_BUCKETS, binary=True, norm=None, alternate_sign=False, analyzer=_tokens)
-    return sparse.csr_array(sparse.hstack([hasher.transform(text.fillna("")) for text in texts]))
+    return sparse.csr_array(sparse.hstack([hasher.transform(text.fill_null("").to_pylist()) for text in texts]))
 
 
 def _tokens(text: str) -> list[str]:
@@ -131,5 +136,5 @@ def _tokens(text: str) -> list[str]:
     return [*words, *MARKED_LETTER.findall(text), *MARKED_PAIR.findall(text)] if "\u200b" in text else words
 
 
-def _stack(columns: list[pd.Series] | list[Array], rows: int, dtype: type) -> Array:
+def _stack(columns: list[Any], rows: int, dtype: type) -> Array:
     return np.array(columns, dtype=dtype).reshape(len(columns), rows).T

@@ -12,6 +12,7 @@ from tierbench.algorithms.method import TrainingMethod
 from tierbench.algorithms.preprocessing.columns import ColumnKinds, FeatureArrays
 from tierbench.algorithms.preprocessing.encoding import SCALED, Encoder, Encoding, target_columns
 from tierbench.algorithms.warmup import warming_up
+from tierbench.datasets.sampling.view import DataView
 from tierbench.utils.arrays import Array
 
 
@@ -32,8 +33,8 @@ class Preprocessor:
         # Components need filled and scaled inputs, whatever the model that reads them.
         self.encoding = SCALED if method.features == "pca" else encoding
 
-    def read(self, table: pd.DataFrame) -> FeatureArrays:
-        return self.kinds.read(table)
+    def read(self, rows: DataView) -> FeatureArrays:
+        return self.kinds.read(rows.cells())
 
     def for_target(self, target: Array, n_classes: int, is_logged: bool = False) -> Self:
         """Return an unfitted copy that codes this target."""

@@ -145,7 +145,7 @@ def _encode_in_parts(data: DataView, count: int, preprocessor: Preprocessor, see
 
     def read(part: Rows) -> tuple[FeatureArrays, Array]:
         view = data.take(part)
-        return preprocessor.read(view.table()), view.target
+        return preprocessor.read(view), view.target
 
     def others() -> Iterator[TrainingData]:
         return (with_weights(preprocessor.transform_train(*read(part)), data.take(part)) for part in parts[1:])

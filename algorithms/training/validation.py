@@ -44,9 +44,8 @@ class CrossValidation:
 
     def read(self, data: DataView) -> tuple[Preprocessor, FeatureArrays]:
         """Return the algorithm's unfitted preprocessor, and the rows as it reads them."""
-        table = data.table()
-        preprocessor = self.algorithm.make_preprocessor(table, self.method)
-        return preprocessor, preprocessor.read(table)
+        preprocessor = self.algorithm.make_preprocessor(data.table(), self.method)
+        return preprocessor, preprocessor.read(data)
 
     def tune(self, space: Space) -> TuningResult | None:
         """Return the best candidate from `space`, or None if no fold can be scored."""

@@ -14,6 +14,7 @@ def compose_report(findings: Findings, verdict: Verdict) -> Document:
     palette = Palette(list(dict.fromkeys([*findings.jobs.tiers, *planned_tiers])))
     parts = {
         "Money": money.money_section(findings, evidence, palette) if evidence else (),
+        "Profit curve": money.curves_section(evidence, palette) if evidence else (),
         "Side by side": answer.models_section(findings, evidence, palette) if evidence else (),
         "Where it changes": answer.situations_section(findings, evidence, palette) if evidence else (),
         "Each dataset": answer.datasets_section(findings, evidence, palette) if evidence else (),

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from tierbench.analysis.gains.money import MoneyComparison
-from tierbench.analysis.inputs.context import DatasetInfo
+from tierbench.analysis.inputs.context import INCUMBENT, DatasetInfo
 from tierbench.analysis.scores.money import Policy
-from tierbench.analysis.text.formatting import the_model
-from tierbench.utils.formatting import rounded
+from tierbench.analysis.text.formatting import the_model, times_as_long
+from tierbench.utils.formatting import duration, rounded
 
 
 def gain_clause(money: MoneyComparison, subject: str) -> str:
@@ -17,7 +17,20 @@ def gain_clause(money: MoneyComparison, subject: str) -> str:
         change = f"earns {rounded(abs(gain))} {'less' if gain < 0 else 'more'}" if gain else "earns no more"
     else:
         change = f"costs {rounded(abs(gain))} {'more' if gain < 0 else 'less'}" if gain else "costs no less"
-    return f"{subject} {change} than {baseline} for each 1,000 rows"
+    # The headline has just named the incumbent.
+    return f"{subject} {change}{f' than {baseline}' * (tiers.baseline != INCUMBENT)} for each 1,000 rows"
+
+
+def simpler_sentence(money: MoneyComparison) -> str:
+    """Return how long the challenger takes, and what each simpler new model gives up."""
+    tiers, tier = money.tiers, str(money.tiers.challenger)
+    simpler = []
+    for each in reversed(tiers.finished_tiers[: tiers.finished_tiers.index(tiers.choice)]):
+        if each != INCUMBENT:
+            cost = f"gives up {rounded(loss, 2)}" if (loss := tiers.gain(tier, each).value) > 0 else "tested no worse"
+            simpler.append(f"{tiers.winners[each]} {cost} and {times_as_long(tiers.time_ratio(each, tier))}")
+    start = f"Tuning and fitting {tiers.winners[tier]} takes {duration(tiers.seconds[tier])}."
+    return f"{start} If you want something simpler, {'; '.join(simpler)}." if simpler else start
 
 
 def interval_sentence(money: MoneyComparison) -> str:

@@ -12,9 +12,9 @@ from tierbench.analysis.scores.tiers import scoring_jobs
 from tierbench.analysis.text.benefit import benefit_sentences, price_sentence
 from tierbench.analysis.text.certainty import certainty_sentence, exception_sentences, gain_sentence
 from tierbench.analysis.text.formatting import describe_gain, the_model, the_tier
-from tierbench.analysis.text.money import action_sentences, gain_clause, interval_sentence
+from tierbench.analysis.text.money import action_sentences, gain_clause, interval_sentence, simpler_sentence
 from tierbench.analysis.text.sentences import omission_sentences
-from tierbench.utils.formatting import count, duration, listing
+from tierbench.utils.formatting import count, listing
 
 _LEAST_SKILL, _FAR_AHEAD = 0.01, 0.05
 _DEPENDENCE = {"groups": "come in groups", "copies": "have copies", "time": "follow each other in time"}
@@ -73,10 +73,7 @@ def _money_reasons(findings: Findings, evidence: TierEvidence, money: MoneyCompa
         return
     yield Reason(certainty_sentence(findings, evidence), interval_sentence(money))
     gain = describe_gain(overall.gain(tier, tiers.baseline), overall.scale)
-    yield Reason(
-        f"Tuning and fitting {tiers.winners[tier]} takes {duration(tiers.seconds[tier])}.",
-        f"Against {the_tier(tiers.baseline)}, its tier {gain}.",
-    )
+    yield Reason(simpler_sentence(money), f"Against {the_tier(tiers.baseline)}, {the_tier(tier)} {gain}.")
 
 
 def _headline(findings: Findings, evidence: TierEvidence) -> str:

@@ -3,13 +3,12 @@
 from pathlib import Path
 
 from tierbench.analysis.text.money import offset_note, policy_sentence
-from tierbench.datasets.storage.chunks import gather
 from tierbench.errors import TierbenchError
 from tierbench.model.file import is_model_file
 from tierbench.model.from_study import refitted
 from tierbench.model.options import TrainOptions
 from tierbench.study.study import Study
-from tierbench.utils.formatting import count, format_bytes
+from tierbench.utils.formatting import count
 from tierbench.utils.output_folder import replacing
 from tierbench.utils.terminal import Terminal
 
@@ -26,7 +25,7 @@ def train_to_file(study: Study | str | Path, options: TrainOptions) -> Path:
     with refitted(study, options, all_rows=True) as model, terminal.messages.status("Training the model"):
         assert model.rows
         facts, rows = model.facts, model.rows.train
-        sample = gather(rows.features, rows.sample(ROWS_CHECKED, seed=0).rows)
+        sample = rows.sample(ROWS_CHECKED, seed=0).cells()
         policy = model.call("builtins:getattr", "policy")
         out.parent.mkdir(parents=True, exist_ok=True)
         with replacing(out) as draft:
@@ -39,5 +38,5 @@ def train_to_file(study: Study | str | Path, options: TrainOptions) -> Path:
         terminal.say(
             "This model is made of training rows, so the file holds them. Share it only as you would the data."
         )
-    terminal.say(f"Model: {out} ({format_bytes(out.stat().st_size)})")
+    terminal.say(f"Model: {out} ({out.stat().st_size:,} bytes)")
     return out

@@ -27,6 +27,10 @@ class LevelMatcher:
 
     def read(self, written: pa.ChunkedArray) -> tuple[pa.Array, int, str]:
         """Return the levels, how many cells have one that training never saw, and the first of those."""
+        if written.type == self.levels.type and not self._column.markers:
+            codes = pc.index_in(written, self.levels)
+            if codes.null_count == written.null_count:  # Every cell is written as a level is.
+                return pa.DictionaryArray.from_arrays(codes.combine_chunks(), self.levels), 0, ""
         cells = Cells.of(written, self._column.markers)
         unmatched = pc.invert(pc.is_in(cells.values, self.levels))
         respelled = pa.array(map(self._respell, cells.values.filter(unmatched).to_pylist()), pa.large_string())

@@ -67,9 +67,11 @@ class ScaleMatcher:
         """Return the numbers with the likes of 99999999 blank, where those are far beyond any in training."""
         if self._vouches or not len(old := self._training_sizes):
             return values
-        far = values.filter(pc.greater(pc.abs(values), MIN_RATIO_OF_NINES * old.max())).unique()
-        codes = pa.array(filter(is_all_nines, far.to_pylist()), values.type)
-        return pc.if_else(pc.is_in(values, codes), None, values)
+        numbers = values.to_numpy(zero_copy_only=False)
+        codes = list(
+            filter(is_all_nines, np.unique(numbers[np.abs(numbers) > MIN_RATIO_OF_NINES * old.max()]).tolist())
+        )
+        return pc.if_else(np.isin(numbers, codes), None, values) if codes else values
 
     def check_scale(self) -> None:
         """Stop if the numbers so far are of another size altogether than in training, unless their units agree."""

@@ -53,7 +53,7 @@ def read_files(paths: list[Path], card: Card) -> RawTable:
 
 def read_frame(table: pa.Table) -> RawTable:
     """Return a table that is in memory as if it had been read from a file."""
-    return _with_unique_names(RawTable(Spool().table([plain_columns(table)])))
+    return _with_unique_names(RawTable(plain_columns(table)))
 
 
 def plain_columns(table: pa.Table) -> pa.Table:

@@ -32,12 +32,16 @@ class DataView:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def cells(self) -> pa.Table:
+        """Return the features as they are stored."""
+        return gather(self.features, self.rows)
+
     def table(self) -> pd.DataFrame:
         """Return the features: numbers as float64, categories as `category`, dates as `datetime64`, text as `str`.
 
         A category's levels are sorted, and are only those in these rows, so that nothing shows of any others.
         """
-        taken = gather(self.features, self.rows)
+        taken = self.cells()
         columns = dict(zip(taken.column_names, map(_without_unused_levels, taken.columns), strict=True))
         frame = pa.table(columns).to_pandas()
         for name, column in columns.items():

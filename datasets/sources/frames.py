@@ -52,6 +52,8 @@ def _array(column: pd.Series) -> pa.Array:
         column = column.sparse.to_dense()
     if isinstance(column.dtype, pd.CategoricalDtype):
         return _as_text(column).dictionary_encode()
+    if isinstance(column.dtype, pd.StringDtype):
+        return pa.array(column.array, pa.large_string())
     # Columns of objects may mix types, so they are typed as a text file's cells would be.
     return pa.array(column, from_pandas=True) if column.dtype.kind in "biufmM" else _as_text(column)
 

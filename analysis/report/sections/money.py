@@ -16,21 +16,19 @@ from tierbench.utils.formatting import BLANK, rounded
 
 
 def money_section(findings: Findings, evidence: TierEvidence, palette: Palette) -> Iterator[Block]:
-    for number, (dataset, money) in enumerate(evidence.money.items()):
-        suffix = "" if evidence.only_money else f" on {dataset}"
-        sentence = (
-            f"{_describe(money.prices)} A line is a tier's best model on the test rows. Its mark is the choice that "
-            "it made from out-of-fold predictions, without seeing those rows."
-        )
-        yield Chart(
-            f"profit-{number + 1}" if suffix else "profit",
-            f"Profit curve{suffix}",
-            sentence,
-            partial(draw_profit, money, palette),
-        )
-        if suffix:
+    for dataset, money in evidence.money.items():
+        yield _models("" if evidence.only_money else dataset, money, palette)
+        if not evidence.only_money:
             yield Bullets(list(action_sentences(money, findings.dataset_infos.get(dataset))))
-        yield _models(f"Every model{suffix}", money, palette)
+
+
+def curves_section(evidence: TierEvidence, palette: Palette) -> Iterator[Block]:
+    sentence = (
+        "A line is a tier's best model on the test rows. Its mark is the choice that it made from out-of-fold "
+        "predictions, without seeing those rows."
+    )
+    for number, (dataset, money) in enumerate(evidence.money.items(), start=1):
+        yield Chart(f"profit-{number}", dataset, sentence, partial(draw_profit, money, palette))
 
 
 def _describe(prices: Prices) -> str:
@@ -63,7 +61,7 @@ def _models(title: str, money: MoneyComparison, palette: Palette) -> Table:
         ],
     }
     sentence = (
-        f"Amounts are for each 1,000 test rows, with 95% intervals. Gains are over {the_model(baseline)}, and their "
-        "intervals hold together, whichever model is picked."
+        f"{_describe(money.prices)} Amounts are for each 1,000 test rows, with 95% intervals. Gains are over "
+        f"{the_model(baseline)}, and their intervals hold together, whichever model is picked."
     )
     return data_table(title, sentence, columns)

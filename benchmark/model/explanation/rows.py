@@ -42,7 +42,7 @@ def study_rows(facts: ModelFacts, study: StudyRows, row: int | None) -> RowsToEx
             why = "it has no target" if 0 <= row < source_rows[-1] else f"they run from 0 to {source_rows[-1]:,}"
             raise TierbenchError(f"Row {row} is not among the study's rows: {why}.")
         rows = np.append(chosen, rows)
-    others = gather(features, study.train.sample(MAX_OTHERS, seed=0).rows)
+    others = study.train.sample(MAX_OTHERS, seed=0).cells().select(facts.features)
     return RowsToExplain("test", compact(gather(features, rows)), source_rows[rows], compact(others))
 
 

@@ -4,17 +4,21 @@ With SIMULATIONS=1000 in the environment, `make simulations` measures the rates 
 """
 
 import os
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import signal, stats
 
+from tierbench.analysis.gains.money import compare_money
 from tierbench.analysis.gains.paired import JobGroup, gain_from_rows
-from tierbench.analysis.inputs.predictions import SavedPredictions
+from tierbench.analysis.inputs.context import Prices
+from tierbench.analysis.inputs.predictions import Pricing, SavedPredictions
 from tierbench.analysis.inputs.results import check_jobs
 from tierbench.analysis.metrics import AUC, NMSE
-from tierbench.analysis.scores.prediction_scan import scan_predictions
+from tierbench.analysis.scores.money import earnings
+from tierbench.analysis.scores.prediction_scan import PredictionScan, scan_predictions
 from tierbench.analysis.stats.intervals import mean_interval
 from tierbench.datasets.sampling.splits import GroupSplitter, RandomSplitter, TimeSplitter
 
@@ -106,3 +110,55 @@ def test_an_interval_across_datasets_holds_the_mean_gain(gains, datasets):
     intervals = [mean_interval(gains.rvs(datasets, random_state=seed), comparisons=2) for seed in range(RUNS)]
 
     assert_covers(f"{datasets} datasets, {gains.dist.name}", intervals, gains.mean())
+
+
+PRICES = {
+    "two classes": Prices(benefit=50, cost=15),
+    "3% positive": Prices(benefit=200, cost=10),
+    "two classes, lognormal benefits": Prices(benefit="value", cost=15, known={"benefit": "value"}),
+    "number": Prices(over=1, under=4),
+    "lognormal": Prices(over=1, under=4),
+    "100 groups": Prices(over=1, under=4),
+}
+
+
+def priced(prices, rows, groups, y, scores, values):
+    calibrated = scores.clip(0, 1) if prices.are_for_actions else None
+    amounts = {"benefit": values} if prices.known else {}
+    return SavedPredictions(rows, groups, y, scores, False, amounts=amounts, calibrated=calibrated)
+
+
+@pytest.mark.parametrize("splits", [1, 5])
+@pytest.mark.parametrize("name", PRICES)
+def test_the_interval_for_money_holds_the_gain_on_new_rows(name, splits):
+    """Each model learns its threshold or offset from out-of-fold predictions. The truth is as for goodness."""
+    case, prices = name.partition(",")[0], PRICES[name]
+    rows = max(CASES[case][0], 600)
+    jobs = pd.MultiIndex.from_product([LEARNERS, range(splits)], names=["algorithm", "split"]).to_frame(index=False)
+    task = "classification" if prices.are_for_actions else "regression"
+    jobs = check_jobs(jobs.assign(dataset="d", task=task, tier=jobs["algorithm"], score=0.5, seconds=1)).rows
+    new_x, new_y, new_groups = table(case, 300_000, random := np.random.default_rng(RUNS), related=False)
+    new_values, intervals, truths = random.lognormal(3.5, 1, 300_000), [], []
+    for seed in range(RUNS):
+        x, y, groups = table(case, rows, random := np.random.default_rng(seed))
+        values, strata, scan = random.lognormal(3.5, 1, rows), y.astype(int) * prices.are_for_actions, PredictionScan()
+        splitter, on_new_rows = GroupSplitter(strata, groups) if case.endswith("groups") else RandomSplitter(strata), {}
+        for split, learner in product(range(splits), LEARNERS):
+            train, test = splitter.holdout(splits * seed + split)
+            held_out = np.empty(len(train))
+            for fit_on, left in splitter.folds(train, seed):
+                held_out[left] = predict(learner, x[train[fit_on]], y[train[fit_on]], x[train[left]])
+            pricing = Pricing(prices, priced(prices, train, groups[train], y[train], held_out, values[train]))
+            scores = predict(learner, x[train], y[train], x[test])
+            scan.money["d", learner, str(split)] = earnings(
+                priced(prices, test, groups[test], y[test], scores, values[test]), pricing
+            )
+            if split == seed % splits:
+                new = slice(seed % 15, None, 15)
+                scores = predict(learner, x[train], y[train], new_x[new])
+                unseen = priced(prices, new_groups[new], new_groups[new], new_y[new], scores, new_values[new])
+                on_new_rows[learner] = earnings(unseen, pricing).replicates[0]
+        truths.append(on_new_rows["curve"] - on_new_rows["line"])
+        intervals.append(compare_money(jobs, scan, margin=0.01).tiers.gain("curve", "line"))
+
+    assert_covers(f"money, {name}, {splits} splits", intervals, np.mean(truths))
