@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import inf
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from tierbench.algorithms.data import Fold, Predictor, TrainingData
 from tierbench.algorithms.fitted.linear import OnlyCandidate
 from tierbench.algorithms.method import TrainingMethod
 from tierbench.algorithms.preprocessing.encoding import SCALED, Encoding
+from tierbench.algorithms.preprocessing.frames import FramePreprocessor
 from tierbench.algorithms.preprocessing.pipeline import Preprocessor
 from tierbench.algorithms.scale import DataScale
 from tierbench.datasets.sampling.view import DataView
@@ -90,7 +91,8 @@ class Algorithm(ABC):
     more rows than are held in memory, override `most_rows`, and read `train.parts()` in `fit`.
     """
 
-    encoding: Encoding = SCALED
+    #: With "frame", `x` is the typed DataFrame.
+    encoding: Encoding | Literal["frame"] = SCALED
     #: A numeric target is always divided by its standard deviation. False keeps its sign, for a log link.
     centres_target: bool = True
     #: Below 1, candidates are compared at this budget, and only the winner is scored at the full one.
@@ -142,6 +144,8 @@ class Algorithm(ABC):
 
     def make_preprocessor(self, table: pd.DataFrame, method: TrainingMethod) -> Preprocessor:
         """Return the unfitted preprocessing for a table with these columns. By default it applies `encoding`."""
+        if self.encoding == "frame":
+            return FramePreprocessor(table, method, self.centres_target)
         return Preprocessor(table, method, self.encoding, self.centres_target)
 
     def most_rows(self, scale: DataScale) -> float:

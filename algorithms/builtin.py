@@ -80,6 +80,8 @@ BUILT_IN = (
         memory=costs.booster_bytes,
         spills=True,
     ),
+    _extra("lightgbm", "advanced.light_boosting:LightGBM", revision=1, curve="xgboost", streams=False),
+    _extra("catboost", "advanced.ordered_boosting:CatBoost", revision=1, streams=False, curve=None),
     _extra("deep_mlp", "advanced.deep_mlp:DeepMLP", revision=2, curve="mlp", worker_bytes=WORKER_BYTES),
 )
 # It joins a study whose datasets name one, as a tier of its own below all others.

@@ -19,6 +19,13 @@ MIN_SUBSAMPLE_ROWS = 50
 MAX_LOGARITHM = 300
 
 
+def read_only(values: Array) -> Array:
+    """Lock an array. A DataFrame, which the encoding "frame" gives in its place, cannot be locked."""
+    if isinstance(values, np.ndarray):
+        values.flags.writeable = False
+    return values
+
+
 @dataclass(frozen=True)
 class LaterParts:
     """The parts that follow the first: how many, their rows in all, and a way to read them again."""
@@ -47,7 +54,8 @@ class TrainingData:
     _shared: dict[object, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
-        self.x.flags.writeable = self.y.flags.writeable = False
+        read_only(self.x)
+        read_only(self.y)
 
     @property
     def n_rows(self) -> int:

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 
 from tierbench.errors import TierbenchError
 
+OPTIONAL_LIBRARIES = ("lightgbm", "catboost")
+
 
 class PluginError(TierbenchError):
     """An algorithm or tier that cannot be registered, found or used. The message is one line, for the user."""
@@ -22,6 +24,10 @@ class InstallationError(TierbenchError):
 
     @classmethod
     def of(cls, algorithm: str, library: str, cause: str) -> InstallationError:
+        if library in OPTIONAL_LIBRARIES and cause.startswith("ModuleNotFoundError"):
+            return cls(
+                f"{algorithm} needs {library}. Install it with: pip install {library}, or tierbench's extra 'boosters'."
+            )
         return cls(
             f"{algorithm} needs {library}, which cannot be imported ({cause}). Install it again, or install "
             f"tierbench in a new environment. Or leave {algorithm} out, with --tier or --algorithm."

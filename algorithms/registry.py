@@ -99,7 +99,7 @@ def register(
         classifier: A scikit-learn classifier with `predict_proba` or `decision_function`.
         regressor: A scikit-learn regressor.
         grid: The values to try for each of the estimators' parameters.
-        encoding: The preprocessing that suits the estimators: "scaled", "linear" or "trees".
+        encoding: The preprocessing that suits the estimators: "scaled", "linear", "trees", or "frame" for none.
         algorithm: An instance of `Algorithm`, or the "module:Class" of one.
     """
     from tierbench.algorithms.base import Algorithm

@@ -3,7 +3,9 @@
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -20,14 +22,21 @@ from tierbench.analysis.inputs.context import (
     StudyContext,
 )
 from tierbench.analysis.inputs.predictions import PredictionLoader
+from tierbench.analysis.inputs.regrouping import Tiers, regroup
 from tierbench.analysis.inputs.results import check_jobs
 from tierbench.analysis.report.tables import build_tables, comparison_table
 from tierbench.analysis.scores.measures import TopK
 from tierbench.analysis.scores.tiers import TierScoreRule
+from tierbench.analysis.text.research import apa_sentence
 from tierbench.analysis.text.study_verdict import study_verdict
 from tierbench.analysis.text.verdict import Verdict, make_verdict
 from tierbench.utils.csv_safety import table_csv
 from tierbench.utils.output_folder import OutputFolder
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from tierbench.analysis.report.document import Document
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,19 @@ class Analysis:
         """Return the answer in plain words."""
         return str(self.opening)
 
+    @property
+    def apa(self) -> str | None:
+        """Return the MANOVA's test of tier as a sentence in APA style, if there is one."""
+        tests = self.findings.evidence and self.findings.evidence.tests
+        return apa_sentence(tests.manova) if tests else None
+
+    @cached_property
+    def figures(self) -> "dict[str, Figure]":
+        """Return the report's figures as Matplotlib figures, by name."""
+        from tierbench.analysis.report.figures.style import draw_all
+
+        return draw_all(self._document.charts)
+
     def write(self, folder: str | Path, format: str = DEFAULT_FORMAT) -> Path:
         """Write the report, `answer.json` and `tables/`, and return the report's path.
 
@@ -51,16 +73,28 @@ class Analysis:
             folder: Where to write. Tables and figures that only an earlier analysis had are removed from it.
             format: "html", "markdown" or "latex".
         """
-        from tierbench.analysis.report.compose import compose_report
-        from tierbench.analysis.report.render import FORMATS, render
+        from tierbench.analysis.report.render import FORMATS, latex_tables, render
 
         _check_option("format", format, FORMATS)
         output, chosen = OutputFolder(folder), FORMATS[format]
         files = {f"tables/{name}.csv": table_csv(table) for name, table in self.tables.items()}
         files[ANSWER_FILE] = f"{json.dumps(self.answer, indent=2)}\n".encode()
-        files |= render(compose_report(self.findings, self.opening), chosen)
-        output.write(files, sweep=["tables", "figures"] if chosen.figure_files else ["tables"])
+        files |= render(self._document, chosen) | (latex_tables(self._document) if format == "latex" else {})
+        # What a paper takes from the folder outlasts a report in another format.
+        sweep = ["tables/*" if format == "latex" else "tables/*.csv", *["figures/*"] * bool(chosen.figure_files)]
+        output.write(files, sweep)
         return output.path / chosen.file_name
+
+    def _repr_html_(self) -> str:
+        from tierbench.analysis.report.render import notebook_html
+
+        return notebook_html(self._document)
+
+    @cached_property
+    def _document(self) -> "Document":
+        from tierbench.analysis.report.compose import compose_report
+
+        return compose_report(self.findings, self.opening)
 
 
 @dataclass(frozen=True)
@@ -80,14 +114,24 @@ class StudyComparison:
             format: "html", "markdown" or "latex".
         """
         from tierbench.analysis.report.render import FORMATS, render
-        from tierbench.analysis.report.sections.studies import compose_comparison
 
         _check_option("format", format, FORMATS)
         output, chosen = OutputFolder(folder), FORMATS[format]
-        (page,) = render(compose_comparison(self.answers, self.margin), chosen).values()
+        (page,) = render(self._document, chosen).values()
         name = chosen.file_name.replace("report", "comparison")
         output.write({name: page, "comparison.csv": table_csv(self.table)})
         return output.path / name
+
+    def _repr_html_(self) -> str:
+        from tierbench.analysis.report.render import notebook_html
+
+        return notebook_html(self._document)
+
+    @cached_property
+    def _document(self) -> "Document":
+        from tierbench.analysis.report.sections.studies import compose_comparison
+
+        return compose_comparison(self.answers, self.margin)
 
 
 def analyze(
@@ -98,6 +142,7 @@ def analyze(
     tier_score: str = DEFAULT_TIER_SCORE,
     margin: float = DEFAULT_MARGIN,
     top: str | float = DEFAULT_TOP,
+    tiers: Tiers | None = None,
 ) -> Analysis:
     """Analyse a table of results.
 
@@ -108,9 +153,13 @@ def analyze(
         tier_score: Whether a tier is scored by its "best" algorithm or by their "mean".
         margin: The smallest gain in goodness that matters.
         top: The k of the measures at the top k: a number of test rows, or a share of them.
+        tiers: Other tiers than the table's own.
     """
     rule = _check_rules(tier_score, margin)
-    findings = collect_findings(check_jobs(table), predictions, context, rule, margin, TopK.parse(top))
+    jobs = check_jobs(table)
+    if tiers is not None:
+        jobs, context = regroup(jobs, context, tiers)
+    findings = collect_findings(jobs, predictions, context, rule, margin, TopK.parse(top))
     verdict = make_verdict(findings)
     return Analysis(make_answer(findings, verdict.headline), verdict, build_tables(findings), findings)
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from tierbench.analysis.gains.breakdown import PartGain, part_gains
 from tierbench.analysis.gains.influence import Influence, find_influence
+from tierbench.analysis.gains.learning import LearningCurve, learning_curves
 from tierbench.analysis.gains.money import MoneyComparison, compare_priced
 from tierbench.analysis.gains.one_dataset import DatasetIntervals, ModelScores, dataset_intervals, main_models
 from tierbench.analysis.gains.paired import EnsembleGain, ensemble_gains
@@ -20,6 +22,7 @@ from tierbench.analysis.scores.measures import TopK
 from tierbench.analysis.scores.prediction_scan import PredictionScan, scan_predictions
 from tierbench.analysis.scores.tiers import TierScoreRule, TierScores, score_tiers
 from tierbench.analysis.stats.design import TierPanel
+from tierbench.analysis.stats.power import FEWEST_FOR_SPREAD, SampleSize, sample_size
 from tierbench.analysis.stats.results import FEWEST_FOR_TESTS, AlgorithmRanking, Contrast, Manova, RankTest
 
 _SIZES = ("small", "medium", "large")
@@ -64,6 +67,9 @@ class TierEvidence:
     influence: Influence | None
     tests: TierTests | None
     money: Mapping[str, MoneyComparison]
+    parts: tuple[PartGain, ...]
+    curves: tuple[LearningCurve, ...]
+    sample_sizes: tuple[SampleSize, ...]
 
     @property
     def only_money(self) -> MoneyComparison | None:
@@ -153,7 +159,16 @@ def _evidence(complete: CompleteJobs, scan: PredictionScan, rule: TierScoreRule,
         influence=find_influence(overall, scores.main, jobs),
         tests=_tests(complete, scores),
         money=compare_priced(jobs, scan, margin),
+        parts=tuple(part_gains(jobs, overall, rule, scan)),
+        curves=tuple(learning_curves(complete, scores, overall, rule, scan)),
+        sample_sizes=tuple(_sample_sizes(scores.main, overall)),
     )
+
+
+def _sample_sizes(panel: TierPanel, overall: TierComparison) -> Iterator[SampleSize]:
+    goodness, baseline = dict(zip(panel.tiers, panel.matrix("goodness").T, strict=True)), overall.baseline
+    for tier in overall.finished_tiers[1:] if len(panel) >= FEWEST_FOR_SPREAD and overall.margin else ():
+        yield sample_size(tier, baseline, goodness[tier] - goodness[baseline], overall.margin, len(panel.tiers) - 1)
 
 
 def _compare_by(

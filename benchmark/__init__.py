@@ -10,14 +10,14 @@ if TYPE_CHECKING:
     from tierbench.algorithms.registry import register, register_metric, register_tier
     from tierbench.algorithms.stepwise import Stepwise
     from tierbench.algorithms.warmup import warming_up
-    from tierbench.api import analyze, compare, explain, load, load_model, plan, predict, run, train
+    from tierbench.api import analyze, compare, explain, load, load_model, merge, plan, predict, run, train
     from tierbench.errors import TierbenchError
     from tierbench.study.study import Study
 
 if sys.platform == "win32":
     raise ImportError("tierbench needs Linux or macOS. On Windows, install and run it inside WSL.")
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Algorithm",
     "Range",
@@ -31,6 +31,7 @@ __all__ = [
     "explain",
     "load",
     "load_model",
+    "merge",
     "plan",
     "predict",
     "register",

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 from tierbench.analysis.inputs.context import DEFAULT_FORMAT
 from tierbench.errors import TierbenchError, user_errors
 from tierbench.model.options import ExplainOptions, PredictOptions, TrainOptions
-from tierbench.study.settings import PlanOptions, RunOptions
+from tierbench.study.settings import MergeOptions, PlanOptions, RunOptions
 from tierbench.utils.options import keywords_from
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from tierbench.analysis.api import Analysis, StudyComparison
+    from tierbench.analysis.inputs.regrouping import Tiers
     from tierbench.estimating.plan import Plan
     from tierbench.model.estimator import Model
     from tierbench.model.explanation.build import Explanation
@@ -78,6 +79,7 @@ def analyze(
     tier_score: str | None = None,
     margin: float | None = None,
     top: str | float | None = None,
+    tiers: "Tiers | None" = None,
     format: str = DEFAULT_FORMAT,
 ) -> "Analysis":
     """Analyse a study or a table of results.
@@ -88,6 +90,7 @@ def analyze(
         tier_score: "best" or "mean". By default, the study's own.
         margin: The least gain in Gini or R² that matters. By default, the study's own.
         top: The k of the measures at the top k test rows: a number, or a share such as "5%".
+        tiers: Other tiers, from the simplest: as in "linear=glm;trees=random_forest,xgboost", or as a dict of lists.
         format: The report's form: "html", "markdown" or "latex".
     """
     from tierbench.analysis.api import analyze as analyze_table
@@ -97,7 +100,7 @@ def analyze(
     if isinstance(results, str | Path):
         path = Path(results).expanduser()
         results = Study(path) if path.is_dir() else read_table(path)
-    choices: dict[str, Any] = {"tier_score": tier_score, "margin": margin, "top": top}
+    choices: dict[str, Any] = {"tier_score": tier_score, "margin": margin, "top": top, "tiers": tiers}
     given = {name: value for name, value in choices.items() if value is not None}
     analysis = results.analyze(**given) if isinstance(results, Study) else analyze_table(results, **given)
     if out is not None:
@@ -122,6 +125,20 @@ def compare(
     """
     baseline, *rest = (load(each) if isinstance(each, str | Path) else each for each in (first, *others))
     return baseline.compare(*rest, tier_score=tier_score, margin=margin)
+
+
+@keywords_from(MergeOptions)
+@user_errors()
+def merge(*studies: "Study | str | Path", **options: Any) -> "Study":
+    """Join studies that were run apart, by dataset or by algorithm, into a new study folder.
+
+    Args:
+        *studies: Two studies or more, or their folders. They are not changed.
+    """
+    from tierbench.runner.merging import merge_studies
+
+    opened = [load(each) if isinstance(each, str | Path) else each for each in studies]
+    return merge_studies(opened, MergeOptions.from_keywords(options))
 
 
 @keywords_from(TrainOptions)

@@ -151,6 +151,14 @@ class LevelNumbers(FeatureEncoder):
         return _join([numbers.take(codes[:, None], mode="clip") for codes, numbers in pairs], len(columns))
 
 
+class LevelCodes(LevelNumbers):
+    """A number from 1 for each level of each category, for a library that handles categories itself. New ones get 0."""
+
+    def fit(self, columns: FeatureArrays, target: Array) -> None:
+        seen = (np.append(np.bincount(codes), 0) > 0 for codes in (*columns.codes.T, *columns.calendar.T))
+        self.numbers = [each * each.cumsum() for each in seen]
+
+
 class LevelMeans(FeatureEncoder):
     """Each level's mean target, shrunk towards the overall mean, for categories with few levels.
 

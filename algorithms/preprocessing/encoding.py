@@ -1,5 +1,7 @@
 """The preprocessing that each family of algorithms wants."""
 
+from typing import Literal
+
 import numpy as np
 
 from tierbench.algorithms.preprocessing import encoders
@@ -22,7 +24,13 @@ EMBEDDED: Encoding = (
     encoders.Words,
     encoders.LevelNumbers,
 )
-ENCODINGS = {"scaled": SCALED, "linear": LINEAR, "trees": TREES}
+NATIVE: Encoding = (encoders.RawNumbers, encoders.Words, encoders.LevelCodes)
+ENCODINGS: dict[str, Encoding | Literal["frame"]] = {
+    "scaled": SCALED,
+    "linear": LINEAR,
+    "trees": TREES,
+    "frame": "frame",
+}
 
 MAX_TARGET_COLUMNS = 8
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from math import inf
 
 import numpy as np
 import pyarrow as pa
@@ -71,7 +72,7 @@ def train(
         params, candidates, at_edge = tuned.best.params, tuned.candidates, edges(space, tuned.best.params)
     params = centre(space) if params is None else params
 
-    bound = algorithm.most_rows(scale)
+    bound = min(algorithm.most_rows(scale), scale.held_rows if algorithm.encoding == "frame" else inf)
     if (rows_used := scale.bounded(len(data), bound)) < len(data):
         data = data.sample(rows_used, validation.seed)
     preprocessor, encoded = _encode(data, validation, min(scale.parts(bound), len(data)))

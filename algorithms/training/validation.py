@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tierbench.algorithms.base import Algorithm, FitContext, Params, Space, Trial, centre
-from tierbench.algorithms.data import Fold, TrainingData
+from tierbench.algorithms.data import Fold, TrainingData, read_only
 from tierbench.algorithms.method import REPETITIONS, TrainingMethod
 from tierbench.algorithms.preprocessing.columns import FeatureArrays
 from tierbench.algorithms.preprocessing.pipeline import Preprocessor
@@ -94,8 +94,7 @@ class CrossValidation:
         (unfitted, columns), target = self.tuning_arrays, self.data.target
         preprocessor = unfitted.for_target(target[fit_on], self.data.n_classes, self.logs_target)
         train = with_weights(preprocessor.fit(columns.take(fit_on), target[fit_on], self.seed), self.data.take(fit_on))
-        x = preprocessor.transform(columns.take(held_out))
-        x.flags.writeable = False
+        x = read_only(preprocessor.transform(columns.take(held_out)))
         return Fold(train, x, target[held_out], preprocessor.coding, self.metric, at_rows(self.data.weights, held_out))
 
     def _predict(self, fold: Fold, params: Params) -> Array:

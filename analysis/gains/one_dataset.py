@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tierbench.analysis.gains.paired import JobGroup, gain_from_rows
+from tierbench.analysis.inputs.context import NETS
 from tierbench.analysis.inputs.results import JOB, log_seconds, metric_of
 from tierbench.analysis.metrics import Metric
 from tierbench.analysis.scores.expected import rank_by_expected_goodness
@@ -20,7 +21,6 @@ from tierbench.analysis.stats.results import Estimate
 from tierbench.utils.arrays import Array
 
 _ALWAYS_SHOWN = ("glm", "xgboost")
-_NETS = ("mlp", "deep_mlp", "gru", "lstm")
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def dataset_intervals(jobs: pd.DataFrame, rule: TierScoreRule, scan: PredictionS
 def main_models(jobs: pd.DataFrame, scan: PredictionScan) -> Iterator[ModelScores]:
     """Yield the scores of each tier's winner on one dataset, of the best net, and of the usual yardsticks."""
     ranked, jobs = rank_by_expected_goodness(jobs), jobs[~jobs["failed"]]
-    best_net = [name for name in ranked["algorithm"] if name in _NETS][:1]
+    best_net = [name for name in ranked["algorithm"] if name in NETS][:1]
     shown = jobs[jobs["algorithm"].isin([*_ALWAYS_SHOWN, *best_net, *ranked.drop_duplicates("tier")["algorithm"]])]
     for (_, tier, name), own in shown.groupby(["tier_rank", "tier", "algorithm"]):
         if splits := _replicates(own, scan):

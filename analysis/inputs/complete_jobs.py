@@ -50,6 +50,7 @@ def select_complete_jobs(jobs: JobTable, unfinished: Collection[str] = ()) -> Co
     kept = complete[complete.groupby("dataset")["main"].transform("any")]
     left_out = sorted({*rows["dataset"], *unfinished} - set(kept["dataset"]))
     omissions = (
+        *([Omission("ungrouped", listing(jobs.ungrouped))] if jobs.ungrouped else ()),
         *(Omission("unscored_tier", tier) for tier in jobs.tiers if tier not in tiers),
         *_omitted_datasets(rows, left_out, unfinished),
         *_omitted_resamples(rows[rows["dataset"].isin(kept["dataset"].unique())]),

@@ -11,6 +11,7 @@ DEFAULT_FORMAT: Final = "html"
 ANSWER_FILE: Final = "answer.json"
 #: The name of the model in use, both as an algorithm and as its tier.
 INCUMBENT: Final = "incumbent"
+NETS: Final = ("mlp", "deep_mlp", "gru", "lstm")
 
 
 def ensemble_tier(algorithm: str) -> str | None:

@@ -37,13 +37,16 @@ _SEPARATORS = ",;\t|"
 class JobTable:
     """A checked table with a row for each job. In a tier-level table, each tier is its own only algorithm.
 
-    The `ensembles` are kept out of `rows`, and so out of every tier score and test.
+    The `ensembles` are kept out of `rows`, and so out of every tier score and test. If the user chose the tiers,
+    `grouping` has them as text, and `ungrouped` the algorithms that are in none.
     """
 
     rows: pd.DataFrame
     ensembles: pd.DataFrame
     tiers: tuple[str, ...]
     tier_level: bool
+    grouping: str = ""
+    ungrouped: tuple[str, ...] = ()
 
     @property
     def with_ensembles(self) -> pd.DataFrame:

@@ -3,7 +3,17 @@
 from tierbench.analysis.findings import Findings
 from tierbench.analysis.report.document import Document, sections
 from tierbench.analysis.report.figures.style import Palette
-from tierbench.analysis.report.sections import answer, cautions, figures, method, money, results, statistics, terms
+from tierbench.analysis.report.sections import (
+    answer,
+    cautions,
+    figures,
+    method,
+    money,
+    research,
+    results,
+    statistics,
+    terms,
+)
 from tierbench.analysis.text.verdict import Verdict
 from tierbench.utils.formatting import count
 
@@ -17,12 +27,15 @@ def compose_report(findings: Findings, verdict: Verdict) -> Document:
         "Profit curve": money.curves_section(evidence, palette) if evidence else (),
         "Side by side": answer.models_section(findings, evidence, palette) if evidence else (),
         "Where it changes": answer.situations_section(findings, evidence, palette) if evidence else (),
+        "What carries the gain": research.parts_section(evidence) if evidence else (),
+        "How many rows": research.curves_section(evidence) if evidence else (),
         "Each dataset": answer.datasets_section(findings, evidence, palette) if evidence else (),
         "Ensembles": results.ensembles_section(findings, palette),
         "Consistency": results.consistency_section(findings, palette),
         "Figures": figures.figures_section(findings, evidence, palette) if evidence else (),
         "MANOVA": statistics.manova_section(findings),
         "Richness": statistics.richness_section(findings),
+        "How many datasets": research.sample_size_section(evidence) if evidence else (),
         "Results": results.results_section(findings, palette),
         "Measures": results.measures_section(findings, palette),
         "Failures": results.failures_section(findings, palette),

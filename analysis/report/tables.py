@@ -14,6 +14,7 @@ from tierbench.analysis.gains.tiers import TierComparison
 from tierbench.analysis.metrics import ScoreScale
 from tierbench.analysis.scores.algorithms import algorithm_scores, kept_features
 from tierbench.analysis.stats import results
+from tierbench.analysis.stats.power import SampleSize
 
 # Every table that an analysis can write. One that a later analysis lacks is stale, and is removed.
 TABLE_NAMES = (
@@ -21,6 +22,7 @@ TABLE_NAMES = (
     *("richness_manova", "richness_effects", "richness_univariate"),
     *("tier_scores", "algorithm_scores", "tier_gains", "side_by_side"),
     *("measures", "consistency", "ensembles", "kept_features", "money"),
+    *("part_gains", "learning_curves", "sample_sizes"),
 )
 _GAIN = ("measure", "difference", "ci_low", "ci_high")
 
@@ -37,6 +39,9 @@ def build_tables(findings: Findings) -> dict[str, pd.DataFrame]:
         "algorithm_scores": pd.DataFrame() if findings.jobs.tier_level else algorithm_scores(findings.reported),
         "side_by_side": _models(evidence),
         "money": _money(evidence),
+        "part_gains": _part_gains(evidence),
+        "learning_curves": _learning_curves(evidence),
+        "sample_sizes": _frame(SampleSize, evidence.sample_sizes),
         "measures": findings.scan.table,
         "consistency": findings.consistency,
         "ensembles": _ensembles(findings.ensembles),
@@ -148,3 +153,29 @@ def _money(evidence: TierEvidence) -> pd.DataFrame:
     ]
     amounts = [f"{name}{end}" for name in ("profit", "gain") for end in ("", "_low", "_high")]
     return pd.DataFrame(rows, columns=["dataset", "tier", "algorithm", *amounts, "share", "threshold", "offset"])
+
+
+def _part_gains(evidence: TierEvidence) -> pd.DataFrame:
+    rows = [
+        [
+            *(
+                f"{each.tier} without {each.without}" if each.tier else "nets",
+                " ".join(each.members),
+                " ".join(each.against),
+            ),
+            *(each.change.datasets, *_gain(each.change.gain, each.change.scale), each.change.time_ratio),
+        ]
+        for each in evidence.parts
+    ]
+    return pd.DataFrame(rows, columns=["part", "algorithms", "against", "datasets", *_GAIN, "time_ratio"])
+
+
+def _learning_curves(evidence: TierEvidence) -> pd.DataFrame:
+    rows = [
+        [curve.tier, each.fraction, each.rows, each.goodness, each.seconds, *_bounds(each.gain)]
+        for curve in evidence.curves
+        for each in curve.points
+    ]
+    return pd.DataFrame(
+        rows, columns=["tier", "fraction", "rows", "goodness", "seconds", "gain", "gain_low", "gain_high"]
+    )

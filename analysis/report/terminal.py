@@ -18,6 +18,7 @@ from tierbench.analysis.report.sections.studies import change_tables
 from tierbench.analysis.scores.algorithms import algorithm_scores
 from tierbench.analysis.stats.results import Manova
 from tierbench.analysis.text.formatting import p_value
+from tierbench.analysis.text.research import part_sentence
 from tierbench.analysis.text.sentences import ensemble_sentence, model_sentence, tier_sentence, why_no_manova
 from tierbench.analysis.text.verdict import Verdict
 from tierbench.utils.formatting import BLANK, count, duration, number, printable
@@ -51,8 +52,10 @@ def summary(findings: Findings, verdict: Verdict) -> RenderableType:
     """Return the verdict, and then the MANOVA for tier or the reason that there is none."""
     tests = findings.evidence and findings.evidence.tests
     manova = _manova(tests.manova) if tests else [plain_text(why_no_manova(findings), "dim")]
-    ensembles = [plain_text(ensemble_sentence(each), "dim") for each in findings.ensembles]
-    return Group(_verdict(verdict), *ensembles, "", *manova)
+    remarks = [plain_text(ensemble_sentence(each), "dim") for each in findings.ensembles]
+    nets = [each for each in findings.evidence.parts if each.tier is None] if findings.evidence else []
+    remarks += [plain_text(part_sentence(each, ""), "dim") for each in nets]
+    return Group(_verdict(verdict), *remarks, "", *manova)
 
 
 def side_by_side(answers: Sequence[tuple[StudyPair, Verdict]], margin: float) -> RenderableType:

@@ -11,6 +11,7 @@ from tierbench.utils.formatting import listing, number
 
 _OMISSIONS = {
     "unscored_tier": "The {what} tier is left out: none of its jobs has a score.",
+    "ungrouped": "Left out because the chosen tiers do not name them: {what}.",
     "not_run": "Left out because some jobs have not run: {what}.",
     "no_score": "Left out because a whole tier has no score there: {what}.",
     "draws_only": "The mean of the draws stands in for a run on all the data: {what}.",

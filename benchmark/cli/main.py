@@ -26,7 +26,7 @@ app = typer.Typer(
 )
 for command in (
     *(run.run, run.plan, data.inspect, data.fetch, data.cache),
-    *(studies.status, studies.report, studies.analyze, studies.compare, studies.export),
+    *(studies.status, studies.report, studies.analyze, studies.compare, studies.merge, studies.export),
     *(model.train, model.explain, model.predict),
 ):
     app.command()(command)

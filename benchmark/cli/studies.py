@@ -1,4 +1,4 @@
-"""The commands that read studies: `status`, `report`, `analyze`, `compare` and `export`."""
+"""The commands that read studies: `status`, `report`, `analyze`, `compare`, `merge` and `export`."""
 
 import sys
 from collections import Counter
@@ -12,13 +12,16 @@ from tierbench import api
 from tierbench.analysis.inputs.context import DEFAULT_FORMAT, DEFAULT_TOP
 from tierbench.cli.options import Folder, Format, with_options
 from tierbench.study.folder import RESULTS, study_output
-from tierbench.study.settings import VerdictOptions
+from tierbench.study.settings import MergeOptions, VerdictOptions
 from tierbench.utils.formatting import aligned, printable
 
 if TYPE_CHECKING:
     from tierbench.analysis.api import Analysis
 
 MAX_CAUSES_SHOWN = 20
+Tiers = Annotated[
+    str | None, Option(metavar="'TIER=A,B;...'", help="Regroup the algorithms into these tiers, from the simplest.")
+]
 
 
 def status(folder: Folder) -> None:
@@ -43,12 +46,13 @@ def report(
     top: Annotated[
         str, Option(metavar="K", help="The top k test rows: a number, or a share such as 5%.")
     ] = DEFAULT_TOP,
+    tiers: Tiers = None,
     format: Format = DEFAULT_FORMAT,
     **options: Any,
 ) -> None:
     """Analyse a study, finished or not, and write its tables and report."""
     study = api.load(folder)
-    analysis = study.analyze(top=top, **options)
+    analysis = study.analyze(top=top, tiers=tiers, **options)
     study_output(folder).check([RESULTS])
     _write_and_show(analysis, folder, format)
     study.save_results()
@@ -58,11 +62,12 @@ def report(
 def analyze(
     table: Annotated[Path, Argument(metavar="TABLE.csv", help="A results.csv, or a table of tiers.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where to write the tables and the report.")],
+    tiers: Tiers = None,
     format: Format = DEFAULT_FORMAT,
     **options: Any,
 ) -> None:
     """Analyse a table of results from anywhere."""
-    _write_and_show(api.analyze(table, **options), out, format)
+    _write_and_show(api.analyze(table, tiers=tiers, **options), out, format)
 
 
 def export(
@@ -92,6 +97,14 @@ def compare(
     terminal.results.print(side_by_side(comparison.answers, comparison.margin))
     if page:
         terminal.say(f"Report: {page}")
+
+
+@with_options(MergeOptions)
+def merge(
+    folders: Annotated[list[Path], Argument(metavar="DIR DIR...", help="Study folders.")], **options: Any
+) -> None:
+    """Join studies that were run apart, by dataset or by algorithm, into a new folder."""
+    api.merge(*folders, **options)
 
 
 def _write_and_show(analysis: "Analysis", folder: Path, format: str) -> None:

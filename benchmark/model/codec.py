@@ -14,6 +14,7 @@ _CLASSES_BY_MODULE = {
     "algorithms.calibration": "Calibration",
     "algorithms.data": "TargetCoding",
     "algorithms.fitted.bayes": "BayesPath",
+    "algorithms.fitted.boosters": "StoredBooster",
     "algorithms.fitted.combiner": "Combiner",
     "algorithms.fitted.estimator": "StoredEstimator",
     "algorithms.fitted.kernel": "KernelPath NystroemMap",
@@ -23,9 +24,10 @@ _CLASSES_BY_MODULE = {
     "algorithms.fitted.nets": "DenseNet EmbeddingNet RecurrentNet",
     "algorithms.fitted.trees": "TreeModel TreeSum",
     "algorithms.preprocessing.columns": "ColumnKinds",
-    "algorithms.preprocessing.encoders": "AllCrossFittedMeans CrossFittedMeans LevelMeans LevelNumbers LinearNumbers "
-    "OneHot Ramps RawNumbers ScaledNumbers Words",
+    "algorithms.preprocessing.encoders": "AllCrossFittedMeans CrossFittedMeans LevelCodes LevelMeans LevelNumbers "
+    "LinearNumbers OneHot Ramps RawNumbers ScaledNumbers Words",
     "algorithms.preprocessing.encoding": "Encoder",
+    "algorithms.preprocessing.frames": "FramePreprocessor",
     "algorithms.preprocessing.pipeline": "Preprocessor",
     "analysis.scores.money": "Policy",
     "datasets.columns.profile": "ColumnProfile",

@@ -151,7 +151,12 @@ def describe_upgrade(selected: SelectedJob, entry: AlgorithmEntry) -> str | None
     ):
         return f"tierbench has revised {entry.name}"
     installed = library_versions()
-    changed = [name for name in MODEL_LIBRARIES if manifest.versions.get(name) != installed.get(name)]
+    # An optional algorithm is named after its library.
+    changed = [
+        name
+        for name in dict.fromkeys([*MODEL_LIBRARIES, entry.name])
+        if manifest.versions.get(name) != installed.get(name)
+    ]
     if changed and facts.has_same_code(planning.algorithm_facts(entry)):
         return f"The version of {', '.join(changed)} has changed"
     return None

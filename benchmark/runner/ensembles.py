@@ -15,7 +15,7 @@ from tierbench.analysis.metrics import Metric, metric_for
 from tierbench.errors import TierbenchError
 from tierbench.study.jobs import JobRecord, PlannedJob, Predictions
 from tierbench.study.manifest import StudyManifest
-from tierbench.study.planning import job_of
+from tierbench.study.planning import current_job, job_of
 from tierbench.study.predictions import has_predictions, load_predictions, save_predictions, score_fields
 from tierbench.study.store import Store
 from tierbench.utils.arrays import Mask, at_rows
@@ -27,7 +27,8 @@ def derive_ensembles(store: Store, manifest: StudyManifest, folder: Path, metric
     """Add the ensembles of each tier in which two or more algorithms have out-of-fold predictions for a variant."""
     tiers: dict[tuple[str, int, str], list[PlannedJob]] = defaultdict(list)
     for each in store.planned() if manifest.settings.ensemble else ():
-        if each.record and each.record.held_out_seconds is not None:
+        is_held_out = each.record and each.record.held_out_seconds is not None
+        if is_held_out and has_predictions(folder, current_job(each, manifest), held_out=True):
             tiers[each.dataset, each.split, manifest.algorithms[each.algorithm].tier].append(each)
     for (dataset, split, tier), members in tiers.items():
         members.sort(key=lambda member: member.algorithm)

@@ -53,7 +53,7 @@ class RunDisplay(Terminal):
             transient=True,
             refresh_per_second=2,
             redirect_stdout=False,
-            disable=not live,
+            disable=not live or self.messages.is_jupyter,
         )
         task = bar.add_task("starting workers", total=len(jobs))
         logged, failures = time.monotonic(), 0
@@ -63,6 +63,7 @@ class RunDisplay(Terminal):
             remaining.finish(job, record.seconds or 0)
             left = f"about {timedelta(seconds=round(remaining.seconds_left() / workers))} left"
             bar.update(task, advance=1, description=left)
+            refresh()
             if record.status.is_failure and (failures := failures + 1) <= MAX_FAILURES_SHOWN:
                 self.say(f"{job}: {record.status}. {record.error}")
             if not live and time.monotonic() - logged > SECONDS_BETWEEN_LOG_LINES:
@@ -72,7 +73,7 @@ class RunDisplay(Terminal):
         self.say(f"Running {count(len(jobs), 'job')}, {workers} at a time.")
         self._bar = bar
         try:
-            with bar:
+            with bar, self.in_cell(lambda: bar.make_tasks_table(bar.tasks)) as refresh:
                 yield advance
         finally:
             self._bar = None

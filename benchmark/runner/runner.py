@@ -34,10 +34,14 @@ from tierbench.utils.machine import machine_type, physical_cores, usable_memory
 def run_study(request: StudyRequest, display: RunDisplay) -> Study:
     """Run the jobs that a study still lacks, and write its results and report."""
     with run_jobs(request, display) as study:
-        study.save_results()
-        analysis = study.analyze()
-        display.show_summary(study, analysis, analysis.write(study.folder))
+        report_on(study, display)
     return study
+
+
+def report_on(study: Study, display: RunDisplay) -> None:
+    """Write a study's results and report, and show its answer."""
+    study.save_results()
+    display.show_summary(study, study.analysis, study.analysis.write(study.folder))
 
 
 @contextmanager

@@ -37,6 +37,16 @@ def save_predictions(
     study_output(folder).write({_file_name(job.dataset, job.key, held_out): content.getvalue().to_pybytes()})
 
 
+def copy_predictions(source: Path, key: str, folder: Path, job: Job) -> None:
+    """Copy whatever predictions another study folder has for the job, under the `key` that it has there."""
+    for held_out in (False, True):
+        if (path := source / _file_name(job.dataset, key, held_out)).exists():
+            read_predictions(
+                source, job.dataset, key, held_out
+            )  # so that nothing damaged, and no other file, is copied
+            study_output(folder).write({_file_name(job.dataset, job.key, held_out): path.read_bytes()})
+
+
 def has_predictions(folder: Path, job: Job, held_out: bool = False) -> bool:
     return (folder / _file_name(job.dataset, job.key, held_out)).exists()
 

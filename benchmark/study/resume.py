@@ -1,21 +1,20 @@
 """How a command's jobs join what a study folder already holds."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from tierbench.datasets.sampling.variants import Axis
 from tierbench.errors import TierbenchError
 from tierbench.study.command import StudyRequest
 from tierbench.study.jobs import Job, JobRecord, JobStatus, PlannedJob
+from tierbench.study.joining import check_incumbents, drop_unused, join_manifests
 from tierbench.study.manifest import StudyManifest
 from tierbench.study.planning import batches_of, current_job
 from tierbench.study.predictions import has_predictions
-from tierbench.study.settings import Settings, VerdictOptions
+from tierbench.study.settings import Settings
 from tierbench.study.store import Store
 from tierbench.study.study import Study
 from tierbench.utils.formatting import quoted_list
-from tierbench.utils.options import as_names
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class ResumePlan:
 
 def plan_resume(request: StudyRequest, earlier: Study | None, asked: StudyManifest) -> ResumePlan:
     """Join the jobs that a command asks for to those of the `earlier` study in its folder."""
-    _check_incumbents(earlier, asked)
+    check_incumbents([*([earlier.manifest] if earlier else []), asked])
     if earlier is None:
         return _plan(request, asked, batches_of(asked), [], {})
     if asked.settings.splits is None:
@@ -49,7 +48,7 @@ def plan_resume(request: StudyRequest, earlier: Study | None, asked: StudyManife
         cells = {_design_cell(job) for job in planned}
         batches = [[job for job in batch if _design_cell(job) in cells] for batch in batches]
     ended = [job for job in planned if job.record]
-    merged, stored = _merge(old, asked, request.given), earlier.all_records()
+    merged, stored = join_manifests(old, asked, request.given), earlier.all_records()
     # An upgrade outdates nothing in a study that has nothing left to run.
     unchanged = _plan(request, _without_upgrade(old, merged), batches, ended, stored)
     return _plan(request, merged, batches, ended, stored) if unchanged.left or request.options.replace else unchanged
@@ -78,20 +77,9 @@ def save_plan(store: Store, plan: ResumePlan) -> StudyManifest:
     Earlier jobs that never ran are dropped, or they would delay the verdict for ever. Ensembles are derived again.
     """
     jobs = [*(current_job(job, plan.manifest) for job in plan.kept), *plan.jobs]
-    manifest = _drop_unused(plan.manifest, jobs)
+    manifest = drop_unused(plan.manifest, jobs)
     store.replan(manifest, jobs)
     return manifest
-
-
-def _check_incumbents(earlier: Study | None, asked: StudyManifest) -> None:
-    cards = {
-        card.name: card for card in (*(earlier.manifest.settings.datasets if earlier else ()), *asked.settings.datasets)
-    }
-    if 0 < len(without := [name for name, card in cards.items() if not card.incumbent]) < len(cards):
-        raise TierbenchError(
-            f"A study's datasets share one baseline, and {quoted_list(without)} would have no incumbent. "
-            "Give every dataset one, or study them in separate folders."
-        )
 
 
 def _plan(
@@ -142,53 +130,6 @@ def _without_upgrade(old: StudyManifest, merged: StudyManifest) -> StudyManifest
     return replace(
         merged, algorithms=merged.algorithms | built_in, versions=old.versions, pipeline_revision=old.pipeline_revision
     )
-
-
-def _merge(old: StudyManifest, new: StudyManifest, given: Collection[str]) -> StudyManifest:
-    tiers = list(new.tiers)
-    for index, tier in enumerate(old.tiers):
-        if tier not in tiers:
-            tiers.insert(tiers.index(old.tiers[index - 1]) + 1 if index else 0, tier)
-    algorithms = old.algorithms | new.algorithms
-    for name, earlier in old.algorithms.items():
-        if earlier.has_same_code(algorithms[name]):
-            algorithms[name] = replace(algorithms[name], fingerprint=earlier.fingerprint)
-    algorithms = dict(sorted(algorithms.items(), key=lambda item: tiers.index(item[1].tier)))
-    was_moved = {name: tier for name, tier in old.settings.algorithm_tiers.items() if name not in new.algorithms}
-    settings = new.settings.with_values(
-        **{each.name: getattr(old.settings, each.name) for each in fields(VerdictOptions) if each.name not in given},
-        algorithm_tiers=was_moved | new.settings.algorithm_tiers,
-        ensemble=as_names([*old.settings.ensemble, *new.settings.ensemble]),
-        plugins=as_names(path for path in old.settings.plugins + new.settings.plugins if Path(path).exists()),
-        datasets=tuple({card.name: card for card in old.settings.datasets + new.settings.datasets}.values()),
-    )
-    versions = {
-        name: ", ".join(dict.fromkeys([*old.versions.get(name, version).split(", "), version]))
-        for name, version in new.versions.items()
-    }
-    return StudyManifest(settings, tiers, old.datasets | new.datasets, algorithms, versions, new.pipeline_revision)
-
-
-def _drop_unused(manifest: StudyManifest, jobs: Sequence[Job]) -> StudyManifest:
-    """Return the manifest without the datasets, algorithms and repeats that have no job."""
-    used_datasets, used_algorithms = {job.dataset for job in jobs}, {job.algorithm for job in jobs}
-    datasets = {name: facts for name, facts in manifest.datasets.items() if name in used_datasets}
-    algorithms = {name: facts for name, facts in manifest.algorithms.items() if name in used_algorithms}
-    repeats = dict.fromkeys(datasets, 0)
-    for job in jobs:
-        repeats[job.dataset] = max(repeats[job.dataset], job.variant.repeat + (job.variant.axis is not Axis.FULL))
-    max_repeats = max(repeats.values())
-    settings = manifest.settings
-    settings = settings.with_values(
-        repeats=max_repeats,
-        repeat_limits={name: count for name, count in repeats.items() if count < max_repeats},
-        fractions=tuple(sorted({job.variant.fraction for job in jobs} - {1})) or settings.fractions,
-        splits=max(job.split for job in jobs) + 1,
-        algorithms=tuple(algorithms),
-        algorithm_tiers={name: tier for name, tier in settings.algorithm_tiers.items() if name in algorithms},
-        datasets=tuple(card for card in settings.datasets if card.name in datasets),
-    )
-    return replace(manifest, settings=settings, datasets=datasets, algorithms=algorithms)
 
 
 def _describe_change(old: StudyManifest, new: StudyManifest) -> str:

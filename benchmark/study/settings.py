@@ -10,6 +10,7 @@ import tomli_w
 from tierbench.algorithms.method import EnsembleName, TrainingMethod
 from tierbench.analysis.inputs.context import DEFAULT_MARGIN, DEFAULT_TIER_SCORE
 from tierbench.datasets.cards import SIZE_BOUNDS, SIZES, Card, ReadingOptions, Task
+from tierbench.datasets.sampling.variants import LEAST_FRACTION
 from tierbench.utils.options import Names, Options, Parsed, Paths, as_list, as_names, option
 
 TASKS = get_args(Task)
@@ -37,10 +38,15 @@ def _size_bounds(bounds: Any) -> list[int]:
 
 def _fractions(given: Any) -> list[float]:
     fractions = as_list(given)
-    are_valid = [isinstance(each, float) and 0 < each < 1 and each == round(each, 2) for each in fractions]
-    if not fractions or not all(are_valid):
-        raise ValueError("give shares from 0.01 to 0.99, with at most two decimals")
-    return sorted(set(fractions))
+    if not all(
+        (isinstance(each, int | float) and LEAST_FRACTION <= each <= 1 - LEAST_FRACTION) or each == 1
+        for each in fractions
+    ):
+        raise ValueError(f"give shares from {LEAST_FRACTION} to 1, such as 0.25")
+    # All the data are always used too, as the full variant.
+    if not (drawn := sorted({round(each, 6) for each in fractions} - {1})):
+        raise ValueError("give a share under 1, or --repeats 0 for no draws")
+    return drawn
 
 
 def _repeat_limits(limits: Any) -> Any:
@@ -86,7 +92,10 @@ class DesignOptions(Options):
         default={}, help="Datasets that get fewer repeats, each with its number.", flag=None
     )
     fractions: Annotated[Sequence[float], Parsed(_fractions, tuple[float, ...])] = option(
-        default=(0.2, 0.8), help="The shares of the rows and of the columns that each round draws.", flag=None
+        default=(0.2, 0.8),
+        alias="fraction",
+        metavar="SHARE",
+        help="A share of the rows and of the columns that each round draws. By default, 0.2 and 0.8.",
     )
     splits: int | None = option(
         default=None,
@@ -156,6 +165,13 @@ class FolderOptions(Options):
     retry_failed: bool = option(default=False, help="Run the failed jobs again.")
     replace: bool = option(default=False, help="Redo the jobs whose data, seed or code changed.")
     mix_machines: bool = option(default=False, help="Allow machines of several types.")
+    quiet: bool = option(default=False, help="Print nothing.", flag=None)
+
+
+class MergeOptions(PluginOptions):
+    """The options of `merge`. Only ensembles under a plugin's metric need that plugin."""
+
+    out: str | Path | None = option(default=None, metavar="DIR", help="The new study folder.")
     quiet: bool = option(default=False, help="Print nothing.", flag=None)
 
 

@@ -4,7 +4,6 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -97,9 +96,14 @@ class Store:
         return _record(row[0]) if row else None
 
     def add(self, job: Job, record: JobRecord) -> None:
-        row = (job.dataset, job.key, json.dumps(asdict(job)), json.dumps(asdict(record)))
+        self.add_all([(job, record)])
+
+    def add_all(self, ended: Iterable[tuple[Job, JobRecord]]) -> None:
+        rows = (
+            (job.dataset, job.key, json.dumps(job, default=vars), json.dumps(vars(record))) for job, record in ended
+        )
         with self._connection as transaction:
-            transaction.execute("INSERT INTO records (dataset, key, job, json) VALUES (?, ?, ?, ?)", row)
+            transaction.executemany("INSERT INTO records (dataset, key, job, json) VALUES (?, ?, ?, ?)", rows)
 
 
 def manifest_in(folder: Path) -> StudyManifest | None:

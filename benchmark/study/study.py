@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -18,6 +19,7 @@ from tierbench.study.folder import RESULTS, STORE, has_store, study_output
 from tierbench.study.jobs import JobRecord, JobStatus, PlannedJob
 from tierbench.study.store import open_store
 from tierbench.utils.csv_safety import write_csv
+from tierbench.utils.formatting import printable
 from tierbench.utils.options import check_name
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 
     from tierbench.analysis.answer import Answer
     from tierbench.analysis.api import Analysis, StudyComparison
+    from tierbench.analysis.inputs.regrouping import Tiers
     from tierbench.study.saved import StudyPredictions
 
 JOB_COLUMNS = (
@@ -66,6 +69,11 @@ class Study:
     def __repr__(self) -> str:
         return f"<Study {str(self.folder)!r}: {', '.join(f'{count} {name}' for name, count in self.status.items())}>"
 
+    def _repr_html_(self) -> str:
+        answer = self.analysis._repr_html_() if len(self.results) else ""
+        where = escape(printable(f"{self.folder}: {self.describe_status()}"))
+        return f'{answer}<p class="tex2jax_ignore mathjax_ignore" style="opacity:0.7">{where}</p>'
+
     @property
     def status(self) -> Counter[str]:
         """How many jobs ended in each status, and how many are `pending`."""
@@ -87,7 +95,12 @@ class Study:
     @cached_property
     def answer(self) -> "Answer":
         """The recommended algorithm and how sure its gain is, as in answer.json."""
-        return self.analyze().answer
+        return self.analysis.answer
+
+    @cached_property
+    def analysis(self) -> "Analysis":
+        """The analysis under the study's own settings, with its `tables` and `figures`."""
+        return self.analyze()
 
     def answer_for(self, dataset: str) -> "Answer":
         """Return the answer for one of the study's datasets by itself, from the jobs that have ended.
@@ -124,7 +137,12 @@ class Study:
         return table[[name for name in self._saved.columns if name in table]]
 
     def analyze(
-        self, *, tier_score: str | None = None, margin: float | None = None, top: str | float = DEFAULT_TOP
+        self,
+        *,
+        tier_score: str | None = None,
+        margin: float | None = None,
+        top: str | float = DEFAULT_TOP,
+        tiers: "Tiers | None" = None,
     ) -> "Analysis":
         """Return the statistical analysis of the study.
 
@@ -132,12 +150,13 @@ class Study:
             tier_score: "best" or "mean". By default, the study's own.
             margin: The least gain in Gini or R² that matters. By default, the study's own.
             top: The k of the measures at the top k test rows: a number, or a share such as "5%".
+        tiers: Other tiers, from the simplest: as in "linear=glm;trees=random_forest,xgboost", or as a dict of lists.
         """
         from tierbench.analysis.api import analyze
 
         with user_errors():
             options, loader = self._verdict_options(tier_score, margin), self._saved.load
-            return analyze(self.results, predictions=loader, context=self._context, top=top, **options)
+            return analyze(self.results, predictions=loader, context=self._context, top=top, tiers=tiers, **options)
 
     def compare(
         self, *others: "Study", tier_score: str | None = None, margin: float | None = None

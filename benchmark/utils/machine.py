@@ -21,7 +21,7 @@ import psutil
 ROOT = Path("/")
 USABLE_SHARE = 0.8
 MODEL_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "xgboost", "keras", "tensorflow")
-LIBRARIES = ("tierbench", *MODEL_LIBRARIES, "statsmodels")
+LIBRARIES = ("tierbench", *MODEL_LIBRARIES, "lightgbm", "catboost", "statsmodels")
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class OutputFolder:
 
     @user_errors()
     def write(self, files: Mapping[str, bytes | Path], sweep: Collection[str] = ()) -> None:
-        """Write all the files or none, then remove tierbench's other files from the subfolders named in `sweep`.
+        """Write all the files or none, then remove tierbench's other files that match a `sweep`, as in "a/*.csv".
 
         `files` maps a path within the folder to its content, or to a file that is moved there.
         """
@@ -53,7 +53,7 @@ class OutputFolder:
                     draft.write_bytes(content) if isinstance(content, bytes) else shutil.move(content, draft)
                 # However the process ends from here on, the old files and the new ones are both known.
                 self._write_index(index | {name: [*index.get(name, []), *new] for name, new in written.items()})
-            for name in [name for subfolder in sweep for name in self._names_in(subfolder) if name not in files]:
+            for name in [name for pattern in sweep for name in self._matching(pattern) if name not in files]:
                 if self._is_ours(name, index.pop(name, [])):
                     (self.path / name).unlink()
             self._write_index(index | written)
@@ -82,9 +82,10 @@ class OutputFolder:
         path = self.path / name
         return bool(hashes) and path.is_file() and not path.is_symlink() and _hash(path) in hashes
 
-    def _names_in(self, subfolder: str) -> list[str]:
+    def _matching(self, pattern: str) -> list[str]:
+        subfolder, names = pattern.split("/")
         path = self.path / subfolder
-        return [] if path.is_symlink() else [f"{subfolder}/{each.name}" for each in path.glob("*")]
+        return [] if path.is_symlink() else [f"{subfolder}/{each.name}" for each in path.glob(names)]
 
     def _read_index(self) -> Index:
         if not (path := self.path / INDEX).is_file():

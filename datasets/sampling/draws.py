@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from tierbench.datasets.sampling.splits import FOLDS, splitter_for, stratified_parts
-from tierbench.datasets.sampling.variants import Axis, Variant, derive_seed
+from tierbench.datasets.sampling.variants import LEAST_FRACTION, Axis, Variant, derive_seed
 from tierbench.datasets.sampling.view import DataView
 from tierbench.datasets.storage.typed_table import TypedTable, open_table
 from tierbench.utils.arrays import Array, Mask, Rows, at_rows
@@ -60,12 +60,12 @@ def _is_drawn(strata: Array, variant: Variant, seed: int) -> Mask:
     The items are divided into parts, five for 20%, and the repeats take the parts in turn. A draw of more than half is
     what the smaller draw leaves: 80% is the rest of 20%.
     """
-    percent = round(100 * variant.fraction)
-    share = Fraction(min(percent, 100 - percent), 100)
+    fraction = Fraction(variant.fraction).limit_denominator(round(1 / LEAST_FRACTION))
+    share = min(fraction, 1 - fraction)
     shuffle, turn = divmod(variant.repeat, share.denominator)
     # With fewer items than parts, the parts come round sooner, so that no draw is empty.
     parts = min(share.denominator, len(strata))
     taken = max(round(share * parts), 1)
     assigned = stratified_parts(strata, parts, derive_seed(seed, variant.axis, shuffle))
     is_taken = np.isin(assigned, (turn + np.arange(taken) * parts // taken) % parts)
-    return is_taken if percent <= 50 else ~is_taken
+    return is_taken if fraction == share else ~is_taken

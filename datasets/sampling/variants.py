@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from hashlib import sha256
 
+LEAST_FRACTION = 0.0001
+
 
 class Axis(StrEnum):
     """What a variant draws a fraction of."""
@@ -23,7 +25,7 @@ class Variant:
     repeat: int = 0
 
     def __str__(self) -> str:
-        return "full" if self.axis is Axis.FULL else f"{self.fraction:.0%} of {self.axis}, repeat {self.repeat}"
+        return "full" if self.axis is Axis.FULL else f"{100 * self.fraction:g}% of {self.axis}, repeat {self.repeat}"
 
 
 def rounds(repeats: int, fractions: Sequence[float]) -> list[list[Variant]]:

@@ -41,13 +41,7 @@ class DataView:
 
         A category's levels are sorted, and are only those in these rows, so that nothing shows of any others.
         """
-        taken = self.cells()
-        columns = dict(zip(taken.column_names, map(_without_unused_levels, taken.columns), strict=True))
-        frame = pa.table(columns).to_pandas()
-        for name, column in columns.items():
-            if isinstance(column, pa.DictionaryArray) and not len(column.dictionary):  # pandas would make it `object`
-                frame[name] = frame[name].cat.set_categories(pd.Index([], dtype="str"))
-        return frame
+        return to_frame(self.cells())
 
     def take(self, positions: Rows) -> Self:
         """Return the rows at these positions in this view."""
@@ -74,6 +68,16 @@ class DataView:
         """Yield the rows in order, up to `size` at a time."""
         for start in range(0, len(self), size):
             yield self.take(np.arange(start, min(start + size, len(self))))
+
+
+def to_frame(cells: pa.Table) -> pd.DataFrame:
+    """Return features as `DataView.table` does."""
+    columns = dict(zip(cells.column_names, map(_without_unused_levels, cells.columns), strict=True))
+    frame = pa.table(columns).to_pandas()
+    for name, column in columns.items():
+        if isinstance(column, pa.DictionaryArray) and not len(column.dictionary):  # pandas would make it `object`
+            frame[name] = frame[name].cat.set_categories(pd.Index([], dtype="str"))
+    return frame
 
 
 def _quotas(counts: Rows, size: int) -> Rows:

@@ -8,14 +8,14 @@ import tierbench
 from tierbench.algorithms.base import FitContext
 from tierbench.algorithms.classical.knn import KNN
 from tierbench.algorithms.data import LaterParts, TrainingData
-from tierbench.algorithms.statistical.glm import GLM, LOG_LINKED
+from tierbench.algorithms.statistical.glm import GLM
 from tierbench.algorithms.stepwise import epochs
 from tierbench.algorithms.trend import TREND, split_trend
 
 EFFORT = FitContext(seed=0)
 
 
-@pytest.mark.parametrize("family", LOG_LINKED)
+@pytest.mark.parametrize("family", ["poisson", "gamma"])
 def test_a_log_link_does_not_run_away_beyond_its_training_rows(family):
     x = np.random.default_rng(0).uniform(size=(500, 2)).astype(np.float32)
     y = np.exp(2 * x.sum(axis=1))

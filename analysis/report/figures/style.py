@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
@@ -66,8 +67,17 @@ class Palette:
         figure.legend(handles, names, loc="outside upper center", ncols=min(len(tiers), 4), handletextpad=0.1)
 
 
+class _ShownFigure(Figure):
+    """A figure that a notebook shows although pyplot has not been started."""
+
+    def _repr_png_(self) -> bytes:
+        with _styled(""):
+            self.savefig(stream := io.BytesIO(), format="png", dpi=120)
+        return stream.getvalue()
+
+
 def new_figure(height: float, width: float = WIDTH) -> Figure:
-    return Figure(figsize=(width, height), layout="constrained")
+    return _ShownFigure(figsize=(width, height), layout="constrained")
 
 
 def goodness_axis(axes: Axes, scale: ScoreScale) -> None:
@@ -88,12 +98,24 @@ def label(name: str, length: int = 22) -> str:
 def export(chart: Chart, kinds: Sequence[str]) -> dict[str, bytes]:
     """Return the chart's file of each kind. The bytes are the same whatever the user's Matplotlib settings."""
     files = {}
-    with matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": chart.name}]), warnings.catch_warnings():
-        # SVG keeps names as text, so the reader's own fonts supply the letters that Matplotlib's lacks.
-        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+    with _styled(chart.name):
         figure = chart.draw()
         for kind in kinds:
             stream = io.BytesIO()
             figure.savefig(stream, format=kind, metadata=_NO_METADATA[kind])
             files[kind] = stream.getvalue()
     return files
+
+
+def draw_all(charts: Iterable[Chart]) -> dict[str, Figure]:
+    """Return each chart's figure, by its name."""
+    with _styled(""):
+        return {chart.name: chart.draw() for chart in charts}
+
+
+@contextmanager
+def _styled(salt: str) -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": salt}]), warnings.catch_warnings():
+        # SVG keeps names as text, so the reader's own fonts supply the letters that Matplotlib's lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+        yield

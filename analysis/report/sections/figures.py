@@ -6,6 +6,7 @@ from functools import partial
 from tierbench.analysis.findings import Findings, TierEvidence
 from tierbench.analysis.report.document import Chart
 from tierbench.analysis.report.figures.grids import SHADED_SHORTFALL, draw_heat_map, draw_ranks, draw_win_rates
+from tierbench.analysis.report.figures.learning import draw_learning_curves
 from tierbench.analysis.report.figures.profiles import draw_profiles, draw_richness
 from tierbench.analysis.report.figures.style import Palette
 from tierbench.analysis.report.figures.tradeoff import draw_tradeoff, pareto_front
@@ -23,6 +24,9 @@ def figures_section(findings: Findings, evidence: TierEvidence, palette: Palette
         yield _profiles(evidence, palette)
     if panel := evidence.scores.richness:
         yield _richness(panel, evidence, palette)
+    if evidence.curves:
+        draw = partial(draw_learning_curves, evidence.curves, palette, evidence.overall.scale)
+        yield Chart("learning_curves", "Learning curves", "Means over the draws, on the first split's test rows.", draw)
     if evidence.overall.datasets > 1:
         yield from _across_datasets(findings, evidence, palette)
 

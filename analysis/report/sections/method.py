@@ -1,5 +1,6 @@
 """How the results were made: pipelines, sources, the method, and how to make them again."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -93,8 +94,9 @@ def method_section(findings: Findings) -> Iterator[Block]:
         yield CodeBlock(context.command)
     yield Paragraph("This one repeats the analysis:")
     top = f" --top {findings.scan.top}" if context else ""
+    tiers = f" --tiers {shlex.quote(findings.jobs.grouping)}" if findings.jobs.grouping else ""
     source = "report FOLDER" if context else "analyze TABLE.csv --out FOLDER"
-    yield CodeBlock(f"bench {source} --tier-score {findings.tier_score} --margin {findings.margin:g}{top}")
+    yield CodeBlock(f"bench {source} --tier-score {findings.tier_score} --margin {findings.margin:g}{top}{tiers}")
 
 
 def _steps(findings: Findings) -> Iterator[str]:

@@ -20,6 +20,7 @@ from tierbench.analysis.stats.results import (
     RankTest,
 )
 from tierbench.analysis.text.formatting import RESPONSE_NAMES, format_gain, p_clause
+from tierbench.analysis.text.research import apa_sentence
 from tierbench.analysis.text.sentences import model_sentence, tier_sentence, why_no_manova
 from tierbench.utils.formatting import BLANK, listing
 
@@ -38,6 +39,8 @@ def manova_section(findings: Findings) -> Iterator[Block]:
         return
     tests, manova = evidence.tests, evidence.tests.manova
     yield Paragraph(model_sentence(manova))
+    if in_apa_style := apa_sentence(manova):
+        yield Paragraph(f"In APA style: {in_apa_style}")
     yield from _manova_tables("MANOVA by tier", f"{tier_sentence(manova)} {_interactions(manova)}", manova)
     yield _contrasts(tests.contrasts, _contrast_sentence(evidence, tests.contrasts))
     yield _ranks(tests.ranks)

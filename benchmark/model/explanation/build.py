@@ -1,16 +1,20 @@
 """Building an explanation's tables from a refitted model."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
+from tierbench.analysis.report.figures.style import draw_all
+from tierbench.analysis.report.render import FORMATS, notebook_html, render
 from tierbench.datasets.columns.cells import WORD_BREAK_MARK
 from tierbench.datasets.table.new_rows import read_identifier
 from tierbench.errors import require
 from tierbench.model.explanation import redundancy
-from tierbench.model.explanation.page import page
+from tierbench.model.explanation.page import compose_page
 from tierbench.model.explanation.result import ExplanationData, ShapValues
 from tierbench.model.explanation.rows import RowsToExplain, given_rows, made_up_rows, study_rows
 from tierbench.model.facts import OpenModel
@@ -39,6 +43,14 @@ class Explanation(ExplanationData):
     def __repr__(self) -> str:
         return f"<Explanation of {self.algorithm} on {self.dataset}: {self.headline}>"
 
+    def _repr_html_(self) -> str:
+        return notebook_html(compose_page(self))
+
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        """The page's figures as Matplotlib figures, by name."""
+        return draw_all(compose_page(self).charts)
+
     def write(self, folder: str | Path) -> Path:
         """Write the tables and the page, and return the page's path.
 
@@ -46,7 +58,8 @@ class Explanation(ExplanationData):
             folder: Where to write. It is made if it does not exist.
         """
         tables = {name: getattr(self, name) for name in ("importance", "values", "reasons", "redundant", "calibration")}
-        files = {f"{name}.csv": table_csv(table) for name, table in tables.items()} | {PAGE: page(self)}
+        (page,) = render(compose_page(self), FORMATS["html"]).values()
+        files = {f"{name}.csv": table_csv(table) for name, table in tables.items()} | {PAGE: page}
         output = OutputFolder(folder)
         output.write(files)
         return output.path / PAGE

@@ -3,7 +3,6 @@
 from functools import partial
 
 from tierbench.analysis.report.document import Block, Bullets, Cell, Chart, Document, SummaryCard, Table, sections
-from tierbench.analysis.report.render import FORMATS, render
 from tierbench.analysis.text.verdict import Reason, Verdict
 from tierbench.model.explanation import charts
 from tierbench.model.explanation.result import MAX_NAMED, ExplanationData
@@ -15,12 +14,12 @@ MAX_UNFOLDED_ROWS = 20
 PAIRS = "A strength of 1 means that one column follows from the other. Such columns share their importance."
 
 
-def page(data: ExplanationData) -> bytes:
+def compose_page(data: ExplanationData) -> Document:
     proof = "It was refitted, and gives the test predictions that the study saved." * data.is_reproduced
     reasons = [Reason(data.model, proof)]
     reasons += map(Reason, filter(None, [data.redundancy_note, data.unused_note]))
     row = f"{data.row_summary} {data.row_note}"
-    document = Document(
+    return Document(
         title=data.dataset,
         scope=f"{data.algorithm}, on {count(len(data.cells), f'{data.origin} row')}",
         question="Why does the model predict what it does?",
@@ -41,8 +40,6 @@ def page(data: ExplanationData) -> bytes:
             }
         ),
     )
-    (content,) = render(document, FORMATS["html"]).values()
-    return content
 
 
 def _card(data: ExplanationData, column: str, importance: float, share: float) -> SummaryCard:

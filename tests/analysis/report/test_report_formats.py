@@ -71,7 +71,7 @@ def test_the_page_is_self_contained_sorts_and_fits_a_phone(
         page.goto(address)
 
         assert page.inner_text("h1") == analysis.opening.headline
-        assert page.locator("figure svg").count() == 6
+        assert page.locator("figure svg").count() == 7
         assert page.locator("#odd").count() == 0
         assert NAMES["data_00"] in page.text_content("#heat_map")
 
@@ -142,3 +142,20 @@ def test_a_failed_write_leaves_the_earlier_files(tmp_path: Path) -> None:
         analyze(results(1, seed=1)).write(tmp_path, "markdown")
 
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+
+
+@pytest.mark.usefixtures("drawn_once")
+def test_each_table_can_be_put_into_a_paper(analysis: Analysis, tmp_path: Path, program: Callable[[str], str]) -> None:
+    analysis.write(tmp_path, "latex")
+    analysis.write(tmp_path)
+    names = sorted(path.stem for path in (tmp_path / "tables").glob("*.tex"))
+    inputs = "".join(rf"\input{{tables/{name}}} See Table~\ref{{tab:{name}}}.\clearpage " for name in names)
+    start = r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
+    (tmp_path / "paper.tex").write_text(start + inputs + r"\end{document}")
+
+    done = subprocess.run([program("pdflatex"), "-interaction=nonstopmode", "paper"], cwd=tmp_path, capture_output=True)
+
+    assert done.returncode == 0, done.stdout[-2000:]
+    assert {"manova-by-tier", "results-by-dataset"} <= set(names)
+    labels = (tmp_path / "paper.aux").read_text()
+    assert all(labels.count(f"newlabel{{tab:{name}}}") == 1 for name in names)

@@ -112,6 +112,7 @@ def test_one_model_is_named_in_business_terms_with_the_price_of_a_simpler_one(tm
 
     assert json.loads((tmp_path / "answer.json").read_text()) == analysis.answer
     assert analysis.answer == {
+        "money": None,
         **{"recommended": "xgboost", "tier": "advanced", "baseline": "glm", "finding": "pays"},
         "gain": pytest.approx(2 * (models["score"]["xgboost"] - models["score"]["glm"])),
         "low": pytest.approx(analysis.answer["gain"] - 0.05, abs=0.005),

@@ -55,7 +55,7 @@ def test_the_choice_comes_from_the_studys_records(folder):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"algorithm": "stack:classical"}, "is an ensemble, and those are not refitted"),
+        ({"algorithm": "stack:classical"}, "needs two finished algorithms of a tier"),
         ({"algorithm": "gml"}, "Did you mean 'glm'"),
         ({"dataset": "other"}, "no dataset 'other'"),
         ({"row": 600}, "from 0 to 599"),

@@ -102,3 +102,14 @@ def test_any_fraction_draws_every_row_equally_often(load, customers, fraction, c
     drawn = [draw(dataset.content_hash, Variant(Axis.ROWS, fraction, repeat), 0).train.rows for repeat in range(cycle)]
     assert [len(rows) for rows in drawn] == [round(140 * fraction)] * cycle
     assert set(np.unique(np.concatenate(drawn), return_counts=True)[1]) == {round(cycle * fraction)}
+
+
+def test_any_share_can_be_drawn_and_draws_stay_balanced(bench):
+    shares = "--fraction 0.125 --fraction 0.3333333 --fraction 0.004 --fraction 1"
+    bench(f"run synthetic:rows=4000,columns=8 {shares} --algorithm naive_bayes --splits 1 --repeats 2 --out out")
+    drawn = bench.results().query("axis == 'rows'").groupby("fraction")["n_train"].mean()
+    assert drawn.to_dict() == pytest.approx({0.004: 11.2, 0.125: 350, 0.333333: 933}, abs=1)
+    content_hash = next(iter(tierbench.load(bench.folder / "out").manifest.datasets.values())).content_hash
+    rows = np.concatenate([draw(content_hash, Variant(Axis.ROWS, 0.375, repeat), 0).train.rows for repeat in range(8)])
+    assert set(np.unique(rows, return_counts=True)[1]) == {3}
+    assert "shares from 0.0001 to 1" in bench("run credit_scoring --fraction 20", status=2).stderr
