@@ -31,4 +31,5 @@ class RulesError(UnavailableError):
 
 def download_failed(source: str, error: Exception) -> UnavailableError:
     """Return the error for a broken download. It gives only the cause's type, since its text may quote a token."""
-    return UnavailableError(f"The download of {source} failed or broke off ({type(error).__name__}).")
+    remedy = "Check the connection and try again."
+    return UnavailableError(f"The download of {source} failed or broke off ({type(error).__name__}). {remedy}")

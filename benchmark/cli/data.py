@@ -12,6 +12,7 @@ from tierbench.cli.options import Data, print_message, with_options
 from tierbench.datasets.cards import ReadingOptions
 from tierbench.datasets.errors import RulesError, UnavailableError
 from tierbench.datasets.notes import describe_stops
+from tierbench.datasets.progress import reporting_to
 from tierbench.datasets.storage.cache import cache_entries, cache_folder, clear_cache
 from tierbench.study.settings import DatasetChoice
 from tierbench.utils.formatting import format_bytes, printable
@@ -69,12 +70,15 @@ def fetch(
     """Download datasets ahead of a run, and list the competitions whose rules you must still accept."""
     from tierbench.datasets.sources import locate
     from tierbench.study.command import parse_request
+    from tierbench.utils.terminal import Terminal
 
     cards = parse_request(data or (), options).settings.wanted_cards
     links, fetched = [], 0
     for card in cards:
         try:
-            typer.echo(printable(card.name) + "\t" + printable(str(locate.fetch(card, refresh))))
+            with Terminal().reading(card.name) as progress, reporting_to(progress):
+                path = locate.fetch(card, refresh)
+            typer.echo(printable(card.name) + "\t" + printable(str(path)))
             fetched += 1
         except RulesError as error:
             links.append(error.link)

@@ -1,22 +1,16 @@
 """From a card's source to the local files that hold its table."""
 
-import re
+import errno
 from collections.abc import Mapping
-from fnmatch import fnmatch
-from hashlib import sha256
 from pathlib import Path
 
 from tierbench.datasets.cards import SCHEMES, SYNTHETIC, Card
-from tierbench.datasets.errors import DataError
+from tierbench.datasets.errors import DataError, UnavailableError
 from tierbench.datasets.limits import MAX_NESTING
 from tierbench.datasets.sources.archives import is_archive, unpacked
-from tierbench.datasets.storage.cache import cache_folder, file_hash, publishing
-from tierbench.utils.formatting import quoted_list
-
-PACKED = re.compile(r"(\.(gz|bz2|xz|zip|7z|tar|tgz))+$", re.IGNORECASE)
-NOT_DATA = re.compile(r"readme|licen[cs]e|.*\.(md|pdf|docx?|html?|names|sas7bcat|png|jpe?g)$", re.IGNORECASE)
-# What Spark, macOS and Office leave beside the data.
-HIDDEN = re.compile(r"(^|/)(\.|~\$|__MACOSX|_(SUCCESS|started|committed|(common_)?metadata))")
+from tierbench.datasets.sources.selection import HIDDEN, archive_with, table_files
+from tierbench.datasets.sources.selection import PACKED as PACKED
+from tierbench.datasets.storage.cache import MAKE_ROOM, download_path, file_hash, publishing, using_cache
 
 
 def card_files(card: Card) -> dict[str, list[Path]]:
@@ -26,8 +20,7 @@ def card_files(card: Card) -> dict[str, list[Path]]:
         raise DataError(f"{card.name} has tables, so it needs a query that joins them.")
     if card.tables and source.is_file() and not is_archive(source):
         raise DataError(f"{card.name} has tables, so its source must be a folder or an archive.")
-    patterns: Mapping[str, str | None] = card.tables if card.tables else {"data": card.file}
-    return {name: locate(source, pattern) for name, pattern in patterns.items()}
+    return {name: locate(source, each, with_copies=card.is_first_revision) for name, each in _patterns(card).items()}
 
 
 def fetch(card: Card, refresh: bool = False) -> Path:
@@ -40,58 +33,53 @@ def fetch(card: Card, refresh: bool = False) -> Path:
     if refresh or not folder.exists():
         from tierbench.datasets.sources.downloads import download
 
-        with publishing(folder) as partial:
-            partial.mkdir()
-            download(card.source, partial)
-            if folder.exists():
-                folder.rename(partial.with_name("stale"))
+        try:
+            with using_cache(), publishing(folder) as partial:
+                partial.mkdir()
+                download(card.source, partial, _parts_to_download(card))
+                if folder.exists():
+                    folder.rename(partial.with_name("stale"))
+        except OSError as error:
+            remedy = MAKE_ROOM if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Check the cache's folder."
+            cause = error.strerror or type(error).__name__
+            raise UnavailableError(f"{card.name} cannot be downloaded: {cause}. {remedy}") from None
     return folder
 
 
 def download_folder(card: Card) -> Path:
     """Return where a remote source is, or will be."""
-    recipe = [card.source]
     if card.source.startswith(SYNTHETIC):  # a table must come from the same code that computes its best score
-        recipe += map(file_hash, sorted(Path(__file__).parents[1].glob("synthetic/*.py")))
-    return cache_folder() / "downloads" / sha256("".join(recipe).encode()).hexdigest()[:32]
+        code = sorted(Path(__file__).parents[1].glob("synthetic/*.py"))
+        return download_path(card.source + "".join(map(file_hash, code)))
+    return download_path(card.source, *_parts_to_download(card))
 
 
-def locate(source: Path, pattern: str | None, depth: int = 0) -> list[Path]:
-    """Return the files of one table: those that match `pattern`, or the only table in `source`. Archives are opened."""
+def locate(source: Path, pattern: str | None, depth: int = 0, with_copies: bool = False) -> list[Path]:
+    """Return the files of one table: those that match `pattern`, or the only table in `source`. Archives are opened.
+
+    A packed copy of a file counts only `with_copies`.
+    """
     if depth > MAX_NESTING:
         raise DataError(f"{source.name} is refused: it is packed more than {MAX_NESTING} archives deep.")
     if source.is_file():
-        return locate(unpacked(source), pattern, depth + 1) if is_archive(source) else [source]
+        return locate(unpacked(source), pattern, depth + 1, with_copies) if is_archive(source) else [source]
     listed = {path.relative_to(source).as_posix(): path for path in sorted(source.rglob("*"))}
     files = {name: path for name, path in listed.items() if not HIDDEN.search(name) and path.is_file()}
-    found = _only_table(files) if pattern is None else [path for name, path in files.items() if _matches(name, pattern)]
+    found = table_files(files, pattern, with_copies)
     if found or pattern is None:
-        return [each for path in found for each in locate(path, None, depth)]
-    archives = [path for name, path in files.items() if PACKED.search(name)]
-    same_stem = [path for path in archives if path.name.split(".")[0] == Path(pattern).name.split(".")[0]]
-    if len(candidates := same_stem or archives) == 1:
-        return locate(candidates[0], pattern, depth)
-    raise DataError(f"The source has no file {pattern!r}. It has {quoted_list(files) or 'none'}.")
+        return [each for name in found for each in locate(files[name], None, depth)]
+    return locate(files[archive_with(files, pattern)], pattern, depth, with_copies)
 
 
-def _matches(name: str, pattern: str) -> bool:
-    """Return whether the pattern names the file, its unpacked form or a folder above it, at any depth."""
-    name, pattern = f"/{name.lower()}", pattern.lower().replace("[", "[[]")
-    is_named = any(fnmatch(form, f"*/{pattern}") for form in (name, PACKED.sub("", name)))
-    return is_named or fnmatch(name, f"*/{pattern}/*")
+def _patterns(card: Card) -> Mapping[str, str | None]:
+    return card.tables or {"data": card.file}
 
 
-def _only_table(files: dict[str, Path]) -> list[Path]:
-    tables = {name: path for name, path in files.items() if not NOT_DATA.match(path.name)} or files
-    if not tables:
-        raise DataError("The source has no files.")
-    if len(tables) == 1 or all(map(_is_partition, tables)):
-        return list(tables.values())
-    training = [path for path in tables.values() if path.name.lower().split(".")[0] == "train"]
-    if len(training) == 1:
-        return training
-    raise DataError(f"The source has several files: {quoted_list(tables)}. Name the table with --file.")
-
-
-def _is_partition(name: str) -> bool:
-    return name.lower().endswith((".parquet", ".pq")) and ("=" in name or any(map(str.isdigit, name)))
+def _parts_to_download(card: Card) -> list[str]:
+    """Return the patterns of the files that the card needs, or none for the whole source."""
+    source = card.source
+    is_prefix = source.startswith("s3://") and (source.endswith("/") or source.count("/") == 2)
+    # A whole copy serves every card.
+    if not (is_prefix or source.startswith(("kaggle:", "pypi:"))) or download_path(source).exists():
+        return []
+    return sorted(filter(None, _patterns(card).values()))

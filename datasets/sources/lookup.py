@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 CATALOGUE = Path(__file__).parents[1] / "catalogue"
 SECRET_ADDRESS = re.compile(r"https?://([^/]*@|.*[?&][^=&]*(token|sig|key|secret|pass|auth|credential))", re.IGNORECASE)
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip", ".7z")
+# An address stands for its card in these suites alone, so that a new card changes no command that names an address.
+KNOWN_BY_ADDRESS = ("builtin", "kaggle")
 SINGLE_NAMES = ("target", "positive", "time_column", "group_column")  # which a DataFrame need not have as strings
 
 
@@ -76,7 +78,7 @@ def _card_for(data: "str | Path | pd.DataFrame") -> Card:
         return Card(name="data", source=str(store_frame(data)))
     text, path = str(data), Path(data).expanduser()
     if text.startswith(SCHEMES):
-        shipped = (card for card in catalogue().values() if card.source == text)
+        shipped = (card for name in KNOWN_BY_ADDRESS for card in suite(name) if card.source == text)
         return next(shipped, None) or Card(name=_name_of(text), source=text)
     if path.is_file() and path.suffix.lower() == ".toml":
         return _read_card(path)

@@ -25,6 +25,7 @@ BLOCK_BYTES = 1 << 20
 
 HASH = "[0-9a-f]" * 32
 UNFINISHED = "work in progress"
+MAKE_ROOM = "Make room, as with `bench cache --clear`, or set TIERBENCH_CACHE to a folder on a larger disk."
 
 
 def cache_folder() -> Path:
@@ -41,13 +42,17 @@ def table_path(content_hash: str) -> Path:
     return cache_folder() / f"{content_hash}.arrow"
 
 
+def download_path(*recipe: str) -> Path:
+    return cache_folder() / "downloads" / sha256("\n".join(recipe).encode()).hexdigest()[:32]
+
+
 def require_space(needed: int, purpose: str, folder: Path | None = None) -> None:
     """Refuse `purpose`, the subject of a sentence, unless the cache or `folder` has room for that many bytes."""
     place = folder or cache_folder()
     if needed > (free := shutil.disk_usage(place).free):
         raise UnavailableError(
             f"{purpose} needs about {format_bytes(needed)} of disk, and {place} has {format_bytes(free)} free. "
-            "Make room, as with `bench cache --clear`, or set TIERBENCH_CACHE to a folder on a larger disk."
+            + MAKE_ROOM
         )
 
 

@@ -1,147 +1,128 @@
-"""The real clients, against servers on the loopback address."""
+"""Addresses on the web and in S3, against servers on the loopback address."""
 
-import io
-import json
-import threading
-import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.error import URLError
+import gzip
+import time
 
 import pytest
 from typer.testing import CliRunner
 
 from tierbench.cli.main import app
 from tierbench.datasets.errors import UnavailableError
-from tierbench.datasets.prepare import prepare
+from tierbench.datasets.sources import transfer
+from tierbench.datasets.sources.locate import fetch
 from tierbench.datasets.sources.lookup import find_card
 
 TOKEN = "dummy-token-1234"
-
-
-class Handler(BaseHTTPRequestHandler):
-    """Answers by the name asked for: with a status, with content, or with half of it if the name is `broken`."""
-
-    def do_GET(self):
-        self.answer(self.path.strip("/").partition("?")[0])
-
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path.endswith("/GetDataset"):
-            self.send(200, b'{"currentVersionNumber": 1}', "application/json")
-        else:
-            self.answer(request.get("competitionName") or request["datasetSlug"])
-
-    def answer(self, name):
-        self.server.asked.append(self.headers["Authorization"])
-        answer = self.server.answers.get(name, 404)
-        status, content = (answer, b"") if isinstance(answer, int) else (200, answer)
-        self.send(status, content, "application/octet-stream", cut=name == "broken")
-
-    def send(self, status, content, kind, cut=False):
-        self.send_response(status)
-        self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", str(len(content) * (1 + cut)))
-        self.end_headers()
-        self.wfile.write(content)
-
-    def log_message(self, *_):
-        pass
-
-
-def archive(name, content):
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as file:
-        file.writestr(name, content)
-    return packed.getvalue()
+ATTEMPTS = 1 + len(transfer.PAUSES)
 
 
 @pytest.fixture
-def server(shop, tmp_path, monkeypatch):
-    from kagglesdk import kaggle_env
-
-    text = shop.to_csv(index=False).encode()
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url, server.asked = f"http://127.0.0.1:{server.server_port}", []
-        server.answers = {"locked": 403, "closed": 403, "stranger": 401, "shop.csv": text, "broken": text}
-        server.answers |= {"shop": archive("train.csv.zip", archive("train.csv", text)), "evil": archive("../x", text)}
-        monkeypatch.setitem(kaggle_env._env_to_endpoint, kaggle_env.KaggleEnv.TEST, server.url)
-        for name in ("KAGGLE_USERNAME", "KAGGLE_KEY"):
-            monkeypatch.delenv(name, raising=False)
-        for name in ("HOME", "KAGGLE_CONFIG_DIR", "KAGGLEHUB_CACHE", "TIERBENCH_CACHE"):
-            monkeypatch.setenv(name, str(tmp_path))
-        monkeypatch.setenv("KAGGLE_API_ENVIRONMENT", "TEST")
-        monkeypatch.setenv("KAGGLE_API_TOKEN", TOKEN)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
+def url(server, text):
+    server.answers["/shop.csv"] = text
+    return f"{server.url}/shop.csv"
 
 
-def prepared(source):
-    return prepare(find_card(source, target="y"), 0)
+def fetched(url):
+    return (fetch(find_card(url)) / "shop.csv").read_bytes()
 
 
-@pytest.mark.parametrize("source", ["kaggle:shop", "kaggle:owner/shop", "{}/shop.csv"])
-def test_a_source_is_downloaded_once_and_quietly(server, load, shop, source, capfd, tmp_path):
+def files_in(folder):
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def test_an_address_is_downloaded_once_and_quietly(server, url, prepared, load, shop, capfd):
     for _ in range(2):
-        assert prepared(source.format(server.url)).content_hash == load(shop).content_hash
-    assert server.asked == [f"Bearer {TOKEN}" if "kaggle" in source else None]
-    out, err = capfd.readouterr()
-    assert not out
-    assert TOKEN not in err
-    assert not any(TOKEN.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+        assert prepared(url).content_hash == load(shop).content_hash
+    assert server.paths() == ["shop.csv"]
+    assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize(
-    ("source", "message"),
-    [
-        ("kaggle:locked", "competitions/locked/rules"),
-        ("kaggle:stranger", "did not accept your credentials"),
-        ("kaggle:owner/locked", "status 403"),
-        ("kaggle:gone", "withdrawn"),
-        ("kaggle:broken", "broke off"),
-        ("kaggle:evil", "outside its folder"),
-        ("{}/broken", "broke off"),
-        (f"{{}}/locked?token={TOKEN}", "status 403"),
-    ],
-)
-def test_failures_are_explained_and_leave_nothing(server, source, message, tmp_path):
+@pytest.mark.parametrize("fault", [503, 429, "stall", "cut"])
+@pytest.mark.parametrize("has_ranges", [True, False])
+def test_a_passing_fault_is_tried_again(server, url, text, monkeypatch, fault, has_ranges):
+    monkeypatch.setattr(transfer, "TIMEOUT_SECONDS", 0.3)
+    server.faults["/shop.csv"], server.has_ranges = [fault], has_ranges
+    assert fetched(url) == text
+
+
+def test_a_server_may_ask_for_a_pause(server, url, text, monkeypatch):
+    monkeypatch.setattr(time, "sleep", (pauses := []).append)
+    server.faults["/shop.csv"] = [(429, b"", {"Retry-After": seconds}) for seconds in ("7", "9999")]
+    assert fetched(url) == text
+    assert pauses == [7, transfer.TIMEOUT_SECONDS]
+
+
+def test_a_download_goes_on_for_as_long_as_it_advances(server, url, text):
+    server.answers["/shop.csv"], server.faults["/shop.csv"] = text * 8, ["cut"] * (ATTEMPTS + 1)
+    assert fetched(url) == text * 8
+    assert server.bytes_sent < 1.05 * len(text * 8)
+
+
+@pytest.fixture
+def broken_off(server, url):
+    server.faults["/shop.csv"] = ["cut", *[503] * ATTEMPTS]
+    with pytest.raises(UnavailableError, match=r"status 503\. Try again later"):
+        fetched(url)
+    server.faults.clear()
+
+
+def test_the_next_command_resumes(server, url, text, cache, broken_off):
+    assert fetched(url) == text
+    assert server.bytes_sent < 1.05 * len(text)
+    assert len(files_in(cache)) == 1
+
+
+@pytest.mark.parametrize("faults", [[], ["heedless"], [416]])
+def test_a_file_that_has_changed_starts_again(server, url, text, broken_off, faults):
+    server.answers["/shop.csv"], server.faults["/shop.csv"] = text.upper(), faults
+    assert fetched(url) == text.upper()
+
+
+def test_clearing_the_cache_removes_what_was_kept(cache, broken_off):
+    assert files_in(cache)
+    assert CliRunner().invoke(app, ["cache", "--clear"]).exit_code == 0
+    assert not files_in(cache)
+
+
+def test_a_body_that_is_zipped_on_the_way_starts_again(server, url, text):
+    server.answers["/shop.csv"], server.faults["/shop.csv"] = gzip.compress(text), ["cut"]
+    server.headers = {"Content-Encoding": "gzip"}
+    assert fetched(url) == text
+    assert not any(headers["Range"] for _, headers in server.asked)
+
+
+@pytest.mark.parametrize(("fault", "message", "requests"), [(403, "status 403", 1), ("cut", "broke off", ATTEMPTS)])
+def test_failures_are_explained_and_leave_nothing(server, url, cache, fault, message, requests):
+    server.faults["/shop.csv"], server.has_ranges = [fault] * 20, False
     with pytest.raises(UnavailableError, match=message) as caught:
-        prepared(source.format(server.url))
+        fetched(f"{url}?token={TOKEN}")
     assert TOKEN not in str(caught.value)
-    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert len(server.asked) == requests
+    assert not files_in(cache)
 
 
-def test_a_shipped_card_that_no_longer_fits_is_unavailable(server):
-    server.answers["bike-sharing-demand"] = server.answers["shop"]
-    with pytest.raises(UnavailableError, match="no column 'count'"):
-        prepare(find_card("kaggle:bike-sharing-demand"), 0)
+def test_a_closed_port(server):
+    with pytest.raises(UnavailableError, match=r"ConnectionError.*Check the connection"):
+        fetched("http://127.0.0.1:1/shop.csv")
 
 
-def test_missing_credentials(server, monkeypatch):
-    monkeypatch.delenv("KAGGLE_API_TOKEN")
-    with pytest.raises(UnavailableError, match=r"needs Kaggle credentials.*KAGGLE_API_TOKEN"):
-        prepared("kaggle:shop")
+def test_room_is_checked_before_downloading_and_unpacking(server, url, text, cache, free_disk, prepared, zipped):
+    free_disk(len(text) - 1)
+    with pytest.raises(UnavailableError, match=r"Downloading .* of disk.*Make room"):
+        fetched(url)
+    assert not any(path.stat().st_size > 100 for path in files_in(cache))
+    (path := cache.parent / "shop.zip").write_bytes(zipped({"shop.csv": text}))
+    with pytest.raises(UnavailableError, match=r"Unpacking shop\.zip needs"):
+        prepared(path)
 
 
-def test_a_signed_address_stays_out_of_the_card(server):
-    dataset = prepared(f"{server.url}/shop.csv?X-Amz-Signature={TOKEN}")
+def test_a_signed_address_stays_out_of_the_card(url, prepared):
+    dataset = prepared(f"{url}?X-Amz-Signature={TOKEN}")
     assert dataset.rows == 120
     assert TOKEN not in repr(dataset)
 
 
-def test_fetch_lists_the_rules_together(server):
-    done = CliRunner().invoke(app, ["fetch", "kaggle:locked", "kaggle:shop", "kaggle:gone", "kaggle:closed"])
-    assert done.exit_code == 1
-    assert "locked/rules\n  https://www.kaggle.com/competitions/closed/rules\n1 of 4" in done.stderr
-    assert done.stdout.startswith("shop\t")
-
-
-def test_fetch_filters_a_suite(server):
-    done = CliRunner().invoke(app, ["fetch", "--suite", "kaggle", "--only", "large", "--only", "regression"])
-    assert "0 of 4" in done.stderr
-
-
-def test_s3(server, load, shop, monkeypatch):
+def test_s3(server, text, prepared, load, shop, monkeypatch, free_disk):
     import boto3
     from moto.server import ThreadedMotoServer
 
@@ -151,24 +132,15 @@ def test_s3(server, load, shop, monkeypatch):
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{moto.get_host_and_port()[1]}")
         client = boto3.client("s3", region_name="us-east-1")
         client.create_bucket(Bucket="data")
-        client.put_object(Bucket="data", Key="exports/shop.csv", Body=server.answers["shop.csv"])
+        for key in ("exports/shop.csv", "all/shop.csv", "all/shop.csv.gz", "all/other.csv"):
+            client.put_object(Bucket="data", Key=key, Body=text)
         for source in ("s3://data/exports/shop.csv", "s3://data/exports/"):
             assert prepared(source).content_hash == load(shop).content_hash
+        assert [path.name for path in files_in(fetch(find_card("s3://data/all/", file="shop.csv")))] == ["shop.csv"]
         with pytest.raises(UnavailableError, match="refused"):
             prepared("s3://data/other.csv")
+        free_disk(2 * len(text))
+        with pytest.raises(UnavailableError, match="Downloading s3://data/all/ needs"):
+            prepared("s3://data/all/")
     finally:
         moto.stop()
-
-
-def test_openml_gives_its_own_target(server, load, shop, monkeypatch):
-    from sklearn.utils import Bunch
-
-    def fetch_openml(*, data_id, **_):  # its addresses are fixed, so no server can stand in
-        if data_id != 31:
-            raise URLError("no route")
-        return Bunch(frame=shop.astype({"y": "category"}), target_names=["y"])
-
-    monkeypatch.setattr("sklearn.datasets.fetch_openml", fetch_openml)
-    assert prepare(find_card("openml:31"), 0).content_hash == load(shop).content_hash
-    with pytest.raises(UnavailableError, match="OpenML dataset 32"):
-        prepared("openml:32")
