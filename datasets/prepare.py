@@ -74,10 +74,10 @@ def prepare(
         with _preparing(card, progress):
             return _load_or_build(card, seed, size_bounds, may_stop=True)
     except DataError as error:
-        # What Kaggle serves can change under a card that we ship. That is no fault of the user's, and stops no suite.
-        is_shipped_kaggle = card.source.startswith("kaggle:") and card in catalogue().values()
-        if is_shipped_kaggle and not isinstance(error, UnavailableError):
-            raise UnavailableError(f"What Kaggle served does not fit the card. {error}") from None
+        # A service's data can change under a card that we ship. That is no fault of the user's, and stops no suite.
+        service = {"kaggle": "Kaggle", "openml": "OpenML"}.get(card.source.partition(":")[0])
+        if service and card in catalogue().values() and not isinstance(error, UnavailableError):
+            raise UnavailableError(f"What {service} served does not fit the card. {error}") from None
         raise
 
 

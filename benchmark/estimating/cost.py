@@ -111,7 +111,7 @@ def _caveats(sizes: DatasetSizes, timings: Timings, algorithms: list[str]) -> li
     if sizes.guessed:
         caveats.append(
             f"{len(sizes.guessed)} of the datasets were not read, so the estimates rest on a guess at their shapes. "
-            "`bench fetch` downloads Kaggle's, which are then read."
+            "`bench fetch` downloads Kaggle's and OpenML's, which are then read."
         )
     if failed := [name for name in algorithms if name not in timings.totals]:
         caveats.append(f"The calibration of {quoted_list(failed)} failed, so that time is a guess. Try `bench check`.")

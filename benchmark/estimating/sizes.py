@@ -15,7 +15,9 @@ from tierbench.study.command import StudyRequest
 from tierbench.study.manifest import DatasetFacts, StudyManifest
 from tierbench.study.planning import manifest_of
 
-KAGGLE_MB = tomllib.loads(Path(__file__).with_name("kaggle.toml").read_text(encoding="utf-8"))
+KAGGLE_MB, OPENML_SHAPES = (
+    tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8")) for name in ("kaggle.toml", "openml.toml")
+)
 # A table that has not been read is taken to be like this.
 FEATURES, WIDTH_PER_FEATURE, BYTES_PER_CELL = 30, 6, 8
 MAX_CELLS_GENERATED = 10**7
@@ -32,7 +34,7 @@ class DatasetSizes:
 
 
 def sizes_of(request: StudyRequest, display: RunDisplay) -> DatasetSizes:
-    """Read the datasets into the cache, as a run would, but guess at Kaggle's and at huge synthetic ones."""
+    """Read the datasets into the cache, as a run would, but guess at the services' and at huge synthetic ones."""
     settings = request.settings
     cards = settings.wanted_cards
     guesses = {card.name: guess for card in cards if (guess := _guess(card))}
@@ -62,6 +64,9 @@ def _guess(card: Card) -> tuple[DatasetFacts, int] | None:
         table_mb, source_mb = KAGGLE_MB[card.source]
         rows = round(table_mb * 1e6 / BYTES_PER_CELL / FEATURES)
         return _facts(card, rows, FEATURES, 0 if card.task == "regression" else 2), round(source_mb * 1e6)
+    elif card.source in OPENML_SHAPES and card.task and not download_folder(card).exists():
+        rows, columns = OPENML_SHAPES[card.source]
+        return _facts(card, rows, columns - 1, 0 if card.task == "regression" else 2), BYTES_PER_CELL * rows * columns
     return None
 
 

@@ -44,9 +44,10 @@ def parse_request(data: Sequence[Any], keywords: Mapping[str, Any]) -> StudyRequ
     fields = _override(_read_study_file(study_file) if study_file else {}, base, given, bool(named))
 
     listed = [*named, *(_listed_card(entry, base) for entry in as_list(fields.get("datasets", ())))]
-    suite = fields.pop("suite", None if listed else DEFAULT_SUITE)
-    cards = _unique_cards(lookup.find_card(each, **rest) for each in [*listed, *(lookup.suite(suite) if suite else ())])
-    name = study_file.stem if study_file else suite or "+".join(card.name for card in cards)
+    suites = [*filter(None, as_names(fields.pop("suite", ())))] or ([] if listed else [DEFAULT_SUITE])
+    shipped = [card for suite in suites for card in lookup.suite(suite)]
+    cards = _unique_cards(lookup.find_card(each, **rest) for each in [*listed, *shipped])
+    name = study_file.stem if study_file else "+".join(suites or (card.name for card in cards))
     settings = Settings.validate({"name": name} | fields | {"datasets": cards}, "setting")
     # A file's limits may name datasets that the command has left out.
     _check(settings, given, limits_must_match="repeat_limits" in given or not (named or "suite" in given))

@@ -52,7 +52,7 @@ def _repeat_limits(limits: Any) -> Any:
 class DatasetChoice(Options):
     """Which datasets to use, besides those that a command names."""
 
-    suite: str | None = option(default=None, metavar="NAME", help="Use a suite: quick, builtin or kaggle.")
+    suite: Names = option(default=(), metavar="NAME", help="Use a suite: quick, builtin, confirm, openml or kaggle.")
     only: Names = option(default=(), metavar="TASK_OR_SIZE", help="Keep the datasets of this task or size.")
 
 
@@ -140,7 +140,8 @@ class Settings(StudyOptions):
     def to_toml(self) -> dict[str, Any]:
         """Return the tables of study.toml."""
         tables = {"name": self.name} | vars(self) | {"datasets": [card.to_toml() for card in self.datasets]}
-        return {name: value for name, value in tables.items() if value is not None and name not in ("tiers", "only")}
+        resolved = ("suite", "tiers", "only")
+        return {name: value for name, value in tables.items() if value is not None and name not in resolved}
 
     def to_bytes(self) -> bytes:
         """Return the content of study.toml."""
