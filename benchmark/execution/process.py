@@ -78,7 +78,10 @@ class WorkerProcess:
             total = self.process.memory_info().rss
         for child in self._children:
             with suppress(psutil.Error):
-                total += child.memory_full_info().uss
+                try:
+                    total += child.memory_full_info().uss
+                except psutil.AccessDenied:  # macOS may tell only root which pages a process has to itself.
+                    total += child.memory_info().rss
         return total
 
     def describe_exit(self) -> str:

@@ -39,7 +39,7 @@ def total_memory() -> int:
 
 
 def physical_cores() -> int:
-    """Return how many cores this process may use, not counting their second threads."""
+    """Return how many cores this process may use, not counting second threads or efficiency cores."""
     return min([int(joblib.cpu_count()), *(pool.cores for pool in pools() if pool.cores)])
 
 
@@ -50,12 +50,14 @@ def usable_memory() -> int:
 
 def pools() -> list[ResourcePool]:
     """Return every pool that this process draws cores or memory from, the whole host first."""
-    host = ResourcePool("host", psutil.cpu_count(logical=False) or 1, psutil.virtual_memory().total)
+    cores = _sysctl("hw.perflevel0.physicalcpu") if sys.platform == "darwin" else ""
+    host = ResourcePool("host", int(cores or psutil.cpu_count(logical=False) or 1), psutil.virtual_memory().total)
     if not hasattr(os, "sched_getaffinity"):
         return [host, *_control_groups()]
+    allowed = os.sched_getaffinity(0)
     siblings = "sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
-    cores = {_system_text(siblings.format(cpu)) or str(cpu) for cpu in os.sched_getaffinity(0)}
-    return [host, *_control_groups(), ResourcePool(f"cores {sorted(cores)}", len(cores))]
+    usable = {_system_text(siblings.format(cpu)) or str(cpu) for cpu in allowed & _performance_cpus() or allowed}
+    return [host, *_control_groups(), ResourcePool(f"cores {sorted(usable)}", len(usable))]
 
 
 def host_id() -> str:
@@ -76,6 +78,12 @@ def library_versions() -> dict[str, str]:
     )
     installed = {name: first.version for name, first in candidates if first}
     return {"python": platform.python_version(), **installed}
+
+
+def _performance_cpus() -> set[int]:
+    """Return the threads of an Intel processor's performance cores, or none if its cores are all alike."""
+    ranges = re.findall(r"(\d+)(?:-(\d+))?", _system_text("sys/devices/cpu_core/cpus"))
+    return {cpu for first, last in ranges for cpu in range(int(first), int(last or first) + 1)}
 
 
 def _control_groups() -> Iterator[ResourcePool]:
@@ -124,9 +132,15 @@ def _system_text(path: str | Path) -> str:
         return ""
 
 
+@cache
+def _sysctl(name: str) -> str:
+    """Return one of macOS's facts about the machine, or nothing if it has none of that name."""
+    return subprocess.run(["sysctl", "-n", name], capture_output=True, text=True).stdout.strip()
+
+
 def _processor() -> str:
     if sys.platform == "darwin":
-        return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()
+        return _sysctl("machdep.cpu.brand_string")
     first = Path("/proc/cpuinfo").read_text().split("\n\n")[0]
     facts = {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in first.splitlines())}
     # Cloud machines give several generations one name, and Arm machines give none.

@@ -94,6 +94,22 @@ def test_the_tightest_limit_holds(enter, name):
     assert (physical_cores(), usable_memory()) == (cores, pytest.approx(0.8 * gigabytes * GB))
 
 
+@pytest.mark.parametrize(("cpus", "cores"), [(range(16), 3), ([2, 3, 4], 1), ([4, 5], 2)])
+def test_efficiency_cores_count_only_where_there_are_no_others(enter, tmp_path, cpus, cores):
+    enter(cpus=cpus)
+    (tmp_path / "sys/devices/cpu_core").mkdir()
+    (tmp_path / "sys/devices/cpu_core/cpus").write_text("0-2,8-9,10\n")
+    assert physical_cores() == cores
+
+
+@pytest.mark.parametrize(("answer", "cores"), [("6", 6), ("", 8)])
+def test_a_mac_has_as_many_cores_as_performance_cores(enter, monkeypatch, answer, cores):
+    enter(mounts="")
+    monkeypatch.setattr(machine, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(machine, "_sysctl", {"hw.perflevel0.physicalcpu": answer}.get)
+    assert physical_cores() == cores
+
+
 def test_a_file_too_large_for_the_container_is_refused(enter, tmp_path):
     (path := tmp_path / "rows.json").touch()
     os.truncate(path, GB // 5)
