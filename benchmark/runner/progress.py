@@ -30,7 +30,16 @@ OVERHEAD_ROWS = 1000
 class RunDisplay(Terminal):
     """The terminal of a run."""
 
-    _bar: Progress | None = None
+    def __init__(self, quiet: bool = False) -> None:
+        super().__init__(quiet)
+        #: Why each dataset that was unavailable is not in the study.
+        self.left_out: dict[str, str] = {}
+        self.has_shown_leaderboard = False
+        self._bar: Progress | None = None
+
+    def leave_out(self, name: str, cause: str) -> None:
+        self.left_out[name] = cause
+        self.say(f"Leaving out {name}. {cause}")
 
     def show_dataset(self, data: Dataset) -> None:
         self.say(f"{data.card.name}: {data.rows:,} rows, {data.n_features:,} features, {data.task}")
@@ -79,12 +88,15 @@ class RunDisplay(Terminal):
 
     def show_leaderboard(self, study: Study) -> None:
         self.show(leaderboard(study.results))
+        self.has_shown_leaderboard = True
 
     def show_summary(self, study: Study, analysis: Analysis, report: Path) -> None:
         self.show(summary(analysis.findings, analysis.opening))
         self.say(f"Jobs:    {study.describe_status()}")
         if study.failures:
             self.say(f"         The causes are in the results and {study.folder / LOG}. --retry-failed reruns them.")
+        if self.left_out:
+            self.say(f"         Left out: {', '.join(self.left_out)}. The same command tries them again.")
         self.say(f"Results: {study.folder / RESULTS}")
         self.say(f"Report:  {report}")
 

@@ -1,14 +1,13 @@
 """Running a study: prepare the data, plan, run what is missing, and report."""
 
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from tierbench.datasets.cards import Card
-from tierbench.datasets.errors import UnavailableError
-from tierbench.datasets.prepare import Dataset, prepare, reproduce
-from tierbench.datasets.progress import Progress
+from tierbench.datasets.prepare import Dataset
 from tierbench.datasets.sampling.variants import Axis
 from tierbench.datasets.storage.cache import using_cache
 from tierbench.errors import TierbenchError
@@ -17,8 +16,8 @@ from tierbench.execution.limits import ResourceBudget, max_workers
 from tierbench.execution.local import Executor, LocalExecutor
 from tierbench.execution.plugin_transport import pickled
 from tierbench.runner.ensembles import derive_ensembles
+from tierbench.runner.preparation import DatasetQueue, no_dataset_error, prepare_wanted
 from tierbench.runner.progress import RunDisplay
-from tierbench.study import planning
 from tierbench.study.command import StudyRequest
 from tierbench.study.folder import LOG, SETTINGS, STORE, has_store, lock_folder, study_output
 from tierbench.study.jobs import Job, JobRecord, JobResult, JobStatus
@@ -43,67 +42,56 @@ def run_study(request: StudyRequest, display: RunDisplay) -> Study:
 @contextmanager
 def run_jobs(request: StudyRequest, display: RunDisplay) -> Iterator[Study]:
     """Run the jobs that a study still lacks, and yield the study while its folder is still locked."""
-    settings, registry, folder = request.settings, request.registry, request.folder
-    entries = {name: pickled(registry.entries[name]) for name in settings.algorithms}
-    with using_cache(), ExitStack() as stack:
-        manifest = planning.manifest_of(settings, prepare_datasets(settings, folder, display), registry)
-        executor, machine = _open_executor(request, manifest, display, stack)
-        if not has_store(folder):
-            executor.check(entries)  # A broken installation leaves no folder behind.
-        stack.enter_context(lock_folder(folder))
-        earlier = study_in(folder)
-        plan = plan_resume(request, earlier, manifest)
-        if earlier:
-            check_resume(request, earlier, plan, machine)
-            executor.check({job.algorithm: entries[job.algorithm] for batch in plan.left for job in batch})
-        store = stack.enter_context(open_store(folder / STORE))
-        manifest = save_plan(store, plan)
-        study_output(folder).write({SETTINGS: manifest.settings.to_bytes()})
-        if not plan.left:
-            derive_ensembles(store, manifest, folder)
-            display.show_leaderboard(study := Study(folder))
-            display.say("No job is left to run.")
-            yield study
-            return
+    folder = request.folder
+    entries = {name: pickled(request.registry.entries[name]) for name in request.settings.algorithms}
+    with using_cache(), ExitStack() as held:
+        queue = DatasetQueue(request, display)
+        lock_once = cache(lambda: held.enter_context(lock_folder(folder)))
+
+        def run_group(asked: StudyManifest) -> float:
+            """Run the jobs whose datasets are ready, and return the seconds for which the average core idled."""
+            with ExitStack() as stack:
+                executor, machine = _open_executor(request, asked, display, stack)
+                if not has_store(folder):
+                    executor.check(entries)  # A broken installation leaves no folder behind.
+                lock_once()
+                earlier = study_in(folder)
+                plan = plan_resume(request, earlier, asked)
+                if earlier:
+                    check_resume(request, earlier, plan, machine)
+                    executor.check({job.algorithm: entries[job.algorithm] for batch in plan.left for job in batch})
+                store = stack.enter_context(open_store(folder / STORE))
+                manifest = save_plan(store, plan)
+                study_output(folder).write({SETTINGS: manifest.settings.to_bytes()})
+                if batches := queue.take(plan.left):
+                    return _execute(executor, batches, entries, store, manifest, folder, display, not queue.due)
+                derive_ensembles(store, manifest, folder)
+                return 0
+
         try:
-            _execute(executor, plan.left, entries, store, manifest, folder, display)
+            idle_seconds = run_group(queue.prepare_group(0))
+            while queue.due:
+                idle_seconds = run_group(queue.prepare_group(idle_seconds))
         except KeyboardInterrupt, TierbenchError:
-            with suppress(OSError):
-                Study(folder).save_results()
+            if queue.taken:
+                with suppress(OSError):
+                    Study(folder).save_results()
             raise
-        yield Study(folder)
+        study = Study(folder)
+        if not display.has_shown_leaderboard:
+            display.show_leaderboard(study)
+        if not queue.taken:
+            display.say("No job is left to run.")
+        yield study
 
 
 def prepare_datasets(settings: Settings, folder: Path, display: RunDisplay) -> list[Dataset]:
-    """Read the datasets that the settings ask for. Of several, one that is unavailable is left out."""
-    datasets = []
-    cards, stored = settings.wanted_cards, manifest_in(folder)
-    for card in cards:
-        try:
-            with display.reading(card.name) as progress:
-                dataset = _prepare(card, settings, stored, progress)
-        except UnavailableError as error:
-            if len(cards) == 1:
-                raise
-            display.say(f"Leaving out {card.name}. {error}")
-            continue
-        if settings.wants(dataset.task, dataset.size):
-            display.show_dataset(dataset)
-            datasets.append(dataset)
+    """Read all the datasets that the settings ask for. Of several, one that is unavailable is left out."""
+    stored = manifest_in(folder)
+    datasets = [data for card in settings.wanted_cards if (data := prepare_wanted(card, settings, stored, display))]
     if not datasets:
-        raise TierbenchError(f"No dataset is {' and '.join(settings.only) or 'available'}.")
+        raise no_dataset_error(settings)
     return datasets
-
-
-def _prepare(card: Card, settings: Settings, stored: StudyManifest | None, progress: Progress) -> Dataset:
-    """Prepare a dataset. If the folder's study has run on the same table, it is read and split as it was."""
-    if stored and card.name in stored.datasets:
-        earlier = stored.settings.card(card.name)
-        as_it_ran = replace(card, split=card.split or earlier.split, reading_revision=earlier.reading_revision)
-        content_hash = stored.datasets[card.name].content_hash
-        if dataset := reproduce(as_it_ran, content_hash, settings.seed, settings.size_bounds, progress):
-            return dataset
-    return prepare(card, settings.seed, settings.size_bounds, progress)
 
 
 def _open_executor(
@@ -135,21 +123,26 @@ def _execute(
     manifest: StudyManifest,
     folder: Path,
     display: RunDisplay,
-) -> None:
+    is_last_group: bool,
+) -> float:
+    """Run and record the jobs, and return the seconds for which the average worker had none on its clock."""
     jobs = [job for batch in batches for job in batch]
+    started, workers, busy_seconds = time.monotonic(), executor.workers, 0.0
     full_left = sum(job.variant.axis is Axis.FULL for job in jobs)
 
     def finish_full_variants() -> None:
         derive_ensembles(store, manifest, folder)
-        display.show_leaderboard(Study(folder))
+        if is_last_group:
+            display.show_leaderboard(Study(folder))
 
     if not full_left:
         finish_full_variants()
     with (
-        display.running(jobs, manifest, executor.workers) as advance,
+        display.running(jobs, manifest, workers) as advance,
         closing(executor.run(batches, entries)) as finished,
     ):
         for job, result in finished:
+            busy_seconds += (result.record.seconds or 0) + (result.record.held_out_seconds or 0)
             result = _keep_earlier_record(store.record_of(job), result)
             if error := result.record.held_out_error:
                 display.say(f"{job} is left out of the ensembles, as its out-of-fold predictions failed. {error}")
@@ -163,6 +156,7 @@ def _execute(
             advance(job, result.record)
             if job.variant.axis is Axis.FULL and not (full_left := full_left - 1):
                 finish_full_variants()
+    return time.monotonic() - started - busy_seconds / workers
 
 
 def _keep_earlier_record(earlier: JobRecord | None, result: JobResult) -> JobResult:
