@@ -1,6 +1,5 @@
 """`bench ec2`: a study on one EC2 instance."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,7 +36,7 @@ def _using_aws() -> Iterator[None]:
 def setup(
     bucket: Bucket,
     show: Annotated[bool, Option("--print", help="Only print the roles and policies, for an administrator.")] = False,
-    kaggle: Annotated[bool, Option("--kaggle", help="Only store KAGGLE_API_TOKEN, encrypted, for instances.")] = False,
+    kaggle: Annotated[bool, Option("--kaggle", help="Only store your Kaggle credentials, encrypted.")] = False,
 ) -> None:
     """Create the roles that instances need, with the least privilege."""
     from tierbench.ec2 import iam
@@ -48,30 +47,25 @@ def setup(
         typer.echo(iam.describe_roles(bucket))
         return
     region = region_of(bucket)
-    if not kaggle:
-        print_message(f"The roles {' and '.join(iam.create_roles(bucket))} are ready.")
-    elif token := os.environ.get("KAGGLE_API_TOKEN"):
-        iam.save_kaggle_token(token, region)
-        print_message(f"The token is stored as {iam.KAGGLE_TOKEN} in {region}.")
+    if kaggle:
+        from tierbench.ec2.kaggle import store_credentials
+
+        store_credentials(region)
+        print_message(f"Your Kaggle credentials are stored as {iam.KAGGLE_TOKEN} in {region}.")
     else:
-        raise TierbenchError("Set KAGGLE_API_TOKEN to the token that instances should use.")
+        print_message(f"The roles {' and '.join(iam.create_roles(bucket))} are ready.")
 
 
 @app.command()
 @with_options(PlanOptions, LaunchOptions)
 @_using_aws()
-def launch(
-    bucket: Bucket,
-    data: Data = None,
-    instance_type: Annotated[str | None, Option(metavar="TYPE", help="By default, the one that plan names.")] = None,
-    **options: Any,
-) -> None:
+def launch(bucket: Bucket, data: Data = None, **options: Any) -> None:
     """Show the plan and the most it can cost, then run the study on an instance that ends by itself."""
     from tierbench.ec2.launch import launch_run
     from tierbench.study.command import parse_request
 
     launch_options = LaunchOptions.validate(LaunchOptions.take(options))
-    launch_run(parse_request(data or (), options), bucket, instance_type, launch_options)
+    launch_run(parse_request(data or (), options), bucket, launch_options)
 
 
 @app.command()
@@ -84,7 +78,7 @@ def resume(
     mix_machines: Annotated[bool, Option("--mix-machines", help="Go on even if the processor differs.")] = False,
     **options: Any,
 ) -> None:
-    """Continue a run on a new instance of the same type and image."""
+    """Continue a run on a new instance, and try again the datasets that it lacks."""
     from tierbench.ec2.bucket import open_run
     from tierbench.ec2.launch import resume_run
 
@@ -98,11 +92,14 @@ def resume(
 def status(bucket: Annotated[str | None, BUCKET] = None) -> None:
     """List every instance that tierbench started, in all regions, and the runs in a bucket."""
     from tierbench.ec2.instances import billed_anywhere
-    from tierbench.ec2.status import HEADINGS, status_rows
+    from tierbench.ec2.status import HEADINGS, left_out_lines, runs_in, status_rows
 
     instances, errors = billed_anywhere()
-    if rows := list(status_rows(instances, bucket)):
+    runs = runs_in(bucket) if bucket else []
+    if rows := list(status_rows(instances, runs)):
         print_columns([HEADINGS, *rows])
+    for line in (line for each in runs for line in left_out_lines(*each)):
+        print(line)
     for region, cause in errors.items():
         print_message(f"{region} could not be searched: {cause}.")
     if errors:
@@ -129,12 +126,14 @@ def pull(
     out: Annotated[Path | None, Option(metavar="DIR", help="The study folder, results/NAME by default.")] = None,
 ) -> None:
     """Download a run's results as a study folder, whether it has finished or not."""
-    from tierbench.ec2 import sync
+    from tierbench.ec2 import status, sync
     from tierbench.ec2.bucket import open_run
 
     run_folder, ec2_run = open_run(bucket, run)
     study = sync.pull(run_folder, out.expanduser() if out else ec2_run.folder)
     print(aligned({"Jobs": study.describe_status(), "Folder": str(study.folder)}))
+    for line in status.left_out_lines(run_folder, ec2_run):
+        print(line)
 
 
 @app.command()

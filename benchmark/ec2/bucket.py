@@ -1,5 +1,6 @@
 """A run, which is one study on EC2, and its folder in S3. S3 remembers it after EC2 has forgotten its instances."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,8 +15,9 @@ from tierbench.utils.formatting import unknown_name
 
 PREFIX = "tierbench/"
 RUN, PROGRESS, PAYLOAD, STUDY = "run.json", "progress", "payload/", "study/"
-# The agent's exit status after a spot notice or a signal.
-INTERRUPTED = 75
+LEFT_OUT = "left-out.json"
+# The agent's exit status after a spot notice or a signal, and after a study that lacks some of its datasets.
+INTERRUPTED, INCOMPLETE = 75, 76
 
 
 class Ec2Run(BaseModel, frozen=True):
@@ -33,6 +35,8 @@ class Ec2Run(BaseModel, frozen=True):
     spot: bool
     minutes: int
     needs_kaggle: bool
+    kaggle_sources: dict[str, str] = {}
+    public_address: bool = False
     attempt: int = 1
     instance: str | None = None
 
@@ -42,7 +46,7 @@ class Ec2Run(BaseModel, frozen=True):
         return Path("results", self.folder_name.replace("/", "_").lstrip(".") or "study")
 
     def attempt_file(self, name: str, attempt: int | None = None) -> str:
-        """Return where an attempt, by default this one, keeps its `log` or its `ending`."""
+        """Return where an attempt, by default this one, keeps its `log`, its `ending` or what it left out."""
         return f"attempts/{attempt or self.attempt}/{name}"
 
 
@@ -84,8 +88,10 @@ class RunFolder:
             return bytes(client("s3", self.region).get_object(Bucket=self.bucket, Key=self._key(name))["Body"].read())
         return None
 
-    def write(self, name: str, content: bytes) -> None:
-        client("s3", self.region).put_object(Bucket=self.bucket, Key=self._key(name), Body=content)
+    def write(self, name: str, content: bytes) -> bool:
+        """Write a file, and return whether the bucket keeps its earlier versions."""
+        answer = client("s3", self.region).put_object(Bucket=self.bucket, Key=self._key(name), Body=content)
+        return str(answer.get("VersionId", "null")) != "null"
 
     def upload(self, name: str, path: Path) -> None:
         client("s3", self.region).upload_file(str(path), self.bucket, self._key(name))
@@ -103,6 +109,10 @@ class RunFolder:
     def run(self) -> Ec2Run | None:
         text = self.read(RUN)
         return Ec2Run.model_validate_json(text) if text else None
+
+    def left_out(self, run: Ec2Run) -> dict[str, str]:
+        """Return the datasets that the run's last attempt could not get, each with the cause."""
+        return dict(json.loads(self.read(run.attempt_file(LEFT_OUT)) or "{}"))
 
     def save(self, run: Ec2Run) -> None:
         self.write(RUN, run.model_dump_json(indent=2).encode())

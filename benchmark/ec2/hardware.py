@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -27,7 +28,19 @@ def describe(name: str, region: str) -> InstanceType:
     if facts.get("BurstablePerformanceSupported") or "-flex" in name:
         raise TierbenchError(f"{name} does not keep one speed, so its timings would be unfair. Try m7a.xlarge.")
     cpus = facts["VCpuInfo"]
-    return InstanceType(name, cpus.get("DefaultCores", cpus["DefaultVCpus"]), facts["MemoryInfo"]["SizeInMiB"] * 2**20)
+    cores = cpus.get("DefaultCores", cpus["DefaultVCpus"])
+    return InstanceType(name, cores, facts["MemoryInfo"]["SizeInMiB"] * 2**20, cpus["DefaultVCpus"] // cores)
+
+
+def vcpus_of(name: str, region: str) -> int:
+    return int(_facts(name, region)["VCpuInfo"]["DefaultVCpus"])
+
+
+def offered_types(region: str, zone: str | None) -> set[str]:
+    """Return the types that can be started in the zone, or anywhere in the region."""
+    place = {"LocationType": "availability-zone", "Filters": [{"Name": "location", "Values": [zone]}]} if zone else {}
+    pages = client("ec2", region).get_paginator("describe_instance_type_offerings").paginate(**place)
+    return set(pages.search("InstanceTypeOfferings[].InstanceType"))
 
 
 def cpu_options(name: str, region: str) -> dict[str, Any]:
@@ -40,9 +53,13 @@ def cpu_options(name: str, region: str) -> dict[str, Any]:
     return {"CpuOptions": {"CoreCount": cpus["DefaultCores"], "ThreadsPerCore": 1}}
 
 
+def architecture_of(name: str, region: str) -> str:
+    return "arm64" if "arm64" in _facts(name, region)["ProcessorInfo"]["SupportedArchitectures"] else "x86_64"
+
+
 def latest_image(name: str, region: str) -> str:
-    architecture = "arm64" if "arm64" in _facts(name, region)["ProcessorInfo"]["SupportedArchitectures"] else "x86_64"
-    return str(client("ssm", region).get_parameter(Name=IMAGE.format(architecture))["Parameter"]["Value"])
+    parameter = IMAGE.format(architecture_of(name, region))
+    return str(client("ssm", region).get_parameter(Name=parameter)["Parameter"]["Value"])
 
 
 def price_of(name: str, region: str) -> Price:
@@ -66,6 +83,7 @@ def spot_price(name: str, region: str, on_demand: Price) -> Price:
     return replace(on_demand, hourly=max(prices), source=f"spot in {region}, from its price history on {_today()}")
 
 
+@cache
 def _facts(name: str, region: str) -> Any:
     with ignoring("InvalidInstanceType", "InvalidInstanceType.NotFound"):
         return client("ec2", region).describe_instance_types(InstanceTypes=[name])["InstanceTypes"][0]

@@ -8,14 +8,20 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from tierbench.ec2.aws import client, code_of, ignoring
+from tierbench.ec2.aws import arn, client, code_of, ignoring
 from tierbench.ec2.bucket import PREFIX
 from tierbench.errors import TierbenchError
 
 RUN_TAG, BUCKET_TAG = "tierbench:run", "tierbench:bucket"
 KAGGLE_TOKEN = "/tierbench/kaggle-token"
-TOKEN_ARN = f"arn:aws:ssm:*:*:parameter{KAGGLE_TOKEN}"
 ONLY_OURS = {"Null": {f"aws:ResourceTag/{RUN_TAG}": "false"}}
+# What a customer's own KMS key must allow: for files in S3, and for starting an instance with an encrypted volume.
+FILE_KEY_ACTIONS = ["kms:Decrypt", "kms:GenerateDataKey"]
+VOLUME_KEY_ACTIONS = ["kms:CreateGrant", "kms:Decrypt", "kms:GenerateDataKeyWithoutPlaintext", "kms:ReEncryptTo"]
+DESCRIBED = (
+    *("Images", "Instances", "InstanceTypeOfferings", "InstanceTypes", "Regions", "RouteTables"),
+    *("SecurityGroups", "SpotPriceHistory", "Subnets", "Vpcs"),
+)
 
 Policy = dict[str, Any]
 
@@ -30,8 +36,9 @@ class Role:
 def instance_role(bucket: str) -> Role:
     # A role's name has 64 characters at most, and a bucket's has 63.
     name = f"tierbench-{bucket[:40]}-{sha256(bucket.encode()).hexdigest()[:8]}"
-    listing = _allow(["s3:ListBucket"], f"arn:aws:s3:::{bucket}", {"StringLike": {"s3:prefix": f"{PREFIX}*"}})
-    policy = _policy(_allow_objects(bucket), listing, _allow(["ssm:GetParameter"], TOKEN_ARN))
+    listing = _allow(["s3:ListBucket"], arn(f"s3:::{bucket}"), {"StringLike": {"s3:prefix": f"{PREFIX}*"}})
+    token = _allow(["ssm:GetParameter"], arn(f"ssm:*:*:parameter{KAGGLE_TOKEN}"))
+    policy = _policy(*_allow_objects(bucket), listing, token)
     return Role(name, _trust_policy("ec2"), policy)
 
 
@@ -41,18 +48,23 @@ def deadline_role() -> Role:
 
 def user_policy(bucket: str) -> Policy:
     """Return the policy that every `bench ec2` command but `setup` needs."""
-    roles = [f"arn:aws:iam::*:role/{role.name}" for role in (instance_role(bucket), deadline_role())]
-    described = ("Images", "Instances", "InstanceTypes", "Regions", "SecurityGroups", "SpotPriceHistory", "Subnets")
+    roles = [arn(f"iam::*:role/{role.name}") for role in (instance_role(bucket), deadline_role())]
+    parameters = ["ssm:*::parameter/aws/service/ami-amazon-linux-latest/*", f"ssm:*:*:parameter{KAGGLE_TOKEN}"]
+    for_volumes = {"StringLike": {"kms:ViaService": "ec2.*.amazonaws.com"}}
     return _policy(
-        _allow_objects(bucket),
-        _allow(["s3:ListBucket"], f"arn:aws:s3:::{bucket}"),
-        _allow([*(f"ec2:Describe{each}" for each in (*described, "Vpcs")), "pricing:GetProducts"], "*"),
+        *_allow_objects(bucket),
+        _allow(["s3:ListBucket", "s3:GetEncryptionConfiguration"], arn(f"s3:::{bucket}")),
+        _allow([*(f"ec2:Describe{each}" for each in DESCRIBED), "pricing:GetProducts"], "*"),
+        _allow(["ec2:GetEbsDefaultKmsKeyId", "freetier:GetAccountPlanState", "servicequotas:GetServiceQuota"], "*"),
         _allow(["ec2:RunInstances", "ec2:CreateSecurityGroup"], "*"),
         _allow(["ec2:CreateTags"], "*", {"StringEquals": {"ec2:CreateAction": "RunInstances"}}),
         _allow_terminating(),
         _allow(["iam:GetRole", "iam:PassRole"], roles),
-        _allow(["scheduler:CreateSchedule"], "arn:aws:scheduler:*:*:schedule/default/tierbench-*"),
-        _allow(["ssm:GetParameter"], ["arn:aws:ssm:*::parameter/aws/service/ami-amazon-linux-latest/*", TOKEN_ARN]),
+        _allow(["iam:SimulatePrincipalPolicy"], [*roles, arn("iam::*:user/${aws:username}")]),
+        _allow(["kms:DescribeKey", "kms:GetKeyPolicy"], arn("kms:*:*:key/*")),
+        _allow([*VOLUME_KEY_ACTIONS, "kms:ReEncryptFrom"], arn("kms:*:*:key/*"), for_volumes),
+        _allow(["scheduler:CreateSchedule"], arn("scheduler:*:*:schedule/default/tierbench-*")),
+        _allow(["ssm:GetParameter"], [arn(each) for each in parameters]),
     )
 
 
@@ -97,22 +109,18 @@ def arn_of(role: Role, bucket: str) -> str:
     raise TierbenchError(f"The role {role.name} does not exist yet. Run: bench ec2 setup --bucket {bucket}")
 
 
-def save_kaggle_token(token: str, region: str) -> None:
-    client("ssm", region).put_parameter(Name=KAGGLE_TOKEN, Value=token, Type="SecureString", Overwrite=True)
-
-
-def kaggle_token(region: str) -> str | None:
-    with ignoring("ParameterNotFound"):
-        return str(client("ssm", region).get_parameter(Name=KAGGLE_TOKEN, WithDecryption=True)["Parameter"]["Value"])
-    return None
-
-
-def _allow_objects(bucket: str) -> Policy:
-    return _allow(["s3:GetObject", "s3:PutObject", "s3:AbortMultipartUpload"], f"arn:aws:s3:::{bucket}/{PREFIX}*")
+def _allow_objects(bucket: str) -> tuple[Policy, Policy]:
+    files = arn(f"s3:::{bucket}/{PREFIX}*")
+    # S3 names the file to KMS, or only the bucket if that has a bucket key.
+    named = {"kms:ViaService": "s3.*.amazonaws.com", "kms:EncryptionContext:aws:s3:arn": [files, arn(f"s3:::{bucket}")]}
+    return (
+        _allow(["s3:GetObject", "s3:PutObject", "s3:AbortMultipartUpload"], files),
+        _allow(FILE_KEY_ACTIONS, arn("kms:*:*:key/*"), {"StringLike": named}),
+    )
 
 
 def _allow_terminating() -> Policy:
-    return _allow(["ec2:TerminateInstances"], "arn:aws:ec2:*:*:instance/*", ONLY_OURS)
+    return _allow(["ec2:TerminateInstances"], arn("ec2:*:*:instance/*"), ONLY_OURS)
 
 
 def _trust_policy(service: str) -> Policy:

@@ -47,6 +47,15 @@ def environment_files(libraries: Iterable[str]) -> dict[str, bytes]:
     }
 
 
+def is_environment_file(name: str) -> bool:
+    return name in ("requirements.txt", "constraints.txt") or name.startswith("wheels/")
+
+
+def compiled_libraries() -> set[str]:
+    """Return the installed libraries that hold compiled code. The instance has no compiler, so they need wheels."""
+    return {each.name for each in distributions() if not _is_pure_python(each)} | set(TENSORFLOW_BUILDS)
+
+
 def _versions() -> dict[str, str]:
     # The first on the path is the one that gets imported. No index has a local build, such as 2.1+cpu.
     metadata = (each.metadata for each in reversed(list(distributions())))

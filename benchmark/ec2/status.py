@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from tierbench.ec2.bucket import PROGRESS, Ec2Run, RunFolder, region_of, run_names
 from tierbench.ec2.instances import Instance, terminate
+from tierbench.utils.formatting import count, printable
 
 HEADINGS = ("run", "state", "jobs", "instance", "bucket")
 NO_LOG = b"No log has reached S3. The first comes once the install has ended."
@@ -17,18 +18,29 @@ def ending_of(run_folder: RunFolder, run: Ec2Run) -> str:
     return "lost" if run.instance or run_folder.read(run.attempt_file("log")) else "not started"
 
 
-def status_rows(instances: Sequence[Instance], bucket: str | None) -> Iterator[tuple[str, ...]]:
-    """Yield a row for each instance, and one for each other run in the bucket."""
-    region = region_of(bucket) if bucket else ""
+def runs_in(bucket: str) -> list[tuple[RunFolder, Ec2Run]]:
+    region = region_of(bucket)
+    folders = (RunFolder(bucket, name, region) for name in run_names(bucket))
+    return [(run_folder, run) for run_folder in folders if (run := run_folder.run())]
+
+
+def status_rows(instances: Sequence[Instance], runs: Sequence[tuple[RunFolder, Ec2Run]]) -> Iterator[tuple[str, ...]]:
+    """Yield a row for each instance, and one for each other run."""
+    progress = {(run_folder.bucket, run.name): _progress(run_folder) for run_folder, run in runs}
     for each in instances:
         hours = (datetime.now(UTC) - each.launched).total_seconds() / 3600
-        jobs = _progress(RunFolder(each.bucket, each.run, region)) if each.bucket == bucket else ""
+        jobs = progress.get((each.bucket, each.run), "")
         yield each.run, each.state, jobs, f"{each.id}, {each.type} in {each.region} for {hours:.1f} h", each.bucket
-    if bucket:
-        alive = {each.run for each in instances if each.bucket == bucket}
-        for run_folder in (RunFolder(bucket, name, region) for name in run_names(bucket) if name not in alive):
-            if run := run_folder.run():
-                yield run.name, ending_of(run_folder, run), _progress(run_folder), "", bucket
+    alive = {(each.bucket, each.run) for each in instances}
+    for run_folder, run in runs:
+        if (key := (run_folder.bucket, run.name)) not in alive:
+            yield run.name, ending_of(run_folder, run), progress[key], "", run_folder.bucket
+
+
+def left_out_lines(run_folder: RunFolder, run: Ec2Run) -> Iterator[str]:
+    if left_out := run_folder.left_out(run):
+        yield f"{run.name} lacks {count(len(left_out), 'dataset')}, which `bench ec2 resume` tries again:"
+        yield from (printable(f"  {name}: {cause}") for name, cause in left_out.items())
 
 
 def stop(instance: Instance) -> None:

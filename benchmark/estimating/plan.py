@@ -31,9 +31,9 @@ class Plan:
         return cls(estimate, instance, price, SYSTEM_GB + ceil(2 * estimate.disk(instance.cores) / 1e9))
 
     @classmethod
-    def recommended(cls, estimate: StudyEstimate) -> Plan:
+    def recommended(cls, estimate: StudyEstimate, among: dict[InstanceType, Price] | None = None) -> Plan:
         """Return the plan for the fastest listed type that has the memory and costs little more than the cheapest."""
-        plans = [cls.for_instance(estimate, *each) for each in listed_types().items()]
+        plans = [cls.for_instance(estimate, *each) for each in (among or listed_types()).items()]
         plans = [plan for plan in plans if plan.has_the_memory] or plans[-1:]
         bound = PREMIUM * min(plan.dollars for plan in plans)
         return min((plan for plan in plans if plan.dollars <= bound), key=lambda plan: plan.instance_seconds)

@@ -21,9 +21,12 @@ from threading import Event, Thread
 import psutil
 import pytest
 from gating import GATED_ESTIMATOR
+from website import serving
 
 import tierbench
 from tierbench.algorithms import registry as plugins
+from tierbench.ec2.agent import Uploader
+from tierbench.ec2.sync import StudyMirror
 
 pytestmark = pytest.mark.xdist_group("ec2")
 
@@ -218,6 +221,57 @@ def test_a_killed_run_resumes_through_to_a_pulled_report(aws, boot, bench):
     # Its study.toml names the files here, and gives the same scores.
     bench("run --study out/study.toml --jobs 1 --out here", env={"GATE": "open"})
     assert bench.scores("here").equals(bench.scores())
+
+
+@pytest.mark.simulation
+def test_a_run_that_is_killed_and_then_loses_a_dataset_ends_with_a_local_runs_scores(aws, boot, bench, customers):
+    options = "--target y --algorithm glm --algorithm naive_bayes --jobs 1"
+    with serving({name: customers(seed=seed) for seed, name in enumerate("abc")}) as site:
+        study = [*map(site.address, "abc"), *options.split()]
+        name = aws.launch("", *study)
+        remote, _ = aws.open(name)
+        # Without these copies the instance downloads for itself, as it does from Kaggle and OpenML.
+        for copy in remote.names("payload/cache/"):
+            aws.s3.delete_object(Bucket=aws.bucket, Key=f"tierbench/{name}/payload/cache/{copy}")
+
+        site.asked.clear()
+        site.before["b"] = (stalled := Event()).wait
+        first = boot()
+        wait_for(lambda: remote.read("progress") == b"10 ok", first)
+        first.lose_power()
+        stalled.set()
+        assert (state_of(aws, name), set(site.asked)) == ("lost", {"a", "b"})
+
+        site.asked.clear()
+        site.refused = {"c"}
+        aws(f"resume {name} --yes")
+        assert boot().ended()[-1] == "-h now"
+        assert (state_of(aws, name), set(site.asked)) == ("incomplete", {"b", "c"})
+        assert re.search(r"lacks 1 dataset.*\n  c: .*403", aws("status").stdout)
+        assert "lacks 1 dataset" in aws(f"pull {name} --out out").stdout
+
+        site.asked.clear()
+        site.refused = set()
+        aws(f"resume {name} --yes --instance-type r7a.xlarge")
+        boot().ended()
+        assert (state_of(aws, name), set(site.asked)) == ("finished", {"c"})
+        assert "lacks" not in aws("status").stdout + aws(f"pull {name} --out out").stdout
+        bench("run --out here", *study)
+    assert len(bench.scores()) == 30
+    assert bench.scores().equals(bench.scores("here"))
+
+
+@pytest.mark.parametrize(("versioning", "seconds"), [("Suspended", 15), ("Enabled", 300)])
+def test_uploads_are_only_of_changes_and_rarer_where_each_is_kept(aws, bench, versioning, seconds):
+    aws.s3.put_bucket_versioning(Bucket=aws.bucket, VersioningConfiguration={"Status": versioning})
+    remote, run = aws.open(aws.launch("card_approval --algorithm naive_bayes"))
+    uploader = Uploader(StudyMirror(remote, run.folder, bench.folder), run)
+    aws.requests.clear()
+    for log in ("booted", "booted", "booted and installed"):
+        bench.write("boot.log", log)
+        assert uploader.upload()
+    assert [Path(each["Key"]).name for each in aws.calls("PutObject")] == ["progress", "log", "log"]
+    assert uploader.seconds_between == seconds
 
 
 @pytest.mark.simulation

@@ -13,7 +13,7 @@ from botocore.exceptions import ReadTimeoutError
 
 import tierbench
 from tierbench.ec2 import instances
-from tierbench.ec2.aws import client
+from tierbench.ec2.aws import client, partition
 
 pytestmark = pytest.mark.xdist_group("ec2")
 
@@ -42,6 +42,7 @@ def test_the_instance_has_no_open_port_one_thread_a_core_and_a_deadline(aws):
     assert "KeyName" not in sent
     (disk,) = sent["BlockDeviceMappings"]
     assert disk["DeviceName"] == instance["RootDeviceName"]
+    assert disk["Ebs"]["Throughput"] == 125
     assert disk["Ebs"]["Encrypted"] and disk["Ebs"]["DeleteOnTermination"]
     (group,) = aws.ec2.describe_security_groups(GroupIds=sent["SecurityGroupIds"])["SecurityGroups"]
     assert group["IpPermissions"] == []
@@ -64,10 +65,10 @@ def test_user_data_holds_no_secret_and_none_of_the_users_text(aws, bench, custom
 def test_nothing_is_started_on_a_dry_run_or_without_consent(aws):
     aws.requests.clear()
     shown = aws(f"launch {STUDY} --instance-type m7a.xlarge --max-hours 10 --disk-gb 100 --dry-run").stdout
-    # 10.1 hours of the instance, its address and its volume.
-    assert "At most:  $2.52" in shown and "price list of 2026-02-09" in shown
+    # 10.1 hours of the instance, its address and its volume of 400 MiB/s.
+    assert "At most:  $2.68" in shown and "price list of 2026-02-09" in shown
     assert "--yes" in aws(f"launch {STUDY}", status=2).stderr
-    assert all(name.startswith(("Describe", "Get", "Head", "List")) for name, _ in aws.requests)
+    assert all(re.search("^(Describe|Get|Head|List|Simulate)|DryRun$", name) for name, _ in aws.requests)
 
 
 @pytest.mark.parametrize(("answer", "started"), [("y", 1), ("n", 0)])
@@ -120,11 +121,57 @@ def test_resuming_keeps_the_type_and_the_image(aws):
     first, second = aws.calls("RunInstances")
     assert (second["InstanceType"], second["ImageId"]) == ("r7a.xlarge", first["ImageId"])
     assert second["BlockDeviceMappings"][0]["Ebs"]["VolumeSize"] == 200
+    assert second["BlockDeviceMappings"][0]["Ebs"]["Throughput"] == 750
 
 
-def test_a_new_profile_is_waited_for(aws, monkeypatch):
+def test_resuming_on_another_type_mixes_machines(aws):
+    name = aws.launch(STUDY, "--instance-type", "c7a.large")
+    aws.end_instances()
+    assert "one speed" in aws(f"resume {name} --yes --instance-type t3.large", status=2).stderr
+    assert "mixes machines" in aws(f"resume {name} --yes --instance-type r6i.xlarge").stderr
+    first, second = aws.calls("RunInstances")
+    assert (second["InstanceType"], second["ImageId"]) == ("r6i.xlarge", first["ImageId"])
+    assert aws.open(name)[1].options == ("--mix-machines",)
+
+
+@pytest.mark.parametrize("code", ["IdempotentInstanceTerminated", "IdempotentParameterMismatch"])
+def test_a_used_token_gives_way_to_the_next(aws, code):
+    answers = iter([aws.refusal(code), aws.refusal(code), None])
+    aws.stubs["RunInstances"] = lambda _: next(answers)
+    _, run = aws.open(aws.launch(STUDY))
+    assert len({each["ClientToken"] for each in aws.calls("RunInstances")}) == run.attempt == 3
+    assert [each["InstanceId"] for each in aws.instances()] == [run.instance]
+
+
+def test_a_used_token_whose_instance_lives_starts_no_other(aws):
+    def another_launch_was_quicker(request):
+        del aws.stubs["RunInstances"]
+        aws.ec2.run_instances(**request)
+        return aws.refusal("IdempotentParameterMismatch")
+
+    aws.stubs["RunInstances"] = another_launch_was_quicker
+    _, run = aws.open(aws.launch(STUDY))
+    assert [each["InstanceId"] for each in aws.instances()] == [run.instance]
+    assert run.attempt == 1
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "remedy"),
+    [
+        ("VcpuLimitExceeded", "You have requested more vCPU capacity than your current vCPU limit", "L-1216C47A"),
+        ("InvalidParameterCombination", "The specified instance type is not eligible for Free Tier.", "paid plan"),
+        ("InsufficientInstanceCapacity", "We currently do not have sufficient capacity", "Try later"),
+    ],
+)
+def test_a_refusal_to_start_comes_with_its_remedy(aws, code, message, remedy):
+    aws.stubs["RunInstances"] = lambda _: aws.refusal(code, message)
+    assert remedy in aws(f"launch {STUDY} --yes", status=2).stderr.splitlines()[-1]
+
+
+def test_a_new_profile_and_a_new_group_are_waited_for(aws, monkeypatch):
     monkeypatch.setattr(instances, "SECONDS_BETWEEN_TRIES", (0, 0))
-    answers = iter([aws.refusal("InvalidParameterValue", "Invalid IAM Instance Profile name"), None])
+    unknown_profile = aws.refusal("InvalidParameterValue", "Invalid IAM Instance Profile name")
+    answers = iter([unknown_profile, aws.refusal("InvalidGroup.NotFound"), None])
     aws.stubs["RunInstances"] = lambda _: next(answers)
     aws.launch(STUDY)
     assert len(aws.instances()) == 1
@@ -177,7 +224,7 @@ def test_status_and_stop_need_no_bucket(aws):
         (f"launch {STUDY} --instance-type t3.large", "one speed"),
         (f"launch {STUDY} --instance-type m7i-flex.large", "one speed"),
         (f"launch {STUDY} --instance-type m7a.huge", "no instance type"),
-        (f"launch {STUDY} --instance-type m6i.large", "cannot be stated"),
+        (f"launch {STUDY} --instance-type m5.large", "cannot be stated"),
         (f"launch {STUDY} --max-hours 0", "Max hours"),
         (f"launch {STUDY} --max-hours nan", "Max hours"),
         (f"launch {STUDY} --target absent", "absent"),
@@ -210,14 +257,25 @@ def test_setup_creates_what_it_prints(aws):
         f"arn:aws:s3:::{aws.bucket}/tierbench/*",
         f"arn:aws:s3:::{aws.bucket}",
         "arn:aws:ssm:*:*:parameter/tierbench/kaggle-token",
+        "arn:aws:kms:*:*:key/*",
+    }
+    (keys,) = [each for each in printed["roles"][0]["policy"]["Statement"] if "kms:Decrypt" in each["Action"]]
+    assert keys["Condition"]["StringLike"] == {
+        "kms:ViaService": "s3.*.amazonaws.com",
+        "kms:EncryptionContext:aws:s3:arn": [f"arn:aws:s3:::{aws.bucket}/tierbench/*", f"arn:aws:s3:::{aws.bucket}"],
     }
 
 
-def test_a_kaggle_token_travels_only_as_an_encrypted_parameter(aws, monkeypatch):
+def test_policies_name_the_partition_of_the_users_region(aws, monkeypatch):
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-gov-west-1")
+    partition.cache_clear()
+    assert set(re.findall(r"arn:([\w-]+):", aws("setup --print").stdout)) == {"aws-us-gov"}
+
+
+def test_a_kaggle_token_travels_only_as_an_encrypted_parameter(aws, kaggle, monkeypatch):
     monkeypatch.setenv("KAGGLE_API_TOKEN", "a-kaggle-secret")
     aws("setup --kaggle")
     aws.launch("house_prices --algorithm naive_bayes")
-    client("ssm", REGION).delete_parameter(Name="/tierbench/kaggle-token")
     holders = [(name, sent.get("Type")) for name, sent in aws.requests if "a-kaggle-secret" in repr(sent)]
     assert holders == [("PutParameter", "SecureString")]
 

@@ -1,6 +1,7 @@
 """Limits on memory and cores, read from made-up /proc and /sys folders of a host with 8 cores, 16 threads and 64 GB."""
 
 import os
+from contextlib import closing
 from types import SimpleNamespace
 
 import joblib
@@ -9,7 +10,9 @@ import pytest
 
 from tierbench.datasets.errors import UnavailableError
 from tierbench.datasets.formats.json_arff import check_memory
+from tierbench.execution import process
 from tierbench.execution.dask.slots import DaskSlots, describe_host
+from tierbench.execution.process import WorkerProcess
 from tierbench.utils import machine
 from tierbench.utils.machine import physical_cores, usable_memory
 
@@ -108,6 +111,18 @@ def test_a_mac_has_as_many_cores_as_performance_cores(enter, monkeypatch, answer
     monkeypatch.setattr(machine, "sys", SimpleNamespace(platform="darwin"))
     monkeypatch.setattr(machine, "_sysctl", {"hw.perflevel0.physicalcpu": answer}.get)
     assert physical_cores() == cores
+
+
+def test_a_child_whose_own_pages_are_hidden_counts_with_all_that_it_holds(monkeypatch):
+    def hidden(_):
+        raise psutil.AccessDenied
+
+    with closing(WorkerProcess()) as worker:
+        monkeypatch.setattr(worker.process, "children", lambda recursive: [psutil.Process()])
+        monkeypatch.setattr(process, "SECONDS_BETWEEN_CHILD_SEARCHES", -1)
+        monkeypatch.setattr(psutil.Process, "memory_full_info", hidden)
+        monkeypatch.setattr(psutil.Process, "memory_info", lambda _: SimpleNamespace(rss=GB))
+        assert worker.resident() == 2 * GB
 
 
 def test_a_file_too_large_for_the_container_is_refused(enter, tmp_path):
