@@ -14,7 +14,7 @@ from tierbench.runner.progress import RunDisplay
 from tierbench.study.command import StudyRequest
 from tierbench.study.jobs import Job
 from tierbench.study.manifest import DatasetFacts, StudyManifest
-from tierbench.study.planning import manifest_of
+from tierbench.study.planning import check_metrics_are_used, partial_manifest
 from tierbench.study.settings import Settings
 from tierbench.study.store import manifest_in
 from tierbench.study.study import Study
@@ -33,7 +33,7 @@ class DatasetQueue:
     def __init__(self, request: StudyRequest, display: RunDisplay) -> None:
         self._request, self._display, self._stored = request, display, manifest_in(request.folder)
         self._waiting = request.settings.wanted_cards
-        self._ready: set[str] = set()
+        self._ready: dict[str, Dataset] = {}
         self.taken: set[tuple[str, str]] = set()
         # What is stored stands in for a dataset until its turn, so that its jobs stay in the plan.
         stored = self._stored
@@ -61,17 +61,21 @@ class DatasetQueue:
         datasets: list[Dataset] = []
         for card in self.due:
             expected = SECONDS_TO_GATHER * (_needs_download(card) and card.size != "small")
-            if datasets and time.monotonic() - started + expected >= max(SECONDS_TO_GATHER, idle_seconds):
+            is_time = time.monotonic() - started + expected >= max(SECONDS_TO_GATHER, idle_seconds)
+            # Cards that have changed are judged together, before any job runs.
+            if datasets and is_time and not any(map(self._has_changed, self._waiting)):
                 break
             self._waiting.remove(card)
             self._known.pop(card.name, None)
             if dataset := prepare_wanted(card, settings, self._stored, self._display):
                 datasets.append(dataset)
-        group = manifest_of(settings, datasets, self._request.registry)
-        self._ready |= group.datasets.keys()
+        group = partial_manifest(settings, datasets, self._request.registry)
+        self._ready |= {data.card.name: data for data in datasets}
         self._known |= {data.card.name: (data.card, group.datasets[data.card.name]) for data in datasets}
         if not (known := [self._known[card.name] for card in settings.datasets if card.name in self._known]):
             raise no_dataset_error(settings)
+        if not self._waiting:
+            check_metrics_are_used([*self._ready.values()], self._request.registry)
         # The first dataset of several must not get the many splits of a study of one.
         splits = settings.splits or (1 if any(card.name not in self._known for card in self.due) else None)
         asked = group.settings.with_values(datasets=tuple(card for card, _ in known), splits=splits)
@@ -91,7 +95,15 @@ class DatasetQueue:
             return False
         earlier = self._stored.settings
         same_sizes = earlier.size_bounds == self._request.settings.size_bounds
-        return same_sizes and _as_it_ran(card, earlier) == earlier.card(card.name)
+        has_own_metric = self._stored.datasets[card.name].metric_code  # A plugin's code may have changed.
+        return same_sizes and not has_own_metric and _as_it_ran(card, earlier) == earlier.card(card.name)
+
+    def _has_changed(self, card: Card) -> bool:
+        """Return whether the study has read this dataset with other options."""
+        if not (self._stored and card.name in self._stored.datasets):
+            return False
+        earlier = self._stored.settings.card(card.name)
+        return replace(_as_it_ran(card, self._stored.settings), source=earlier.source) != earlier
 
 
 def prepare_wanted(card: Card, settings: Settings, stored: StudyManifest | None, display: RunDisplay) -> Dataset | None:

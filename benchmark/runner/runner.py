@@ -43,7 +43,7 @@ def run_study(request: StudyRequest, display: RunDisplay) -> Study:
 def run_jobs(request: StudyRequest, display: RunDisplay) -> Iterator[Study]:
     """Run the jobs that a study still lacks, and yield the study while its folder is still locked."""
     folder = request.folder
-    entries = {name: pickled(request.registry.entries[name]) for name in request.settings.algorithms}
+    entries = {name: pickled(request.registry.to_send(name)) for name in request.settings.algorithms}
     with using_cache(), ExitStack() as held:
         queue = DatasetQueue(request, display)
         lock_once = cache(lambda: held.enter_context(lock_folder(folder)))
@@ -64,8 +64,8 @@ def run_jobs(request: StudyRequest, display: RunDisplay) -> Iterator[Study]:
                 manifest = save_plan(store, plan)
                 study_output(folder).write({SETTINGS: manifest.settings.to_bytes()})
                 if batches := queue.take(plan.left):
-                    return _execute(executor, batches, entries, store, manifest, folder, display, not queue.due)
-                derive_ensembles(store, manifest, folder)
+                    return _execute(executor, batches, entries, store, manifest, request, display, not queue.due)
+                derive_ensembles(store, manifest, folder, request.registry.metrics)
                 return 0
 
         try:
@@ -121,17 +121,17 @@ def _execute(
     entries: dict[str, bytes],
     store: Store,
     manifest: StudyManifest,
-    folder: Path,
+    request: StudyRequest,
     display: RunDisplay,
     is_last_group: bool,
 ) -> float:
     """Run and record the jobs, and return the seconds for which the average worker had none on its clock."""
-    jobs = [job for batch in batches for job in batch]
+    folder, jobs = request.folder, [job for batch in batches for job in batch]
     started, workers, busy_seconds = time.monotonic(), executor.workers, 0.0
     full_left = sum(job.variant.axis is Axis.FULL for job in jobs)
 
     def finish_full_variants() -> None:
-        derive_ensembles(store, manifest, folder)
+        derive_ensembles(store, manifest, folder, request.registry.metrics)
         if is_last_group:
             display.show_leaderboard(Study(folder))
 
@@ -145,7 +145,7 @@ def _execute(
             busy_seconds += (result.record.seconds or 0) + (result.record.held_out_seconds or 0)
             result = _keep_earlier_record(store.record_of(job), result)
             if error := result.record.held_out_error:
-                display.say(f"{job} is left out of the ensembles, as its out-of-fold predictions failed. {error}")
+                display.say(f"{job} is left out of ensembles and money, as its out-of-fold predictions failed. {error}")
             # The record comes second, so that a job which has one has its predictions too.
             classes = manifest.datasets[job.dataset].classes
             if result.predictions:

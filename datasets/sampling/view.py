@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tierbench.datasets.storage.chunks import gather
-from tierbench.utils.arrays import Rows
+from tierbench.utils.arrays import Array, Rows, at_rows
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,8 @@ class DataView:
     """Some rows and feature columns of a typed table. Nothing is copied until it is asked for.
 
     `target` has a value for each of `rows`: a float, or a class number below `n_classes`, which is 0 for regression.
-    `is_timed` says that the rows to predict for come later than those to learn from.
+    `is_timed` says that the rows to predict for come later than those to learn from. `weights`, if there are any, say
+    how much each row counts.
     """
 
     features: pa.Table
@@ -26,16 +27,21 @@ class DataView:
     target: NDArray[Any]
     n_classes: int
     is_timed: bool = False
+    weights: Array | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def cells(self) -> pa.Table:
+        """Return the features as they are stored."""
+        return gather(self.features, self.rows)
 
     def table(self) -> pd.DataFrame:
         """Return the features: numbers as float64, categories as `category`, dates as `datetime64`, text as `str`.
 
         A category's levels are sorted, and are only those in these rows, so that nothing shows of any others.
         """
-        taken = gather(self.features, self.rows)
+        taken = self.cells()
         columns = dict(zip(taken.column_names, map(_without_unused_levels, taken.columns), strict=True))
         frame = pa.table(columns).to_pandas()
         for name, column in columns.items():
@@ -45,7 +51,8 @@ class DataView:
 
     def take(self, positions: Rows) -> Self:
         """Return the rows at these positions in this view."""
-        return replace(self, rows=self.rows[positions], target=self.target[positions])
+        weights = at_rows(self.weights, positions)
+        return replace(self, rows=self.rows[positions], target=self.target[positions], weights=weights)
 
     def sample(self, size: int, seed: int) -> Self:
         """Return `size` rows drawn at random, in their order, or all if there are no more.

@@ -46,7 +46,15 @@ def test_only_datasets_with_jobs_left_are_downloaded_again(site, bench):
     assert tierbench.load(bench.folder / "out").status == {"ok": 6}
 
     bench("cache --clear")
-    assert "other data or reading options" in bench(f"{RUN} --out out --positive no", *sources, status=2).stderr
+    refusal = bench(f"{RUN} --out out --positive no", *sources, status=2).stderr
+    assert "other data or reading options for 'a', 'c', 'b'" in refusal
+
+
+def test_a_metric_may_be_meant_for_a_later_group(site, bench, customers):
+    site.tables["c"] = customers("regression")
+    bench(f"{RUN} --metric mae --out out", *map(site.address, "ac"))
+    assert bench.results().metric.tolist() == ["auc", "mae"]
+    assert "the metric mae is not" in bench(f"{RUN} --metric mae --out no", *map(site.address, "ab"), status=2).stderr
 
 
 def test_a_failed_job_is_retried_once_however_many_groups_follow(site, bench):
