@@ -25,13 +25,17 @@ ROWS_OVER_SPLITS, MOST_DEFAULT_SPLITS = 50_000, 10
 
 
 def manifest_of(settings: Settings, datasets: Sequence[Dataset], registry: Registry) -> StudyManifest:
+    check_metrics_are_used(datasets, registry)
+    return partial_manifest(settings, datasets, registry)
+
+
+def partial_manifest(settings: Settings, datasets: Sequence[Dataset], registry: Registry) -> StudyManifest:
+    """Return the manifest of some of a study's datasets, whose metric may be meant for the others."""
     entries = [registry.entries[name] for name in settings.algorithms]
-    metrics = [_metric_of(data, registry) for data in datasets]
-    _check_metrics_are_used(datasets, metrics)
     return StudyManifest(
         settings=settings.with_values(only=(), datasets=tuple(data.card for data in datasets)),
         tiers=registry.tiers,
-        datasets={data.card.name: _dataset_facts(data, metric) for data, metric in zip(datasets, metrics, strict=True)},
+        datasets={data.card.name: _dataset_facts(data, _metric_of(data, registry)) for data in datasets},
         algorithms={entry.name: algorithm_facts(entry) for entry in entries},
         versions=library_versions(),
         pipeline_revision=PIPELINE_REVISION,
@@ -95,8 +99,8 @@ def _metric_of(data: Dataset, registry: Registry) -> Metric:
     return next((metric for metric in named if metric.task == data.task), metric_for(len(data.classes)))
 
 
-def _check_metrics_are_used(datasets: Sequence[Dataset], metrics: Sequence[Metric]) -> None:
-    used = {metric.name for metric in metrics}
+def check_metrics_are_used(datasets: Sequence[Dataset], registry: Registry) -> None:
+    used = {_metric_of(data, registry).name for data in datasets}
     for data in datasets:
         if data.card.metric and used.isdisjoint(data.card.metric):
             raise TierbenchError(f"{data.card.name} is for {data.task}, and the metric {data.card.metric[0]} is not.")
