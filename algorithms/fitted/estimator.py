@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from tierbench.algorithms.fitted.trees import Tree, TreeModel, TreeSum
 from tierbench.errors import TierbenchError
 from tierbench.utils.arrays import Array
 from tierbench.utils.formatting import quoted_list
 
 # scikit-learn's names for an estimator's own copy of training rows.
 ROW_ATTRIBUTES = ("_fit_X", "support_vectors_", "X_train_", "X_fit_")
+PLAIN_TYPES = ["numpy.dtype", "sklearn.neural_network._stochastic_optimizers.AdamOptimizer"]
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,17 @@ class FittedEstimator:
         # Some estimators work in place.
         return np.asarray(getattr(self.estimator, self.method)(x.copy()))
 
-    def as_data(self) -> StoredEstimator:
+    def as_data(self) -> StoredEstimator | TreeModel:
         import skops.io
 
+        # skops does not trust scikit-learn's trees, which follow their nodes' numbers without checking them.
+        if type(self.estimator).__module__ == "sklearn.ensemble._forest":
+            trees = [each.tree_ for each in self.estimator.estimators_]
+            return TreeModel([TreeSum.of(Tree.from_sklearn(tree, 1 / len(trees)) for tree in trees)])
         content = skops.io.dumps(self.estimator)
-        if unknown := skops.io.get_untrusted_types(data=content):
+        if unknown := sorted({*skops.io.get_untrusted_types(data=content)} - {*PLAIN_TYPES}):
             raise TierbenchError(
-                f"The model cannot be saved, since loading it would run the code of {quoted_list(unknown)}. "
+                f"The model cannot be saved, since skops does not know it to be safe to load {quoted_list(unknown)}. "
                 "Choose another --algorithm, or give `bench predict` the study's folder."
             )
         inner = [self.estimator, *(step for _, step in getattr(self.estimator, "steps", ()))]
@@ -56,4 +62,4 @@ class StoredEstimator:
 
         if self.method not in ("predict", "predict_proba", "decision_function"):
             raise ValueError(f"{self.method!r} gives no predictions")
-        return FittedEstimator(skops.io.loads(self.content.tobytes()), self.method)
+        return FittedEstimator(skops.io.loads(self.content.tobytes(), trusted=PLAIN_TYPES), self.method)

@@ -60,6 +60,7 @@ class TreeSum:
         )
 
     def __call__(self, x: Array) -> Array:
+        x = np.asarray(x, dtype=np.float32)
         return np.vstack([self.values.take(leaves, axis=0).sum(axis=0, dtype=float) for leaves in self._leaves(x)])
 
     def _leaves(self, x: Array) -> Iterator[Rows]:

@@ -156,7 +156,7 @@ class LevelCodes(LevelNumbers):
 
     def fit(self, columns: FeatureArrays, target: Array) -> None:
         seen = (np.append(np.bincount(codes), 0) > 0 for codes in (*columns.codes.T, *columns.calendar.T))
-        self.numbers = [each * each.cumsum() for each in seen]
+        self.numbers = [each * each.cumsum(dtype=float) for each in seen]
 
 
 class LevelMeans(FeatureEncoder):

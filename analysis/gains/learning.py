@@ -47,14 +47,18 @@ class LearningCurve:
         return first if first < len(self.points) else None
 
     @property
+    def short_until(self) -> int | None:
+        """Return the last point at which the whole interval is under the margin."""
+        return max((place for place, each in enumerate(self.points) if each.gain.high <= self.margin), default=None)
+
+    @property
     def break_even(self) -> float | None:
-        """Return the rows at which the gain crosses the margin, if it is seen to do so just before it pays."""
-        if not (first := self.pays_from):
+        """Return the rows at which the gain crosses the margin, if it is shown both to fall short and to pay."""
+        if (first := self.pays_from) is None or (last := self.short_until) is None:
             return None
-        below, above = self.points[first - 1 : first + 1]
-        if not below.gain.has_interval or below.gain.value > self.margin:
-            return None
-        return math.exp(np.interp(self.margin, [below.gain.value, above.gain.value], np.log([below.rows, above.rows])))
+        between = self.points[last : first + 1]
+        gains = np.maximum.accumulate([each.gain.value for each in between])
+        return math.exp(np.interp(self.margin, gains, np.log([each.rows for each in between])))
 
 
 def learning_curves(
@@ -79,7 +83,8 @@ def learning_curves(
         from_rows = Estimate(0.0)
         if datasets == 1 and len(full) and tier != overall.baseline:
             sides = (full[full["tier"] == each] for each in (overall.baseline, tier))
-            from_rows = gain_from_rows(*(JobGroup(own, own, scan) for own in sides), comparisons=comparisons)
+            before, after = (JobGroup(own, own, scan) for own in sides)
+            from_rows = gain_from_rows(before, after, comparisons)
         for fraction, own in gains.groupby("fraction"):
             if tier == overall.baseline:
                 gain = Estimate(0.0)
@@ -97,7 +102,7 @@ def learning_curves(
 
 
 def _over_draws(gains: pd.Series, from_rows: Estimate, comparisons: int) -> Estimate:
-    """Return one dataset's mean gain. Its draws share their test rows, so the full variant's interval stands for those."""
+    """Return one dataset's mean gain. Its draws share test rows, for which the full variant's interval stands."""
     from scipy.special import stdtrit
 
     mean = float(gains.mean())

@@ -19,8 +19,9 @@ def curve_sentence(curve: LearningCurve, datasets: int) -> str:
     """Return from about how many training rows a tier pays, or that the data do not tell."""
     tier, points, first = the_tier(curve.tier), curve.points, curve.pays_from
     rows, starts = [rounded(each.rows, 2) for each in points], f"{tier[0].upper()}{tier[1:]}"
-    if curve.break_even:
-        return f"{starts} pays from about {rounded(curve.break_even, 2)} training rows."
+    if curve.break_even and first and (last := curve.short_until) is not None:
+        ends = f"it falls short at {rows[last]}, and is shown to pay at {rows[first]}"
+        return f"{starts} pays from about {rounded(curve.break_even, 2)} training rows: {ends}."
     if first == 0:
         return f"{starts} pays already at about {rows[0]} training rows, the fewest that were tried."
     if all(each.gain.high <= curve.margin for each in points):

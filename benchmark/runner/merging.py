@@ -48,7 +48,7 @@ def merge_studies(studies: Sequence[Study], options: MergeOptions) -> Study:
         report_on(merged := Study(out), display)
     if len(machines := sorted(set(merged.results["machine"].dropna()))) > 1:
         display.say(
-            f"The jobs ran on {len(machines)} types of machine, so their times may not compare: {quoted_list(machines)}."
+            f"The jobs ran on {len(machines)} types of machine, so times may not compare: {quoted_list(machines)}."
         )
     return merged
 

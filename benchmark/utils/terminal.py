@@ -53,7 +53,7 @@ class Terminal:
             return
         from IPython.display import display
 
-        handle, shown = display(current(), display_id=True), -math.inf
+        handle, shown = display(current(), display_id=True), -math.inf  # type: ignore[no-untyped-call]
 
         def refresh() -> None:
             nonlocal shown

@@ -1,6 +1,7 @@
 """DuckDB, kept from the network and from the terminal."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import duckdb
 import pyarrow as pa
@@ -17,7 +18,9 @@ OFFLINE = {
 
 def connect(**settings: str | bool | int) -> duckdb.DuckDBPyConnection:
     database = duckdb.connect(config={**OFFLINE, "arrow_large_buffer_size": True, "temp_directory": "", **settings})
-    database.execute("SET enable_progress_bar = false")
+    # In a notebook without ipywidgets there is no bar, and DuckDB refuses even to turn it off.
+    with suppress(duckdb.InvalidInputException):
+        database.execute("SET enable_progress_bar = false")
     return database
 
 

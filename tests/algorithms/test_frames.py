@@ -25,14 +25,15 @@ PLUGIN = """
         assert list(frame["plan"].cat.categories[:3]) == ["basic", "plus", "pro"]
         return frame
 
-    by_name = make_column_transformer((SimpleImputer(), ["age", "visits"]), (OneHotEncoder(handle_unknown="ignore"), ["plan"]))
+    one_hot = OneHotEncoder(handle_unknown="ignore")
+    by_name = make_column_transformer((SimpleImputer(), ["age", "visits"]), (one_hot, ["plan"]))
     pipelines = {
         "checked": make_pipeline(FunctionTransformer(checked), by_name, Ridge()),
         "by_name": make_pipeline(by_name, Ridge()),
         "skrub": skrub.tabular_pipeline(Ridge()),
     }
-    for name, pipeline in pipelines.items():
-        tierbench.register(name, tier="classical", regressor=pipeline, grid={"ridge__alpha": [1, 100]}, encoding="frame")
+    for name, each in pipelines.items():
+        tierbench.register(name, tier="classical", regressor=each, grid={"ridge__alpha": [1, 100]}, encoding="frame")
 """
 
 

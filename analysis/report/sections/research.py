@@ -35,8 +35,8 @@ def curves_section(evidence: TierEvidence) -> Iterator[Block]:
         for points in zip(*(curve.points for curve in higher), strict=True)
     ]
     sentence = (
-        f"The change from {the_tier(overall.baseline)}, with 95% intervals. A tier pays from where its gain stays above "
-        "the margin, and its interval above zero."
+        f"The change from {the_tier(overall.baseline)}, with 95% intervals. A tier pays from where its gain stays "
+        "above the margin, and its interval above zero."
     )
     sentence += " Rows are geometric means over the datasets." * (overall.datasets > 1)
     yield Table("", sentence, ["Training rows", *(curve.tier for curve in higher)], rows)

@@ -96,7 +96,7 @@ def test_markdown_keeps_names_as_text_beside_its_figures(analysis: Analysis, tmp
 
     for name in ("data_00", "data_02", "glm", "advanced"):
         assert f"<td>{escape(NAMES[name])}</td>" in page
-    assert page.count("<img ") == len(list(tmp_path.glob("figures/*.pdf"))) == 6
+    assert page.count("<img ") == len(list(tmp_path.glob("figures/*.pdf"))) == 7
     assert NAMES["glm"] in ElementTree.parse(tmp_path / "figures/tradeoff.svg").getroot().itertext()
     assert "\n'=1+1," in (tmp_path / "tables/tier_scores.csv").read_text()
     assert "=1+1" in set(read_table(tmp_path / "tables/tier_scores.csv")["dataset"])

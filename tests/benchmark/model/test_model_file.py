@@ -20,6 +20,7 @@ STORED = Path(__file__).with_name("formats")
 PLUGIN = """
     import tierbench
     from sklearn.base import BaseEstimator
+    from sklearn.ensemble import ExtraTreesRegressor
     from sklearn.linear_model import Ridge
 
     class Mean(BaseEstimator):
@@ -35,6 +36,7 @@ PLUGIN = """
             return lambda x: x[:, 0] * 0
 
     tierbench.register("ridge", tier="classical", regressor=Ridge())
+    tierbench.register("trees", tier="classical", regressor=ExtraTreesRegressor(20))
     tierbench.register("mean", tier="classical", regressor=Mean())
     tierbench.register("zero", tier="classical", algorithm=Zero())
 """
@@ -123,8 +125,9 @@ def test_a_trend_a_selection_and_an_index_ship_too(bench):
 def test_a_scikit_learn_plugin_ships_and_a_plugins_own_code_does_not(bench):
     bench.write("mine.py", PLUGIN)
     table = tables.customers("regression")
-    tables.run(bench.folder, table, ["ridge", "mean", "zero"], plugin=bench.folder / "mine.py")
-    bench("train out --plugin mine.py --out model")
+    tables.run(bench.folder, table, ["ridge", "trees", "mean", "zero"], plugin=bench.folder / "mine.py")
+    bench("train out --plugin mine.py --algorithm trees --out model")
+    bench("train out --plugin mine.py --algorithm ridge --out model")
     for name in ("mean", "zero"):
         refused = bench(f"train out --plugin mine.py --algorithm {name} --out model", status=2)
         assert "cannot be saved" in refused.stderr

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import tierbench
 from tierbench.datasets.sampling.draws import draw
 from tierbench.datasets.sampling.variants import Axis, Variant, rounds
 
