@@ -142,6 +142,10 @@ class Algorithm(ABC):
         means = np.mean(skills, axis=0)
         return [Trial(params, float(skill)) for params, skill in zip(candidates, means, strict=True)]
 
+    def for_fold(self, params: Params, rows: int, share: float) -> Params:
+        """Return the settings under which a fold's `rows`, a `share` of all, give scores on the final model's scale."""
+        return params
+
     def make_preprocessor(self, table: pd.DataFrame, method: TrainingMethod) -> Preprocessor:
         """Return the unfitted preprocessing for a table with these columns. By default it applies `encoding`."""
         if self.encoding == "frame":

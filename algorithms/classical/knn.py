@@ -19,6 +19,7 @@ MAX_INDEX_FEATURES = 1024
 MIN_INDEX_ROWS = 100  # a fifth of these must be enough to learn the 16 codes of a feature
 MIN_ROWS_PER_CELL = 40
 CELLS_SEARCHED = 6
+WIDE_NEIGHBOURHOOD = 0.1
 
 
 class KNN(PathAlgorithm):
@@ -34,6 +35,11 @@ class KNN(PathAlgorithm):
     def space(self, data: DataView) -> Space:
         neighbours = Range((3, 5, 9, 15, 31, 63, 127, 255), closed_below=True)
         return {"features": ["equal", "by_relevance"], "weights": ["uniform", "distance"], "neighbours": neighbours}
+
+    def for_fold(self, params: Params, rows: int, share: float) -> Params:
+        """Keep a wide neighbourhood's share of the rows, since that decides how near to the mean its votes are."""
+        is_wide = params["neighbours"] > WIDE_NEIGHBOURHOOD * rows
+        return {**params, "neighbours": max(round(share * params["neighbours"]), 1)} if is_wide else params
 
     def most_rows(self, scale: DataScale) -> float:
         if scale.width > MAX_INDEX_FEATURES or scale.tuning_rows < MIN_INDEX_ROWS:

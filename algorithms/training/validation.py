@@ -61,11 +61,14 @@ class CrossValidation:
 
     def held_out_predictions(self, params: Params) -> tuple[Rows, Array]:
         """Return positions in the rows, and for each the prediction of a model that was fitted without it."""
-        found = [(rows, fold.decode(self._predict(fold, params))) for _, rows, fold in self._outer_folds()]
+        found = []
+        for fit_on, rows, fold in self._outer_folds():
+            own = self.algorithm.for_fold(params, len(fit_on), len(fit_on) / len(self.data))
+            found.append((rows, fold.decode(self._predict(fold, own))))
         if not found:
             return np.empty(0, dtype=np.intp), np.empty(0)
-        rows, predicted = zip(*found, strict=True)
-        return np.concatenate(rows), np.concatenate(predicted)
+        positions, predicted = zip(*found, strict=True)
+        return np.concatenate(positions), np.concatenate(predicted)
 
     def _tune(self, space: Space, rows: Rows) -> TuningResult | None:
         data, method = self.data.take(rows), self.method

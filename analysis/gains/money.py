@@ -39,6 +39,7 @@ class MoneyComparison:
     """A dataset's models by what they earn. In `tiers`, each tier stands for its best model, and goodness is money.
 
     `blanket` is what acting on everyone earns, or the best constant. `without_model` may act on no one instead.
+    The `unpriced` models lack the predictions for some split.
     """
 
     prices: Prices
@@ -46,6 +47,7 @@ class MoneyComparison:
     models: Mapping[str, ModelMoney]
     blanket: float
     without_model: float
+    unpriced: list[str]
 
 
 def compare_money(jobs: pd.DataFrame, scan: PredictionScan, margin: float) -> MoneyComparison | None:
@@ -54,7 +56,8 @@ def compare_money(jobs: pd.DataFrame, scan: PredictionScan, margin: float) -> Mo
     The `margin` is taken as a share of what knowing every outcome would add to acting without a model.
     """
     jobs = jobs.assign(earnings=[scan.money.get(tuple(job)) for job in jobs[JOB].to_numpy()])
-    jobs = jobs[jobs.groupby("algorithm")["earnings"].transform("count") == jobs["split"].nunique()]
+    is_priced = jobs.groupby("algorithm")["earnings"].transform("count") == jobs["split"].nunique()
+    jobs, unpriced = jobs[is_priced], list(jobs.loc[~is_priced, "algorithm"].unique())
     if jobs.empty:
         return None
     splits: dict[str, list[Earnings]] = {
@@ -103,7 +106,7 @@ def compare_money(jobs: pd.DataFrame, scan: PredictionScan, margin: float) -> Mo
         },
         winners=winners,
     )
-    return MoneyComparison(first[0].prices, tiers, models, blanket, without_model)
+    return MoneyComparison(first[0].prices, tiers, models, blanket, without_model, unpriced)
 
 
 def compare_priced(jobs: pd.DataFrame, scan: PredictionScan, margin: float) -> dict[str, MoneyComparison]:

@@ -1,7 +1,7 @@
 """What a model's predictions earn, once it has learned from out-of-fold predictions how to act on them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -21,17 +21,20 @@ class Policy:
     """What to do with a prediction: add `offset` to a number, or act where probability × benefit exceeds the cost.
 
     A row has its own benefit or cost if `columns` names one for it. Otherwise it is taken to have the one here.
+    No number is planned below the `floor`, which is 0 for a target that is never negative.
     """
 
     offset: float = 0.0
     benefit: float = 0.0
     cost: float = 0.0
     columns: Mapping[str, str] = field(default_factory=dict)
+    floor: float = -np.inf
 
     @classmethod
     def fit(cls, prices: Prices, held_out: SavedPredictions) -> Self:
         if not prices.are_for_actions:
-            return cls(offset=float(quantile(held_out.actual - held_out.scores, _safe_share(prices), held_out.weights)))
+            offset = quantile(held_out.actual - held_out.scores, _safe_share(prices), held_out.weights)
+            return cls(float(offset), floor=0 if held_out.actual.min() >= 0 else -np.inf)
         (benefit, cost), is_case = _amounts(prices, held_out), held_out.actual == 1
         benefit = np.average(benefit[is_case], weights=at_rows(held_out.weights, is_case))
         return cls(0.0, float(benefit), float(np.average(cost, weights=held_out.weights)), prices.known)
@@ -40,6 +43,9 @@ class Policy:
     def threshold(self) -> float | None:
         """Return the probability above which to act, if that is the same for all rows."""
         return None if self.columns or self.benefit <= 0 else self.cost / self.benefit
+
+    def planned(self, predicted: Array) -> Array:
+        return np.asarray(np.maximum(predicted + self.offset, self.floor))
 
     def expected_profit(self, probabilities: Array, amounts: Mapping[str, Array]) -> Array:
         """Return what acting on each row can be expected to earn. `amounts` are by role, with NaN where unknown."""
@@ -76,7 +82,7 @@ class Earnings:
 def decisions(rows: SavedPredictions, policy: Policy) -> Array:
     """Return whether to act on each row, or the number to plan for."""
     if rows.calibrated is None:
-        return rows.scores + policy.offset
+        return policy.planned(rows.scores)
     return policy.expected_profit(rows.calibrated, rows.amounts) > 0
 
 
@@ -90,7 +96,10 @@ def earnings(test: SavedPredictions, pricing: Pricing) -> Earnings:
     decided = decisions(test, policy)
     if test.calibrated is None:
         offsets = quantile(held_out.actual - held_out.scores, CURVE_SHARES.clip(0.01, 0.99), held_out.weights)
-        curve, chosen = np.array([earned(test.scores + offset) for offset in offsets]), decided > test.actual
+        curve, chosen = (
+            np.array([earned(replace(policy, offset=offset).planned(test.scores)) for offset in offsets]),
+            decided > test.actual,
+        )
         blanket, perfect = earned(quantile(held_out.actual, _safe_share(prices), held_out.weights)), 0.0
     else:
         curve, chosen = _gains_curve(prices, test, policy.expected_profit(test.calibrated, test.amounts)), decided

@@ -63,7 +63,7 @@ def action_sentences(money: MoneyComparison, info: DatasetInfo | None) -> Iterat
 
 def policy_sentence(policy: Policy, probability: str) -> str:
     if (threshold := policy.threshold) is not None:
-        return f"Act where {probability} is above {rounded(100 * threshold)}%."
+        return f"Act where {probability} is above {rounded(100 * threshold)}%." if threshold < 1 else "Act on no one."
     benefit, cost = (
         f"“{policy.columns[role]}”" if role in policy.columns else rounded(getattr(policy, role))
         for role in ("benefit", "cost")

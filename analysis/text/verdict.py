@@ -49,7 +49,11 @@ _ONE_TIER = Reason("To see whether a tier pays, run two tiers or more.")
 def make_verdict(findings: Findings) -> Verdict:
     evidence, complete = findings.evidence, findings.complete
     if evidence is None:
-        cause = "Every job failed." if len(complete.rows) else "No dataset has a score from every tier."
+        cause = (
+            "Every job failed."
+            if len(complete.rows)
+            else "No dataset has a score from every tier, with all its jobs run."
+        )
         return Verdict("There is no verdict yet.", (Reason(cause),), omission_sentences(complete.omissions))
     money = evidence.only_money
     reasons = _money_reasons(findings, evidence, money) if money else _reasons(findings, evidence)
@@ -138,6 +142,8 @@ def _caveats(findings: Findings, evidence: TierEvidence) -> Iterator[str]:
         info.name for info in (findings.context.algorithms if findings.context else ()) if info.ignores_weights
     ]:
         yield f"Weights were left out of fitting {listing(unweighted)}, which cannot take them, but not of scoring."
+    if unpriced := list(dict.fromkeys(name for money in evidence.money.values() for name in money.unpriced)):
+        yield f"The money leaves out {listing(unpriced)}, for lack of test or out-of-fold predictions on some split."
     if suspects := [each.label for each in evidence.each_dataset if _incumbent_is_far_ahead(each)]:
         yield (
             f"On {listing(suspects)}, the incumbent is far ahead of every new model, as it would be if it was fitted "

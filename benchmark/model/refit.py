@@ -76,7 +76,10 @@ def _finish(
         from tierbench.algorithms.training.ensembles import fit_combiner
 
         outputs = np.stack([member.predicted for member in each], axis=-1)
-        combiner = fit_combiner(request.ensemble, outputs, rows.target, n_classes, are_probabilities, rows.weights)
+        rewards = fitted[0][1].metric.rewards
+        combiner = fit_combiner(
+            request.ensemble, outputs, rows.target, n_classes, are_probabilities, rows.weights, rewards
+        )
         scorer, held_out, are_probabilities = (
             replace(scorer, combiner=combiner),
             HeldOut(rows, combiner(outputs)),

@@ -39,7 +39,7 @@ class Scorer:
         scores = self.scores(DataView(_completed(features, self.members[0].preprocessor.kinds), rows, rows, 0))
         if self.calibration:
             return self.calibration(scores)
-        return scores + self.policy.offset if self.policy else scores
+        return self.policy.planned(scores) if self.policy else scores
 
     def decide(self, features: pa.Table) -> tuple[Array, Array | None]:
         """Return the predictions and, where actions are priced, whether to act on each row."""

@@ -63,7 +63,9 @@ def _fit_ensemble(
 
     def fit(rows: Mask | slice) -> Combiner:
         weights = at_rows(row_weights, rows)
-        return fit_combiner(kind, features[rows], target[rows], len(classes), are_probabilities, weights)
+        return fit_combiner(
+            kind, features[rows], target[rows], len(classes), are_probabilities, weights, metric.rewards
+        )
 
     ensemble = fit(slice(None))
     # The weights were learned on these rows, so their cv_score needs folds of its own.

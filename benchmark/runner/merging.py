@@ -46,11 +46,23 @@ def merge_studies(studies: Sequence[Study], options: MergeOptions) -> Study:
         store.add_all((job, planned.record) for job, _, planned in ended if planned.record)
         derive_ensembles(store, manifest, out, metrics)
         report_on(merged := Study(out), display)
+    for dataset, names in _gaps(merged):
+        display.say(f"{dataset} lacks {listing(names)}, and is left out of the answer until those are run in {out}.")
     if len(machines := sorted(set(merged.results["machine"].dropna()))) > 1:
         display.say(
             f"The jobs ran on {len(machines)} types of machine, so times may not compare: {quoted_list(machines)}."
         )
     return merged
+
+
+def _gaps(study: Study) -> Iterator[tuple[str, list[str]]]:
+    """Yield each dataset that lacks algorithms which another dataset of its task has."""
+    datasets, cells = study.manifest.datasets, {(job.dataset, job.algorithm) for job in study.jobs}
+    by_task = {(datasets[dataset].task, algorithm) for dataset, algorithm in cells}
+    for dataset, facts in datasets.items():
+        expected = (name for name in study.manifest.algorithms if (facts.task, name) in by_task)
+        if names := [name for name in expected if (dataset, name) not in cells]:
+            yield dataset, names
 
 
 def _check_folders(studies: Sequence[Study], options: MergeOptions) -> Path:

@@ -63,6 +63,18 @@ def check_resume(request: StudyRequest, earlier: Study, plan: ResumePlan, machin
             f"{_describe_change(earlier.manifest, plan.manifest)}. "
             "Choose another --out, or add --replace to set them aside and run those jobs again."
         )
+    named = {job.algorithm for job in plan.jobs}
+    newly_priced = plan.manifest.prices.keys() - earlier.manifest.prices.keys()
+    if unpriced := {
+        job.algorithm
+        for job in plan.kept
+        if job.dataset in newly_priced and job.algorithm not in named
+        if _must_run(request, current_job(job, plan.manifest), job.record)
+    }:
+        raise TierbenchError(
+            f"{request.folder} also has {quoted_list(sorted(unpriced))}, which must run again to be priced. "
+            "Add each with --algorithm, or choose another --out."
+        )
     machines = {job.record.machine or "" for job in plan.kept if job.record}
     if plan.left and machines and machine not in machines and not request.options.mix_machines:
         raise TierbenchError(

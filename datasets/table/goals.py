@@ -1,6 +1,7 @@
 """The columns that say what a row is worth, and how the model in use scores it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +20,7 @@ Columns = Mapping[str, pa.ChunkedArray]
 # Scores that were made without these rows come this near to their mean, in standard errors, one time in 400.
 EXACT_FIT = 0.003
 MIN_FITTED_VALUES = 10
+MAX_LABELS = 50
 
 
 def check_prices(card: Card, target: Target) -> None:
@@ -34,6 +36,11 @@ def check_prices(card: Card, target: Target) -> None:
             raise DataError(f"{options} are for {needed}, and {has}.")
         if amounts.count(None) == 1:
             raise DataError(f"Give both {options}.")
+    if isinstance(card.benefit, float) and isinstance(card.cost, float) and card.benefit <= card.cost:
+        raise DataError(
+            f"At a benefit of {card.benefit:g} and a cost of {card.cost:g}, not even a sure case is worth acting on. "
+            "Give the benefit before the cost is taken off it."
+        )
     if card.incumbent and classes > 2:
         raise DataError(f"--incumbent is for a number or two classes, and {has}.")
 
@@ -71,26 +78,44 @@ def with_goals(table: TypedTable, columns: Columns, card: Card) -> tuple[TypedTa
         table = replace(table, benefits=amounts) if role == "benefit" else replace(table, costs=amounts)
     if card.incumbent is None:
         return table, []
-    scores = _incumbent_scores(columns[card.incumbent], card.incumbent)
-    return replace(table, incumbent=scores), _incumbent_notes(scores, table.target, columns, card.incumbent)
+    scores = _incumbent_scores(columns[card.incumbent], card.incumbent, table.n_classes)
+    return replace(table, incumbent=scores), _incumbent_notes(scores, table.target, card.incumbent)
 
 
-def _incumbent_scores(cells: pa.ChunkedArray, name: str) -> Array:
-    """Return numbers as floats, and labels as whole numbers from 1, with 0 for a gap."""
+def _incumbent_scores(cells: pa.ChunkedArray, name: str, n_classes: int) -> Array:
+    """Return scores as floats. Labels, and the one or two numbers of a rule, become whole numbers with 0 for a gap."""
     if cells.null_count == len(cells):
         raise DataError(f"The incumbent {name!r} has no value in any row that has a target.")
-    if pa.types.is_floating(cells.type):
-        return np.asarray(cells.to_numpy())
-    if not pa.types.is_dictionary(cells.type):
-        raise DataError(f"The incumbent {name!r} must hold numbers, or a few labels such as yes and no.")
-    return np.asarray(cells.combine_chunks().indices.fill_null(-1).to_numpy() + 1, dtype=np.int32)
+    if pa.types.is_dictionary(cells.type):
+        with suppress(pa.ArrowInvalid):  # Scores with leading zeros have been read as codes.
+            cells = cells.cast(pa.large_string()).cast(pa.float64())
+    values = cells.unique().drop_null()
+    if pa.types.is_floating(cells.type) and (len(values) > 2 or not n_classes):
+        return _without_code(cells.to_numpy()) if n_classes else np.asarray(cells.to_numpy())
+    if len(values) > MAX_LABELS or pa.types.is_timestamp(cells.type):
+        raise DataError(
+            f"The incumbent {name!r} must hold numbers, or up to {MAX_LABELS} labels such as yes and no. "
+            f"It has {len(values):,}, such as {str(values[0])[:40]!r}."
+        )
+    encoded = cells.combine_chunks().dictionary_encode()
+    return np.asarray(encoded.indices.fill_null(-1).to_numpy() + 1, dtype=np.int32)
 
 
-def _incumbent_notes(scores: Array, target: Array, columns: Columns, name: str) -> list[Note]:
+def _without_code(scores: Array) -> Array:
+    """Return the scores with a gap for a repeated value far below or above all others, such as -1 for no score."""
+    values, counts = np.unique(scores[~np.isnan(scores)], return_counts=True)
+    if len(values) < MIN_FITTED_VALUES:
+        return scores
+    is_code = (np.diff(values)[[0, -1]] > (values[-2] - values[1]) / 2) & (counts[[0, -1]] > 1)
+    return np.where(np.isin(scores, values[[0, -1]][is_code]), np.nan, scores)
+
+
+def _incumbent_notes(scores: Array, target: Array, name: str) -> list[Note]:
     notes = []
-    if gaps := columns[name].null_count:
+    if gaps := np.count_nonzero(np.isnan(scores) if scores.dtype.kind == "f" else scores == 0):
         notes.append(
-            f"The incumbent {name!r} has no score in {count(gaps, 'row')}. They count as such rows usually do."
+            f"The incumbent {name!r} has a gap or a code for no score in {count(int(gaps), 'row')}. "
+            "The training rows show where such rows belong."
         )
     errors = (target - scores)[~np.isnan(scores)]
     # Ranks and rules can have the target's mean by construction.

@@ -3,9 +3,11 @@
 import os
 import random
 import shutil
+import statistics
 import subprocess
 import sys
 import time
+import timeit
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,6 +26,7 @@ API = "import pandas, sys, tierbench; tierbench.run(pandas.read_csv(sys.argv[1])
 ONE_JOB = "algorithm='glm', splits=1, repeats=0, split='random', out=sys.argv[1] + '.api'"
 PREDICT = "import pandas, sys, tierbench; tierbench.predict(sys.argv[1], pandas.read_csv(sys.argv[2]))"
 ANALYZE = "import sys, tierbench; tierbench.load(sys.argv[1]).analyze()"
+TIERS = "linear=glm;trees=random_forest,xgboost;nets=mlp,gru,lstm"
 COPIES = 60
 
 
@@ -37,6 +40,11 @@ def seconds(*arguments: object) -> float:
 
 def bench(*arguments: object) -> float:
     return seconds("-m", "tierbench", *arguments)
+
+
+def one_row_seconds(table: Path) -> float:
+    model, row = tierbench.load_model(f"{table}.model"), pd.read_csv(table, nrows=1)
+    return round(statistics.median(timeit.repeat(lambda: model.predict(row), number=1, repeat=50)), 4)
 
 
 def inflate(small: Path, large: Path) -> None:
@@ -78,12 +86,17 @@ def time_doors(table: Path, target: str, study: Path) -> dict[str, float]:
         "bench explain, that GLM": bench("explain", fitted),
         "bench predict, all rows": bench("predict", fitted, table, f"--out={table}.scores.csv"),
         "tierbench.predict, all rows": seconds("-c", PREDICT, fitted, table),
+        "bench train, that GLM": bench("train", fitted, f"--out={table}.model"),
+        "bench predict from its file, all rows": bench("predict", f"{table}.model", table, f"--out={table}.scores.csv"),
+        "load_model(...).predict, one row": one_row_seconds(table),
         "bench status": bench("status", study),
         "bench export": bench("export", study),
         "bench export --predictions": bench("export", study, "--predictions"),
         "bench report": bench("report", study),
         "tierbench.load(...).analyze()": seconds("-c", ANALYZE, study),
         "bench compare": bench("compare", study, shutil.copytree(study, f"{study}_copy"), f"--out={study}_compared"),
+        "bench merge": bench("merge", study, f"{study}_copy", f"--out={study}_merged"),
+        "bench report --tiers": bench("report", study, f"--tiers={TIERS}"),
         "bench run, finished": bench("run", "--study", study / "study.toml", "--out", study),
     }
 

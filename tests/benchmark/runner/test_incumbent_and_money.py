@@ -34,8 +34,10 @@ def profits(saved, benefit, cost):
         (lambda c: np.where(c > 0, "yes", "no"), lambda c: c > 0),
         (lambda c: (c <= 0).astype(int), lambda c: c > 0),
         (lambda c: pd.cut(c, [-9, -1, 1, 9], labels=["low", "medium", "high"]), lambda c: np.digitize(c, [-1, 1])),
+        (lambda c: np.where(c > 0, 1, np.nan), lambda c: c > 0),
+        (lambda c: (40 * c + 150).round().astype(int).map("{:03}".format), lambda c: (40 * c + 150).round()),
     ],
-    ids=["score", "lower is likelier", "rule", "reversed rule", "grades"],
+    ids=["score", "lower is likelier", "rule", "reversed rule", "grades", "1 or blank", "leading zeros"],
 )
 def test_the_incumbent_is_scored_on_the_same_rows_and_is_no_feature(tmp_path, written, ranking):
     table = offers()
@@ -52,10 +54,13 @@ def test_the_incumbent_is_scored_on_the_same_rows_and_is_no_feature(tmp_path, wr
     assert "fitted on these rows" not in (study.folder / "report.html").read_text()
 
 
-def test_a_good_incumbent_is_kept_and_its_gaps_count_as_such_rows_do(tmp_path):
+@pytest.mark.parametrize("gap", [np.nan, -99])
+def test_a_good_incumbent_is_kept_and_its_gaps_count_as_such_rows_do(tmp_path, gap):
     table = offers()
     # The rows without a score are among the likeliest, so neither 0 nor the median would stand for them.
-    study = run(tmp_path, table.assign(now=truth(table).where(truth(table) < 2.5)), MODELS, incumbent="now", repeats=1)
+    study = run(
+        tmp_path, table.assign(now=truth(table).where(truth(table) < 2.5, gap)), MODELS, incumbent="now", repeats=1
+    )
     rows = table.iloc[study.predictions(algorithm="svm")["row"]]
     assert study.results["score"][0] == pytest.approx(roc_auc_score(rows["y"], truth(rows)), abs=0.005)
     assert study.answer["recommended"] == "incumbent" and study.answer["headline"].startswith("Keep the incumbent")
@@ -93,8 +98,26 @@ def test_the_money_is_that_of_a_plain_calculation_and_new_amounts_run_nothing(be
     assert answer["headline"].startswith("Replace the incumbent with svm: it earns") and "is above 40.0%" in printed
     page = (bench.folder / "out/report.html").read_text()
     assert "Act on everyone" in page and "Act on no one" in page
-    assert "No job is left" in bench(f"{command} --benefit 10 --cost 20").stderr
-    assert "better than acting on no one" in tierbench.load(bench.folder / "out").answer["headline"]
+    for amounts in ("--benefit 80 --cost 20", ""):
+        assert "No job is left" in bench(f"{command} {amounts}").stderr
+        assert tierbench.load(bench.folder / "out").answer["money"]["threshold"] == pytest.approx(0.25)
+
+
+def test_no_model_of_a_study_goes_unpriced_and_a_useless_one_is_called_so(tmp_path):
+    table = offers(600).assign(y=np.random.default_rng(3).random(600) < 0.2)
+    run(tmp_path, table, ["glm", "knn"])
+    with pytest.raises(TierbenchError, match="also has 'knn', which must run again to be priced"):
+        run(tmp_path, table, "glm", benefit=10, cost=6)
+    study = run(tmp_path, table, ["glm", "knn"], benefit=10, cost=6)
+    assert study.answer["headline"].startswith("No model does better than acting on no one.")
+
+
+def test_no_quantity_is_planned_below_zero(tmp_path):
+    table = offers(600)
+    table["y"] = np.random.default_rng(1).poisson(np.exp(table["c"]))
+    study = run(tmp_path, table, cost_over=5, cost_under=1)
+    model = tierbench.train(study, out=tmp_path / "model", quiet=True)
+    assert study.predictions()["with_offset"].min() == model.predict(table).min() == 0
 
 
 def test_the_threshold_owes_nothing_to_the_test_rows(tmp_path):
@@ -142,6 +165,7 @@ def test_the_recommendation_follows_the_money(tmp_path):
     ("task", "options", "message"),
     [
         ("binary", {"benefit": 5}, "Give both --benefit and --cost"),
+        ("binary", {"benefit": 40, "cost": 50}, "not even a sure case"),
         ("binary", {"benefit": -5, "cost": 1}, "an amount of 0 or more"),
         ("binary", {"benefit": 5, "cost": "visits"}, "cost 'visits' is missing or no number in data row"),
         ("binary", {"benefit": "spent", "cost": 1}, "Did you mean 'spend'"),

@@ -81,3 +81,9 @@ def test_mixed_machines_are_flagged_and_no_input_can_be_the_output(bench, run, f
     assert "2 types of machine" in (bench.folder / "out/report.html").read_text()
     for out in ("out", "other", "other/inside"):
         assert "Choose a new folder" in bench(f"merge --out {out}", first.folder, other, status=2).stderr
+
+
+def test_a_dataset_that_lacks_an_algorithm_is_named(bench, first):
+    bench.write("more.csv", customers(seed=1))
+    bench("run more.csv --target y --algorithm glm --splits 1 --repeats 0 --out more")
+    assert "more lacks knn, and is left out" in bench("merge more --out out", first.folder).stderr

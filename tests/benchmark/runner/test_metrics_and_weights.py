@@ -1,5 +1,6 @@
 """Other metrics than AUC and NMSE, and rows that count for more than others."""
 
+import json
 from functools import partial
 
 import numpy as np
@@ -90,6 +91,20 @@ def test_a_metric_changes_what_is_fitted(tmp_path, name):
     table["y"] = (20 * np.exp(table["a"] / 4 + random.normal(0, 1.2, 1500))).round(2)
     usual, own = (run(tmp_path, table, out=tmp_path / each, metric=each).predictions() for each in ("nmse", name))
     assert THEIRS[name](own["actual"], own["prediction"]) < 0.92 * THEIRS[name](usual["actual"], usual["prediction"])
+    scores = run(tmp_path, table, ["glm", "naive_bayes"], metric=name, ensemble=["stack", "weighted"]).results["score"]
+    assert len(scores) == 4 and scores[2:].max() < 1.01 * scores[0]
+
+
+def test_a_wide_neighbourhood_is_calibrated_on_its_own_scale(tmp_path):
+    tuned = []
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        table = pd.DataFrame(random.normal(size=(600, 4)).round(3)).add_prefix("x")
+        table["y"] = table["x0"] + table["x1"] / 2 + random.logistic(size=600) > 0.4
+        job = run(tmp_path, table, "knn", metric="log_loss", out=tmp_path / str(seed)).results.iloc[0]
+        tuned.append(json.loads(job["params"])["neighbours"])
+        assert job["score"] < 0.93 * job["chance"]
+    assert max(tuned) == 255
 
 
 @pytest.mark.xdist_group("nets")
