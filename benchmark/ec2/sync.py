@@ -87,7 +87,7 @@ def pull(run_folder: RunFolder, folder: Path) -> Study:
         files = {path.relative_to(arrived).as_posix(): path for path in arrived.rglob("[!.]*") if path.is_file()}
         # A job's record must not arrive before its predictions.
         order = sorted(files, key=lambda name: (not name.startswith(PREDICTIONS), name != STORE))
-        study_output(folder).write({name: files[name] for name in order}, sweep=["tables"])
+        study_output(folder).write({name: files[name] for name in order}, sweep=["tables/*.csv"])
     return Study(folder)
 
 

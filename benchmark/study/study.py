@@ -90,7 +90,8 @@ class Study:
         import pandas as pd
 
         table = pd.DataFrame(self._rows(), columns=[*JOB_COLUMNS, *self._record_columns])
-        return table.astype(dict.fromkeys(MEASURES, float) | dict.fromkeys(COUNTS, "Int64"))
+        measures = table.columns.intersection([*MEASURES, *SCALE_COLUMNS])
+        return table.astype(dict.fromkeys(measures, float) | dict.fromkeys(COUNTS, "Int64"))
 
     @cached_property
     def answer(self) -> "Answer":

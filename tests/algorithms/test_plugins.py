@@ -124,7 +124,9 @@ def test_a_plugin_file_is_not_loaded_in_the_next_study(bench, customers):
 
 def test_the_examples_in_the_docs_pass_the_check(bench):
     page = (Path(__file__).parents[2] / "docs/plugins.md").read_text()
-    bench.write("examples.py", "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
+    # TabPFN is no dependency, and the page says that its example is not tested.
+    examples = [each for each in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "tabpfn" not in each]
+    bench.write("examples.py", "\n".join(examples))
     lines = bench("check examples.py").stdout.splitlines()
     assert [line.split()[0] for line in lines if "repeatable" in line] == [
         "centroids",

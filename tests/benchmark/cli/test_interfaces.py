@@ -20,12 +20,14 @@ SETTINGS = {
     **{"target": "y", "drop": "spend", "keep": "age", "task": "classification", "positive": "no", "file": "data.csv"},
     **{"group_column": "shop", "header": 1, "encoding": "utf-8", "delimiter": ",", "decimal": ".", "missing": "west"},
     **{"date_order": "dmy", "split": "random", "kind": "visits=category", "out": "out"},
+    **{"fraction": 0.5, "metric": "brier", "weight": "size", "incumbent": "score", "benefit": 3, "cost": 1},
 }
 # These cannot go with the others, so each shows that it arrives by the error that it gives.
 REFUSALS = {
     "suite": "no suite",
     "sheet": "not a workbook",
     "time_column": "no column",
+    **dict.fromkeys(["cost_over", "cost_under"], "cannot be 'absent'"),
     "scheduler": "cannot be reached",
     **dict.fromkeys(["tls_ca_file", "tls_cert", "tls_key"], "need --scheduler"),
 }
@@ -33,7 +35,8 @@ REFUSALS = {
 
 @pytest.fixture(autouse=True)
 def _files(bench, customers, monkeypatch):
-    bench.write("source/data.csv", customers(rows=100).assign(shop=lambda table: table.index // 2))
+    table = customers(rows=100)
+    bench.write("source/data.csv", table.assign(shop=table.index // 2, size=1 + table.index % 3, score=table.index % 7))
     bench.write("empty.py", "")
     bench.write("base.toml", "")
     monkeypatch.chdir(bench.folder)

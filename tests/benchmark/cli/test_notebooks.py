@@ -52,12 +52,15 @@ def test_progress_shows_in_the_cell_and_an_interrupted_study_resumes(tmp_path):
     )
     manager, client = start_new_kernel(cwd=tmp_path)
     try:
-        client.execute(run)
+        request = client.execute(run)
         while (message := client.get_iopub_msg(timeout=200))["msg_type"] != "update_display_data":
             assert message["msg_type"] != "error", message
         assert "1/25" in message["content"]["data"]["text/plain"]
         manager.interrupt_kernel()
-        assert client.get_shell_msg(timeout=200)["content"]["ename"] == "KeyboardInterrupt"
+        # A kernel that starts slowly was asked several times whether it is ready, and answers those first.
+        while (reply := client.get_shell_msg(timeout=200))["parent_header"]["msg_id"] != request:
+            assert reply["msg_type"] == "kernel_info_reply"
+        assert reply["content"]["ename"] == "KeyboardInterrupt"
         assert 0 < tierbench.load(tmp_path / "out").status["pending"] < 25
         assert client.execute_interactive(run, timeout=200, output_hook=lambda _: None)["content"]["status"] == "ok"
     finally:

@@ -54,7 +54,7 @@ def test_out_of_fold_fits_have_limits_of_their_own(bench):
     assert results["status"].to_dict() == dict.fromkeys([*members, "average:statistical"], "ok")
     assert results["params"]["average:statistical"] == '{"dawdles": 0.5, "glm": 0.5}'
     assert results["peak_mb"]["hoards"] < 300
-    assert all(f"{name} on data (full) is left out of the ensembles" in said for name in members[2:])
+    assert all(f"{name} on data (full) is left out of ensembles and money" in said for name in members[2:])
     assert "No job is left" in bench(*command).stderr
 
 
