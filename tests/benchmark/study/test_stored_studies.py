@@ -62,7 +62,8 @@ def test_a_folder_of_every_format_can_be_extended(bench, stored):
     after = bench.results()
     assert len(after) == len(before) + 1
     kept = after.query("algorithm != 'baseline'").reset_index(drop=True)
-    pd.testing.assert_frame_equal(kept[before.columns], before)
+    # The new row has gaps, beside which a CSV's whole numbers are read as floats.
+    pd.testing.assert_frame_equal(kept[before.columns].convert_dtypes(), before.convert_dtypes())
 
 
 def test_the_reference_table_gives_its_published_tables(bench):
