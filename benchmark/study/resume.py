@@ -155,10 +155,10 @@ def _describe_change(old: StudyManifest, new: StudyManifest) -> str:
         name for name, before in old.datasets.items() if before.content_hash != new.datasets[name].content_hash
     ]:
         return f"other data or reading options for {quoted_list(names)}"
-    metrics = (
-        {name: (facts.metric, facts.metric_code) for name, facts in each.datasets.items()} for each in (old, new)
+    before, after = (
+        {(name, facts.metric, facts.metric_code) for name, facts in each.datasets.items()} for each in (old, new)
     )
-    if names := [name for name, _ in next(metrics).items() - next(metrics).items()]:
+    if names := [name for name, *_ in before - after]:
         return f"another metric for {quoted_list(sorted(names))}"
     if old.pipeline_revision != new.pipeline_revision:
         return "another revision of the splits, preprocessing or tuning that all algorithms share"

@@ -151,7 +151,7 @@ class Study:
             tier_score: "best" or "mean". By default, the study's own.
             margin: The least gain in Gini or R² that matters. By default, the study's own.
             top: The k of the measures at the top k test rows: a number, or a share such as "5%".
-        tiers: Other tiers, from the simplest: as in "linear=glm;trees=random_forest,xgboost", or as a dict of lists.
+            tiers: Other tiers, from the simplest: as in "linear=glm;trees=random_forest,xgboost", or a dict of lists.
         """
         from tierbench.analysis.api import analyze
 
