@@ -8,6 +8,7 @@ from importlib import import_module
 
 import requests
 
+from tierbench.datasets.sources.transfer import status_and_reason
 from tierbench.ec2.aws import client, ignoring
 from tierbench.ec2.bucket import RunFolder
 from tierbench.ec2.checklist import NotCheckedError
@@ -69,8 +70,6 @@ def refusals(sources: Mapping[str, str], run_folder: RunFolder) -> tuple[dict[st
 
 def _ask(slug: str, credentials: Mapping[str, str]) -> tuple[int, str]:
     """Return Kaggle's status and its reason. Its own client has no timeout, and falls back on this machine's token."""
-    from tierbench.datasets.sources.kaggle import status_and_reason
-
     environment = import_module("kagglesdk.kaggle_env")
     kind = environment.get_env()
     base = environment.get_endpoint(kind) + ("/v1" if kind is environment.KaggleEnv.PROD else "/api/v1")
@@ -91,9 +90,9 @@ def _ask(slug: str, credentials: Mapping[str, str]) -> tuple[int, str]:
             stream=True,
             allow_redirects=False,
         ) as response:
-            # Any other body is the download itself.
-            is_json = "json" in response.headers.get("Content-Type", "")
-            status, reason = status_and_reason(response) if is_json else (0, "")
+            # Any other body is the download itself. Reading it here shows a body that breaks off.
+            has_answer = "json" in response.headers.get("Content-Type", "") and response.content
+            status, reason = status_and_reason(response) if has_answer else (0, "")
             return max(status, response.status_code), reason
     except requests.RequestException as error:
         raise NotCheckedError(f"Kaggle could not be reached: {type(error).__name__}") from None

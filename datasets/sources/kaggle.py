@@ -24,7 +24,6 @@ from tierbench.datasets.sources import transfer
 from tierbench.datasets.sources.archives import unpack
 from tierbench.datasets.sources.selection import needed_files, path_within
 from tierbench.datasets.storage.cache import scratch_folder
-from tierbench.utils.formatting import first_line
 
 HOW_TO_SIGN_IN = "Make a token at https://www.kaggle.com/settings and set KAGGLE_API_TOKEN."
 SLUG = re.compile(r"([\w-]+)(?:/([\w-]+)(?:/versions/(\d+))?)?")
@@ -139,7 +138,7 @@ def _download_needed(source: _Source, folder: Path, patterns: Sequence[str]) -> 
         transfer.save(" ".join([source.shown, *names]), source.shown, files, sum(sizes[name] for name in names))
     except transfer.RefusedError as error:
         # Kaggle has denied having files in subfolders that it listed.
-        if status_and_reason(error.response)[0] == HTTPStatus.NOT_FOUND:
+        if transfer.status_and_reason(error.response)[0] == HTTPStatus.NOT_FOUND:
             return False
         raise
     for path in filter(_is_wrapped, files):
@@ -155,17 +154,8 @@ def _is_wrapped(path: Path) -> bool:
     return False
 
 
-def status_and_reason(response: requests.Response) -> tuple[int, str]:
-    """Return the code and the message of an error in the body, which can come with status 200, or else the status."""
-    with suppress(OSError, ValueError, TypeError, KeyError, AttributeError):
-        answer = dict(response.json())
-        answer = answer.get("error", answer)
-        return int(answer["code"]), first_line(answer.get("message", ""))
-    return response.status_code, ""
-
-
 def _refusal(slug: str, response: requests.Response) -> UnavailableError:
-    status, reason = status_and_reason(response)
+    status, reason = transfer.status_and_reason(response)
     refused = f"Kaggle refused {slug} with status {status}" + f" ({reason})" * bool(reason)
     if status == HTTPStatus.UNAUTHORIZED:
         return UnavailableError(f"Kaggle did not accept your credentials for {slug}. {HOW_TO_SIGN_IN}")

@@ -8,7 +8,7 @@ import hashlib
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
@@ -18,6 +18,7 @@ import requests
 from tierbench.datasets.errors import UnavailableError, download_failed
 from tierbench.datasets.progress import report_progress
 from tierbench.datasets.storage.cache import download_path, publish, require_space, scratch_folder
+from tierbench.utils.formatting import first_line
 
 TIMEOUT_SECONDS = 60  # of silence
 PAUSES = (1, 2, 4, 8)  # seconds before each further attempt
@@ -42,6 +43,15 @@ def get(url: str, headers: dict[str, str]) -> requests.Response:
     response = requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS)
     response.raise_for_status()
     return response
+
+
+def status_and_reason(response: requests.Response) -> tuple[int, str]:
+    """Return the code and the message of an error in the body, which can come with status 200, or else the status."""
+    with suppress(OSError, ValueError, TypeError, AttributeError):
+        answer = dict(response.json())
+        answer = answer.get("error", answer)
+        return int(answer.get("code", response.status_code)), first_line(answer.get("message", ""))
+    return response.status_code, ""
 
 
 def is_passing(response: requests.Response) -> bool:

@@ -166,7 +166,10 @@ def index(tmp_path_factory):
 
 
 class KaggleHandler(BaseHTTPRequestHandler):
-    """Redirects to the data, unless the server's `refusals` has a status and a reason for the name."""
+    """Redirects to the data, unless the server's `refusals` has a status and a reason for the name.
+
+    A reason that is bytes is the start of a body of 30 bytes.
+    """
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -175,8 +178,12 @@ class KaggleHandler(BaseHTTPRequestHandler):
         if status or self.path.endswith("/GetDataset"):
             self.send_response(status or 200)
             self.send_header("Content-Type", "application/json")
+            if isinstance(reason, bytes):
+                self.send_header("Content-Length", "30")
+            else:
+                reason = json.dumps({"code": status, "message": reason} if status else {"id": 1}).encode()
             self.end_headers()
-            self.wfile.write(json.dumps({"code": status, "message": reason} if status else {"id": 1}).encode())
+            self.wfile.write(reason)
         else:
             self.send_response(302)
             self.send_header("Location", "/archive.zip")

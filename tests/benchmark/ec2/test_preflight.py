@@ -213,6 +213,13 @@ class TestKaggle:
         kaggle.refusals.clear()
         aws(f"resume {name} --yes")
 
+    def test_a_refusal_without_a_code_keeps_its_reason_and_one_that_breaks_off_is_no_answer(self, aws, kaggle):
+        launch = "launch telco_churn --algorithm naive_bayes --dry-run"
+        kaggle.refusals["telco-customer-churn"] = (403, b'{"message": "It is private"}'.ljust(30))
+        assert "(It is private)" in aws(launch, status=2).stderr
+        kaggle.refusals["telco-customer-churn"] = (403, b'{"message": "It is')
+        assert "Kaggle could not be reached" in aws(launch).stderr
+
     def test_a_public_dataset_needs_no_credentials(self, aws, kaggle):
         assert "no Kaggle credentials" in aws("setup --kaggle", status=2).stderr
         aws.launch("telco_churn --algorithm naive_bayes")
