@@ -4,6 +4,7 @@ python hypotheses.py results.csv FOLDER
 """
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -13,13 +14,15 @@ from tierbench.analysis.gains.tiers import compare_tiers
 from tierbench.analysis.inputs.complete_jobs import select_complete_jobs
 from tierbench.analysis.inputs.results import check_jobs
 from tierbench.analysis.scores.tiers import TierScoreRule, score_tiers
+from tierbench.analysis.stats.results import Estimate
 from tierbench.datasets.sources.lookup import suite
 
 MARGIN = 0.01
 HYPOTHESES = {"H1": ("classical", "statistical"), "H2": ("advanced", "statistical"), "H3": ("advanced", "classical")}
 
 
-def outcome(gain, margin):
+def outcome(gain: Estimate, margin: float) -> str:
+    """Judge one contrast by the plan's table. A report's finding is about all the higher tiers together."""
     if gain.high <= margin:
         return "does not pay"
     if gain.low > margin:
@@ -27,7 +30,13 @@ def outcome(gain, margin):
     return "probably pays" if gain.value > margin and gain.low > 0 else "unclear"
 
 
-def contrasts(jobs, check, rule=TierScoreRule.BEST, margin=MARGIN, equal_weights=False):
+def contrasts(
+    jobs: pd.DataFrame,
+    check: str,
+    rule: TierScoreRule = TierScoreRule.BEST,
+    margin: float = MARGIN,
+    equal_weights: bool = False,
+) -> Iterator[tuple[str | float, ...]]:
     """Yield H1 to H3 as the report's own comparison of tiers has them."""
     complete = select_complete_jobs(check_jobs(jobs))
     panel = score_tiers(complete, rule).main
@@ -39,7 +48,7 @@ def contrasts(jobs, check, rule=TierScoreRule.BEST, margin=MARGIN, equal_weights
         yield check, name, *pair, gain.value, gain.low, gain.high, comparison.time_ratio(*pair), outcome(gain, margin)
 
 
-def sensitivity(results):
+def sensitivity(results: pd.DataFrame) -> pd.DataFrame:
     jobs = results[results["axis"] == "full"]
     rows = [
         *contrasts(jobs, "as planned"),
@@ -54,7 +63,7 @@ def sensitivity(results):
     return pd.DataFrame(rows, columns=columns)
 
 
-def main(path, folder):
+def main(path: str, folder: str) -> None:
     results = pd.read_csv(path)
     untouched = results[results["dataset"].isin([card.name for card in suite("confirm")])]
     tierbench.analyze(untouched, out=Path(folder, "primary"))
